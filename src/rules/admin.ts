@@ -1,3 +1,4 @@
+import type { ErasureJson, RecordId } from "../protocol/admin.ts";
 import { isOwnable, isPrivate, ROOM_ALLOW, ROOM_OWNERS } from "../protocol/names.ts";
 import { decodeRecord, redactRecord } from "../protocol/record.ts";
 import { digest } from "./digest.ts";
@@ -37,28 +38,50 @@ const ACTIONS = {
     removeControl(draft.bans, target, `ban on ${target}`);
   },
 
-  redact(draft: Draft, { room: name, seq }: { room: string; seq: number }): void {
-    const room = draft.rooms.get(name);
-    const line = room && seq <= room.head ? draft.source.line(room.id, seq) : undefined;
-    if (!room || line === undefined) throw refuse("admin-not-found", "stored record with that room and seq");
-    const redacted = redactRecord(decodeRecord(line));
-    draft.rewritten.push({ roomId: room.id, seq, line: redacted });
-    const bytes = room.bytes - Buffer.byteLength(line) + Buffer.byteLength(redacted);
-    saveRoom(draft, name, { ...room, bytes, edits: room.edits + 1 });
+  // These three count an erasure even when their target is gone, because the files may still hold its text.
+
+  redact(draft: Draft, args: RecordId | { records: RecordId[] }): ErasureJson {
+    const named = "records" in args ? args.records : [args];
+    const distinct = new Map(named.map(({ room, seq }) => [`${room}/${seq}`, { room, seq }]));
+    // Everything is looked up before the first check, so that PostgreSQL can fetch it together.
+    const targets = Array.from(distinct.values(), (id) => {
+      const room = draft.rooms.get(id.room);
+      const head = (room ?? draft.reapedRooms.get(id.room))?.head ?? 0;
+      return { id, head, line: room && id.seq <= head ? draft.source.line(room.id, id.seq) : undefined };
+    });
+    const unknown = targets.find(({ id, head }) => id.seq > head)?.id;
+    if (unknown)
+      throw refuse("admin-not-found", `record ${unknown.seq} in ${forTheLog("room", unknown.room)}`);
+
+    const gone: RecordId[] = [];
+    for (const { id, line } of targets) {
+      const room = draft.rooms.get(id.room);
+      if (!room || line === undefined) {
+        gone.push(id);
+        continue;
+      }
+      const redacted = redactRecord(decodeRecord(line));
+      draft.rewritten.push({ roomId: room.id, seq: id.seq, line: redacted });
+      const bytes = room.bytes - Buffer.byteLength(line) + Buffer.byteLength(redacted);
+      saveRoom(draft, id.room, { ...room, bytes, edits: room.edits + 1 });
+    }
     draft.totals.erasures++;
+    return gone.length > 0 ? { gone } : {};
   },
 
-  "delete-room"(draft: Draft, { room: name }: { room: string }): void {
+  "delete-room"(draft: Draft, { room: name }: { room: string }): ErasureJson {
     const room = draft.rooms.get(name);
-    if (!room) throw refuse("admin-not-found", "room of that name");
-    reapRoom(draft, name, room);
+    if (room) reapRoom(draft, name, room);
     draft.totals.erasures++;
+    return room ? {} : { absent: true };
   },
 
-  "delete-note"(draft: Draft, { ns, key }: { ns: string; key: string }): void {
-    if (!findNote(draft, ns, key)) throw refuse("admin-not-found", "note of that name");
+  "delete-note"(draft: Draft, { ns, key }: { ns: string; key: string }): ErasureJson {
+    const note = findNote(draft, ns, key);
+    // A note whose `ttl` has ended is not found, but keeps its row until the next upkeep.
     removeNote(draft, ns, key);
     draft.totals.erasures++;
+    return note ? {} : { absent: true };
   },
 
   freeze(draft: Draft, { room }: { room: string }): void {
@@ -104,10 +127,9 @@ export interface Administer {
   args: object;
 }
 
-export interface Administered {
+/** The engine adds `wiped` and `obstacle`. */
+export interface Administered extends ErasureJson {
   previous?: string | null;
-  /** After an erasure: whether the old text has left the engine's files yet. The engine says. */
-  wiped?: boolean;
 }
 
 export function administer(draft: Draft, { action, args }: Administer): Administered {

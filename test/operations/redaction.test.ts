@@ -70,6 +70,70 @@ test("a deleted room or note leaves the files too", async () => {
   expect(filesWith(server.root, "hunter3")).toEqual([]);
 });
 
+const SECRET = "hunter2 ".repeat(20).trim();
+const NOTE = { ns: "ns", key: "key" };
+
+test.each([
+  [
+    "a note that its writer deleted",
+    "delete-note",
+    NOTE,
+    async ({ api }) => {
+      await api.put("ns", "key", SECRET);
+      expectOk(await api.get("/kv/ns/key/delete"));
+    },
+  ],
+  [
+    "a note that was overwritten",
+    "delete-note",
+    NOTE,
+    async ({ api }) => {
+      for (const value of [SECRET, "harmless"]) await api.put("ns", "key", value);
+    },
+  ],
+  [
+    "a note whose ttl has just ended",
+    "delete-note",
+    NOTE,
+    async ({ api, clock }) => {
+      expectOk(await api.get("/kv/ns/key/set/hunter2?ttl=60"));
+      clock.advance(61);
+    },
+  ],
+  [
+    "a record that was trimmed",
+    "redact",
+    { room: "ring", seq: 1 },
+    async ({ api, admin }) => {
+      expectOk(await api.say("ring", SECRET));
+      await admin("set-retention", { room: "ring", max_bytes: 420 });
+      await api.fill("ring", 10);
+    },
+  ],
+  ...[
+    ["redact", { room: "brief", seq: 1 }],
+    ["delete-room", { room: "brief" }],
+  ].map(([action, args]) => [
+    "a room that expired",
+    action,
+    args,
+    async ({ api, admin, clock, server }) => {
+      await admin("set-retention", { room: "brief", idle_seconds: 60 });
+      expectOk(await api.say("brief", SECRET));
+      clock.advance(600);
+      await server.upkeep();
+      expect(await api.exported("brief")).toEqual([]);
+    },
+  ]),
+])("%s leaves the files after %s", async (_, action, args, prepare) => {
+  const clock = manualClock();
+  const operator = await operate({}, { clock });
+  await prepare({ ...operator, clock });
+  expect(filesWith(operator.server.root, "hunter2")).not.toEqual([]);
+  expect(await operator.admin(action, args)).toMatchObject({ wiped: true });
+  expect(filesWith(operator.server.root, "hunter2")).toEqual([]);
+});
+
 /** A real backup that stands still, with its snapshot open, until its stdin ends. */
 const PAUSED_BACKUP = `
   import { readFileSync, writeSync } from "node:fs";

@@ -1,6 +1,7 @@
 import { expect, test } from "vitest";
 import { ROUTES } from "../../src/server/routes.ts";
 import { bearer, operate, verdict } from "../operations/operator.ts";
+import { range } from "../support/api.ts";
 import { expectOk, textsOf } from "../support/expectations.ts";
 import { exchange } from "../support/http.ts";
 import { manualClock } from "../support/server.ts";
@@ -39,6 +40,19 @@ test("no GET changes anything, and a bad argument is named", async () => {
   for (const [action, args, field] of [
     ["freeze", { room: "Lobby" }, "room"],
     ["redact", { room: "lobby", seq: 0 }, "seq"],
+    ["redact", { records: [] }, "records"],
+    ["redact", { records: Array(201).fill({ room: "lobby", seq: 1 }) }, "records"],
+    [
+      "redact",
+      {
+        records: [
+          { room: "lobby", seq: 1 },
+          { room: "lobby", seq: "2" },
+        ],
+      },
+      "records.1.seq",
+    ],
+    ["redact", { room: "lobby", seq: 1, records: [{ room: "lobby", seq: 2 }] }, "room"],
     ["set-owner", { room: "d-x", did: "alice" }, "did"],
     ["create-token", { name: "a", rate_read: 0 }, "rate_read"],
     ...["alice", "10.1", "10.0.0.0/33", "10.0.0.0/", "10.0.0.0/8/8"].map((target) => [
@@ -77,6 +91,46 @@ test("a redacted record keeps its place and loses its text and proof, in every r
   expect(verdict(await api.write("lobby", message))).toBe("stale-nonce");
   expect(expectOk(await api.write("lobby", message, { id: "once" })).text).not.toContain("hunter2");
   expect(verdict(await attempt("redact", { room: "lobby", seq: 2 }))).toBe("admin-not-found");
+});
+
+test("a list of records is redacted whole or not at all, as one entry of the audit log", async () => {
+  const { api, admin, attempt } = await operate();
+  for (const room of ["lobby", "p-hidden"]) await api.fill(room, 100, (number) => `secret ${number}`);
+  const texts = async () => textsOf([...(await api.exported("lobby")), ...(await api.exported("p-hidden"))]);
+  const before = await texts();
+  const records = ["lobby", "p-hidden"].flatMap((room) => range(2, 100).map((seq) => ({ room, seq })));
+  for (const unknown of [
+    { room: "lobby", seq: 101 },
+    { room: "lobyy", seq: 1 },
+  ]) {
+    const reply = await attempt("redact", { records: [...records, unknown] });
+    expect([reply.status, reply.text]).toEqual([
+      404,
+      expect.stringContaining(`record ${unknown.seq} in ${unknown.room}`),
+    ]);
+  }
+  expect(await texts()).toEqual(before);
+
+  await admin("redact", { records: [...records, ...records.slice(0, 2)] });
+  expect(await texts()).toEqual(before.map((text, index) => (index % 100 === 0 ? text : "[redacted]")));
+  const { rooms } = (await api.get("/rooms?format=json")).json;
+  expect(rooms.find(({ room }) => room === "lobby").bytes).toBe(
+    (await api.get("/r/lobby/export")).text.length,
+  );
+  const { entries } = await admin("audit");
+  expect(entries).toHaveLength(1);
+  expect(JSON.stringify(entries)).not.toContain("hidden");
+});
+
+test("erasing what is already gone succeeds, and says so", async () => {
+  const { api, admin } = await operate();
+  const [dropped, kept] = [await api.roomWith(["one"]), await api.roomWith(["two"])];
+  expect(await admin("delete-room", { room: dropped })).not.toHaveProperty("absent");
+  expect(await admin("delete-room", { room: dropped })).toMatchObject({ absent: true });
+  expect(await admin("delete-note", { ns: "team", key: "plan" })).toMatchObject({ absent: true });
+  const records = [dropped, kept].map((room) => ({ room, seq: 1 }));
+  expect((await admin("redact", { records })).gone).toEqual([records[0]]);
+  expect(textsOf(await api.exported(kept))).toEqual(["[redacted]"]);
 });
 
 test("a deleted room never reuses a seq, and a signed note can be deleted", async () => {

@@ -1,5 +1,5 @@
 import { notePlace, roomPlace } from "../../client/paths.ts";
-import type { AuditJson, ControlsJson } from "../../protocol/admin.ts";
+import type { AuditJson, ControlsJson, ErasureJson, RecordId } from "../../protocol/admin.ts";
 import { formatDuration, formatSize } from "../../protocol/units.ts";
 import { MAX_LIMIT } from "../../protocol/wire.ts";
 import { callAdmin } from "../admin-api.ts";
@@ -13,11 +13,28 @@ const roomLabel = (room = ""): string => roomPlace(room).label;
 async function act(input: Input, action: string, args: object, done: string): Promise<void> {
   const result = await callAdmin(input, action, args);
   await print(input, result, done + (result.previous ? ` (it was ${result.previous})` : ""));
-  if (result.wiped === false) {
-    printNotice(
-      "No reply has the old text now, but a backup or another reader still holds the log. The server wipes its files once that ends.",
-    );
-  }
+}
+
+const NOT_WIPED = {
+  reader: "a backup or another reader still holds the log. The server wipes its files once that ends.",
+  disk: "the database could not be rewritten. Check the disk, which needs free space of twice the database's size. The server keeps trying, and running this again tries at once.",
+  postgres: "it stays in PostgreSQL's own files until they are vacuumed and overwritten.",
+};
+
+async function erase(
+  input: Input,
+  action: string,
+  args: object,
+  describe: (result: ErasureJson) => string[],
+): Promise<void> {
+  const result = await callAdmin<ErasureJson>(input, action, args);
+  await print(input, result, describe(result).join("\n"));
+  if (!result.wiped)
+    printNotice(`No reply has the old text now, but ${NOT_WIPED[result.obstacle ?? "postgres"]}`);
+}
+
+function describeAbsent(label: string, { wiped }: ErasureJson): string {
+  return `${label} is not stored: it was gone already, or the name is wrong${wiped ? ". Any old copies are wiped" : ""}`;
 }
 
 /** For what cannot be undone. A script has no terminal and is not asked. */
@@ -62,27 +79,46 @@ export async function revokeToken(input: Input): Promise<void> {
   await act(input, "revoke-token", { name }, `revoked ${name}`);
 }
 
+/** Each word is a seq in the room named last, or `<room>/<seq>`. */
+function parseRecords([room = "", ...words]: string[]): RecordId[] {
+  return words.map((word) => {
+    const [, named, seq] = /^(?:(?:\/r\/)?([^/]+)\/)?(\d+)$/.exec(word) ?? [];
+    if (!seq) throw new Error("each seq must be a number such as 42, or name its room, as in lobby/42.");
+    room = named ?? room;
+    return { room, seq: Number(seq) };
+  });
+}
+
 export async function redact(input: Input): Promise<void> {
-  const [room = "", seq = ""] = input.args;
-  await confirm(input, `Erase the text of ${roomLabel(room)}/${seq}?`);
-  await act(
-    input,
-    "redact",
-    { room, seq: /^\d+$/.test(seq) ? Number(seq) : seq },
-    `redacted ${roomLabel(room)}/${seq}`,
+  const records = parseRecords(input.args);
+  const label = ({ room, seq }: RecordId): string => `${roomLabel(room)}/${seq}`;
+  await confirm(input, `Erase the text of ${records.map(label).join(", ")}?`);
+  await erase(input, "redact", records.length > 1 ? { records } : { ...records[0] }, (result) =>
+    records.map((record) =>
+      result.gone?.some(({ room, seq }) => room === record.room && seq === record.seq)
+        ? describeAbsent(label(record), result)
+        : `redacted ${label(record)}`,
+    ),
   );
+}
+
+function deleteWhole(input: Input, action: string, args: object, label: string): Promise<void> {
+  return erase(input, action, args, (result) => [
+    result.absent ? describeAbsent(label, result) : `deleted ${label}`,
+  ]);
 }
 
 export async function deleteRoom(input: Input): Promise<void> {
   const [room = ""] = input.args;
   await confirm(input, `Delete ${roomLabel(room)} and all its messages?`);
-  await act(input, "delete-room", { room }, `deleted ${roomLabel(room)}`);
+  await deleteWhole(input, "delete-room", { room }, roomLabel(room));
 }
 
 export async function deleteNote(input: Input): Promise<void> {
   const [ns = "", key = ""] = input.args;
-  await confirm(input, `Delete ${notePlace(ns, key).label}?`);
-  await act(input, "delete-note", { ns, key }, `deleted ${notePlace(ns, key).label}`);
+  const { label } = notePlace(ns, key);
+  await confirm(input, `Delete ${label}?`);
+  await deleteWhole(input, "delete-note", { ns, key }, label);
 }
 
 export const freeze = (input: Input): Promise<void> =>

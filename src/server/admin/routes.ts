@@ -1,6 +1,6 @@
 import ipaddr from "ipaddr.js";
 import { z } from "zod";
-import type { AuditJson, ControlsJson } from "../../protocol/admin.ts";
+import { type AuditJson, type ControlsJson, MAX_REDACTIONS } from "../../protocol/admin.ts";
 import { isDid } from "../../protocol/did.ts";
 import { NAME_PATTERN } from "../../protocol/names.ts";
 import { formatTimestamp } from "../../protocol/record.ts";
@@ -17,6 +17,8 @@ const name = z.string().regex(NAME_PATTERN, `must match /${NAME_PATTERN.source}/
 const did = z.string().refine(isDid, "must be an Ed25519 did:key");
 const positive = z.int().min(1).nullable().default(null);
 const inRoom = z.strictObject({ room: name });
+const recordId = inRoom.extend({ seq: z.int().min(1) });
+const recordList = z.strictObject({ records: z.array(recordId).min(1).max(MAX_REDACTIONS) });
 
 /** A DID, or a range in the one spelling that an unban will match. An IPv6 address stands for its /64. */
 const banTarget = z.string().transform((text, context) => {
@@ -54,12 +56,12 @@ function route(
   };
 }
 
-async function readArguments<Arguments>(call: Call, schema: z.ZodType<Arguments>): Promise<Arguments> {
-  const parsed = schema.safeParse(await call.readBody());
+function parseArguments<Arguments>(body: object, schema: z.ZodType<Arguments>): Arguments {
+  const parsed = schema.safeParse(body);
   if (parsed.success) return parsed.data;
   const [issue] = parsed.error.issues;
   throw refuse("bad-field", {
-    field: String(issue?.path[0] ?? "body"),
+    field: issue?.path.join(".") || "body",
     problem: `${issue?.message.slice(0, 200)}.`,
   });
 }
@@ -67,10 +69,11 @@ async function readArguments<Arguments>(call: Call, schema: z.ZodType<Arguments>
 function action<Name extends AdminActionName>(
   kind: Name,
   summary: string,
-  schema: z.ZodType<AdminArguments<Name>>,
+  schema: z.ZodType<AdminArguments<Name>> | ((body: object) => z.ZodType<AdminArguments<Name>>),
 ): Route {
   return route("POST", kind, summary, async (call, { store }) => {
-    const args = await readArguments(call, schema);
+    const body = await call.readBody();
+    const args = parseArguments(body, typeof schema === "function" ? schema(body) : schema);
     return { ...args, ...(await store.write({ kind: "admin", action: kind, args })) };
   });
 }
@@ -84,7 +87,7 @@ const newTokenSchema = z.strictObject({
 });
 
 async function createToken(call: Call, { store }: Service): Promise<object> {
-  const given = await readArguments(call, newTokenSchema);
+  const given = parseArguments(await call.readBody(), newTokenSchema);
   const secret = newToken();
   const args: AdminArguments<"create-token"> = {
     name: given.name,
@@ -138,7 +141,10 @@ export const ADMIN_ROUTES: Route[] = [
   action("revoke-token", "{name}", z.strictObject({ name })),
   action("ban", "{target}", z.strictObject({ target: banTarget })),
   action("unban", "{target}", z.strictObject({ target: banTarget })),
-  action("redact", "{room, seq}", inRoom.extend({ seq: z.int().min(1) })),
+  // A union of the two forms could not say which field is wrong.
+  action("redact", "{room, seq}, or {records} with a list of them", (body) =>
+    "records" in body ? recordList : recordId,
+  ),
   action("delete-room", "{room}", inRoom),
   action("delete-note", "{ns, key}", z.strictObject({ ns: name, key: name })),
   action("freeze", "{room}", inRoom),

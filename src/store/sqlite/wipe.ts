@@ -1,82 +1,47 @@
-import { fstatSync, fsyncSync, readSync, writeSync } from "node:fs";
+import { readSync, statfsSync } from "node:fs";
+import { dirname } from "node:path";
 import type { Database } from "better-sqlite3";
+import type { Wipe } from "../../protocol/admin.ts";
 
-// `secure_delete` zeroes a row where it lies. But when SQLite rebalances a B-tree it can leave an old
-// copy of a row in the unused middle of a page, and only VACUUM, which rewrites the whole file, clears
-// that. So those gaps are zeroed here, by the layout in section 1.6 of sqlite.org/fileformat.html.
+// `secure_delete` zeroes a deleted row, but older copies of it can stay in two places: in the log,
+// which a truncating checkpoint empties, and in the unused middle of a page that SQLite has rebalanced,
+// which only VACUUM clears. VACUUM may renumber implicit rowids, so nothing may keep one between statements.
 
+/** The page layout is in section 1.6 of sqlite.org/fileformat.html. */
 const TABLE_LEAF = 0x0d;
 const LEAF_HEADER_BYTES = 8;
-const READER_PATIENCE_MS = 200;
-const READ_BYTES = 1024 * 1024;
-const STRETCH_BYTES = 64 * READ_BYTES;
-/** Other kinds of page start with a page number, which below this cannot be mistaken for the mark of a leaf. */
-const MOST_PAGES = TABLE_LEAF << 24;
 
-/** Removes deleted text from the files of a database. It must be used by the only connection that writes. */
-export class Wiper {
-  readonly #db: Database;
-  readonly #file: number;
-  #position = 0;
-  #stretchesOwed = 0;
+const pragma = (db: Database, name: string): number => db.pragma(name, { simple: true }) as number;
+export const emptyLog = (db: Database): boolean => pragma(db, "wal_checkpoint(TRUNCATE)") === 0;
 
-  /** @param file a descriptor of the database file, which its owner closes after every connection. */
-  constructor(db: Database, file: number) {
-    this.#db = db;
-    this.#file = file;
-    // Writes wait while the log does, and our own reads are over in a moment.
-    db.pragma(`busy_timeout = ${READER_PATIENCE_MS}`);
-    db.pragma(`max_page_count = ${MOST_PAGES - 1}`);
+export const usedBytes = (db: Database): number =>
+  (pragma(db, "page_count") - pragma(db, "freelist_count")) * pragma(db, "page_size");
+
+/**
+ * Removes all deleted text from the files of a database. Call it on the only connection that writes.
+ * @param file a read-only descriptor that outlives the connection, since closing one drops SQLite's POSIX locks.
+ */
+export function wipe(db: Database, file: number): Wipe {
+  if (!emptyLog(db)) return { wiped: false, obstacle: "reader" };
+  if (!hasLeftovers(file, pragma(db, "page_size"))) return { wiped: true };
+  // VACUUM writes the data twice: to a temporary file, and then to the log. Filling the disk would fail other writes.
+  const directory = dirname(db.name);
+  const { bavail, bsize } = statfsSync(directory);
+  if (bavail * bsize < 2 * usedBytes(db)) return { wiped: false, obstacle: "disk" };
+  // The system's temporary directory may be small, read-only or less private than the data.
+  db.pragma(`temp_store_directory = '${directory.replaceAll("'", "''")}'`);
+  db.exec("VACUUM");
+  return emptyLog(db) ? { wiped: true } : { wiped: false, obstacle: "reader" };
+}
+
+/** Whether any page of rows has bytes in its unused middle. Deleted text is unknown by now, so any bytes count. */
+function hasLeftovers(file: number, pageBytes: number): boolean {
+  const page = Buffer.alloc(pageBytes);
+  const zeros = Buffer.alloc(pageBytes);
+  for (let position = 0; readSync(file, page, 0, pageBytes, position) > 0; position += pageBytes) {
+    if (page[0] !== TABLE_LEAF) continue;
+    const unused = page.subarray(LEAF_HEADER_BYTES + 2 * page.readUInt16BE(3), page.readUInt16BE(5));
+    if (!unused.equals(zeros.subarray(0, unused.length))) return true;
   }
-
-  /**
-   * Empties the log and clears every gap. It reads the whole file.
-   * @returns `false` if a reader, such as a backup, still needs the log.
-   */
-  wipeAll(): boolean {
-    return this.#wipe(0, Number.POSITIVE_INFINITY) !== undefined;
-  }
-
-  /** Asks for one more round of the file, from wherever {@link wipeSome} has got to. */
-  oweRound(): void {
-    this.#stretchesOwed = Math.ceil(fstatSync(this.#file).size / STRETCH_BYTES) + 1;
-  }
-
-  get isOwing(): boolean {
-    return this.#stretchesOwed > 0;
-  }
-
-  /** Empties the log and clears the next stretch of the file, which takes a bounded time. */
-  wipeSome(): boolean {
-    const length = this.#wipe(this.#position, STRETCH_BYTES);
-    if (length === undefined) return false;
-    const wasAll = this.#position === 0 && length < STRETCH_BYTES;
-    this.#position = length < STRETCH_BYTES ? 0 : this.#position + length;
-    this.#stretchesOwed = wasAll ? 0 : this.#stretchesOwed - 1;
-    return true;
-  }
-
-  /** @returns how many bytes there were. */
-  #wipe(start: number, mostBytes: number): number | undefined {
-    if (this.#db.pragma("wal_checkpoint(TRUNCATE)", { simple: true }) !== 0) return undefined;
-    const pageBytes = this.#db.pragma("page_size", { simple: true }) as number;
-    const zeros = Buffer.alloc(pageBytes);
-    const pages = Buffer.alloc(READ_BYTES);
-    let position = start;
-    for (let length = READ_BYTES; length === READ_BYTES && position - start < mostBytes; position += length) {
-      length = readSync(this.#file, pages, 0, READ_BYTES, position);
-      for (let page = 0; page + pageBytes <= length; page += pageBytes) {
-        if (pages[page] !== TABLE_LEAF) continue;
-        const gapStart = page + LEAF_HEADER_BYTES + 2 * pages.readUInt16BE(page + 3);
-        const gapBytes = page + Math.min(pageBytes, pages.readUInt16BE(page + 5)) - gapStart;
-        if (gapBytes > 0 && pages.compare(zeros, 0, gapBytes, gapStart, gapStart + gapBytes) !== 0) {
-          writeSync(this.#file, zeros, 0, gapBytes, position + gapStart);
-        }
-      }
-    }
-    fsyncSync(this.#file);
-    // A cached page would bring its old gap back with its next change.
-    this.#db.pragma("shrink_memory");
-    return position - start;
-  }
+  return false;
 }

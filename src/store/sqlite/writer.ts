@@ -1,17 +1,22 @@
 import Sqlite, { type Database } from "better-sqlite3";
+import type { Wipe } from "../../protocol/admin.ts";
 import { Draft } from "../../rules/draft.ts";
 import type { Limits } from "../../rules/limits.ts";
 import { type Commit, commitOf, decide, type Failure, type Job, type JobReport } from "../engine.ts";
 import { connect } from "./data-directory.ts";
 import { formatVersion } from "./schema.ts";
 import { SqliteSource } from "./source.ts";
-import { Wiper } from "./wipe.ts";
+import { emptyLog, usedBytes, wipe } from "./wipe.ts";
 
 /** A long log lets a checkpoint copy a busy page once, however often it was rewritten. */
 const CHECKPOINT_PAGES = 8000;
 /** The log outgrows its checkpoints while a long read, such as a backup, needs it. It is then cut back to this. */
 const KEPT_LOG_BYTES = 40 * 1024 * 1024;
-const LOG_WIPE_INTERVAL_MS = 20_000;
+/** Writes wait while a checkpoint waits for readers, and the server's own reads are over in a moment. */
+const READER_PATIENCE_MS = 200;
+const WIPE_INTERVAL_MS = 20_000;
+/** Writes wait for a wipe too, so one that no operator is waiting for is put off this long for each step of size. */
+const WIPE_DELAY = { ms: 5 * 60_000, perBytes: 8 * 1024 * 1024 };
 /** A commit that fails like this never wrote its last frame, so no recovery can bring it back. */
 const UNWRITTEN = /^SQLITE_(FULL|IOERR_WRITE)$/;
 const DISK_FAULT = /^SQLITE_(FULL|IOERR|BUSY|READONLY|CANTOPEN|NOMEM)/;
@@ -19,7 +24,7 @@ const DISK_FAULT = /^SQLITE_(FULL|IOERR|BUSY|READONLY|CANTOPEN|NOMEM)/;
 export interface WriterSetup {
   path: string;
   limits: Limits;
-  /** A descriptor of the database file, for wiping it. */
+  /** A read-only descriptor of the database file. */
   file: number;
 }
 
@@ -32,27 +37,28 @@ export class Writer {
   readonly #db: Database;
   readonly #source: SqliteSource;
   readonly #limits: Limits;
-  readonly #wiper: Wiper;
+  readonly #file: number;
   readonly #sql;
-  #logWipedAt = 0;
+  #wipeCheckedAt = 0;
+  #wipeFailedAt = 0;
   #logMayHoldFailedCommit = false;
 
   constructor({ path, limits, file }: WriterSetup) {
     this.#db = connect(path);
     this.#db.pragma(`wal_autocheckpoint = ${CHECKPOINT_PAGES}`);
     this.#db.pragma(`journal_size_limit = ${KEPT_LOG_BYTES}`);
+    this.#db.pragma(`busy_timeout = ${READER_PATIENCE_MS}`);
     this.#source = new SqliteSource(this.#db);
     this.#limits = limits;
-    this.#wiper = new Wiper(this.#db, file);
-    // The last run may have stopped with expired text still in the files.
-    if (this.#source.totals().ephemeralRooms > 0) this.#wiper.oweRound();
+    this.#file = file;
     this.#sql = {
       begin: this.#db.prepare("BEGIN IMMEDIATE"),
       commit: this.#db.prepare("COMMIT"),
-      erasuresWiped: this.#db
-        .prepare<[], string>("SELECT value FROM singletons WHERE key = 'erasures-wiped'")
-        .pluck(),
+      // What is still to be wiped is on disk, so that a crash cannot make the server forget it.
+      singleton: this.#db.prepare<[string], string>("SELECT value FROM singletons WHERE key = ?").pluck(),
       markWiped: this.#db.prepare("UPDATE singletons SET value = ? WHERE key = 'erasures-wiped'"),
+      markExpiry: this.#db.prepare("INSERT OR IGNORE INTO singletons VALUES ('unwiped-expiry-at', ?)"),
+      clearExpiry: this.#db.prepare("DELETE FROM singletons WHERE key = 'unwiped-expiry-at'"),
       addSample: this.#db.prepare("INSERT OR REPLACE INTO samples VALUES (?, ?)"),
       dropSamples: this.#db.prepare("DELETE FROM samples WHERE at < ?"),
     };
@@ -63,15 +69,11 @@ export class Writer {
     const report = this.#transact(job);
     if (report.failure?.blame === "in-doubt" || this.#logMayHoldFailedCommit)
       this.#logMayHoldFailedCommit = !this.#overwriteFailedCommit();
-    if (erasures !== this.#source.totals().erasures)
-      report.outcomes = [{ result: { wiped: this.#wipeErased() } }];
-    if (job.kind !== "upkeep" || !report.upkeep) return report;
-
-    if (report.upkeep.expiredText) this.#wiper.oweRound();
-    if (report.upkeep.busy || Math.abs(job.now - this.#logWipedAt) < LOG_WIPE_INTERVAL_MS) return report;
-    if (this.#wipeErased() && !this.#wiper.isOwing) return report;
-    succeeds(() => this.#wiper.wipeSome());
-    this.#logWipedAt = job.now;
+    // An operator's command is alone in its batch.
+    const [outcome] = report.outcomes ?? [];
+    if (job.kind === "batch" && erasures !== this.#source.totals().erasures && outcome && "result" in outcome)
+      Object.assign(outcome.result, this.#wipe(job.now));
+    if (job.kind === "upkeep" && report.upkeep?.busy === false) succeeds(() => this.#wipeIfDue(job.now));
     return report;
   }
 
@@ -86,6 +88,7 @@ export class Writer {
       this.#sql.begin.run();
       const report: WriterReport = decide(draft, job);
       this.#source.save(draft);
+      if (report.upkeep?.expiredText) this.#sql.markExpiry.run(String(draft.now));
       if (job.kind === "sample") {
         this.#sql.addSample.run(job.sample.at, job.sample.json);
         this.#sql.dropSamples.run(job.keepSince);
@@ -106,27 +109,42 @@ export class Writer {
    * crash would find it. The next commit goes in its place, so this makes one that changes nothing.
    */
   #overwriteFailedCommit(): boolean {
-    return succeeds(() => {
-      this.#db.pragma(`user_version = ${formatVersion(this.#db)}`);
-      return true;
-    });
+    return succeeds(() => this.#db.pragma(`user_version = ${formatVersion(this.#db)}`));
   }
 
-  /** The count of erasures is on disk, so one that a crash or a backup kept from being wiped is not forgotten. */
-  #wipeErased(): boolean {
-    const erasures = String(this.#source.totals().erasures);
-    return succeeds(
-      () =>
-        this.#sql.erasuresWiped.get() === erasures ||
-        (this.#wiper.wipeAll() && this.#sql.markWiped.run(erasures).changes > 0),
-    );
+  /** Finishes an operator's wipe that was interrupted or put off, and wipes expired ephemeral text. */
+  #wipeIfDue(now: number): void {
+    const hasPassed = (ms: number, since: number): boolean => Math.abs(now - since) >= ms;
+    if (!hasPassed(WIPE_INTERVAL_MS, this.#wipeCheckedAt)) return;
+    const isOwed = this.#sql.singleton.get("erasures-wiped") !== String(this.#source.totals().erasures);
+    const expiredAt = this.#sql.singleton.get("unwiped-expiry-at");
+    if (!isOwed && expiredAt === undefined) return;
+    this.#wipeCheckedAt = now;
+    const delayMs = Math.floor(usedBytes(this.#db) / WIPE_DELAY.perBytes) * WIPE_DELAY.ms;
+    const isDue = isOwed || hasPassed(delayMs, Number(expiredAt));
+    if (isDue && hasPassed(delayMs, this.#wipeFailedAt)) this.#wipe(now);
+    else emptyLog(this.#db);
+  }
+
+  #wipe(now: number): Wipe {
+    try {
+      const result = wipe(this.#db, this.#file);
+      if (!result.wiped) return result;
+      this.#sql.markWiped.run(String(this.#source.totals().erasures));
+      this.#sql.clearExpiry.run();
+      return result;
+    } catch {
+      this.#wipeFailedAt = now;
+      return { wiped: false, obstacle: "disk" };
+    }
   }
 }
 
 /** A chore that fails, as on a full disk, is tried again later. It must not undo the report of its job. */
-function succeeds(chore: () => boolean): boolean {
+function succeeds(chore: () => unknown): boolean {
   try {
-    return chore();
+    chore();
+    return true;
   } catch {
     return false;
   }

@@ -57,14 +57,15 @@ export class Operator {
     },
     "set-retention": ({ room, ...retention }) => this.#changePolicy(room, retention),
     redact: ({ room, seq }) => {
-      const { records } = this.#model.room(room);
+      const { records, head } = this.#model.room(room);
+      if (seq > head) return NOT_FOUND;
       const index = records.findIndex((record) => record.seq === seq);
-      if (index < 0) return NOT_FOUND;
+      if (index < 0) return;
       const { ts, from } = records[index];
       records[index] = { seq, ts, from, text: "[redacted]", redacted: true };
     },
-    "delete-room": ({ room }) => (this.#model.room(room).isLive ? this.#model.reap(room) : NOT_FOUND),
-    "delete-note": ({ ns, key }) => (this.#model.notes.remove(ns, key) ? undefined : NOT_FOUND),
+    "delete-room": ({ room }) => (this.#model.room(room).isLive ? this.#model.reap(room) : undefined),
+    "delete-note": ({ ns, key }) => void this.#model.notes.remove(ns, key),
     "set-owner": ({ room, did }) => {
       const { notes } = this.#model;
       if (!classesOf(room).includes("d")) return "not-ownable";
