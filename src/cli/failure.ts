@@ -1,4 +1,5 @@
 import { RefusedError } from "../client/errors.ts";
+import { errorCode } from "../client/files.ts";
 import { printNotice } from "./output.ts";
 
 const PRIVATE_NAME = /(?<![\w-])(?:(?:mb|d|e)-)*p-[^\s'/]*[^\s'/.,:;)]/gi;
@@ -12,6 +13,8 @@ export function reportFailure(error: unknown): void {
 export function describe(error: unknown): string {
   if (!(error instanceof Error)) return String(error);
   const message = error.message.replace(/^error: /, "").replaceAll("\n", " ");
+  if (errorCode(error) === "commander.excessArguments")
+    return `${message} Put quotes around a text that has spaces.`;
   if (!(error instanceof RefusedError)) return message;
   // The server's remedy is a header or a path, and a command takes neither.
   if (error.code === "token-needed")

@@ -4,12 +4,15 @@ import type { FetchLike } from "../client/exchange.ts";
 
 // Importing `node:http` as a module would evaluate every export, and one of those loads all of `fetch`.
 const require = createRequire(import.meta.url);
+const USER_AGENT = `technocore/${require("technocore/package.json").version}`;
 
 /** As much of `fetch` as the client uses. Loading the real one takes longer than a whole command. */
 export const httpFetch: FetchLike = async (url, { method, headers, body, signal }) => {
   const { request }: typeof import("node:http") = require(/^https:/i.test(url) ? "node:https" : "node:http");
   const response = await new Promise<IncomingMessage>((resolve, reject) => {
-    request(url, { method, headers, signal }, resolve).on("error", reject).end(body);
+    request(url, { method, headers: { "user-agent": USER_AGENT, ...headers }, signal }, resolve)
+      .on("error", reject)
+      .end(body);
   });
   const status = response.statusCode ?? 0;
   return {

@@ -1,3 +1,4 @@
+import { DID_PREFIX } from "../protocol/did.ts";
 import { escapeInvisible } from "../protocol/text.ts";
 
 // All that the commands print goes through here, so no remote text can steer the terminal.
@@ -46,6 +47,16 @@ export function print(
   ...line: Piece[]
 ): Promise<void> {
   return json ? printJsonText(`${JSON.stringify(data)}\n`) : printLine(...line);
+}
+
+/** Scripts split a message's line at its tab, so a pipe gets the time only on request. */
+export function messageLine(
+  { times = process.stdout.isTTY }: { times?: boolean | undefined },
+  { seq, ts, from, text }: { seq: number; ts: string; from: string; text: string },
+): Piece[] {
+  const time: Piece[] = times ? [{ text: ts.replace(/\.\d+/, ""), style: "dim" }, "\t"] : [];
+  const author: Piece = { text: from, style: from.startsWith(DID_PREFIX) ? "signer" : "nick" };
+  return [{ text: seq, style: "dim" }, "\t", ...time, author, ": ", { text }];
 }
 
 export function printNotice(text: string): void {

@@ -26,6 +26,10 @@ export async function connectSigned(input: Input): Promise<TechnocoreClient> {
   return connect(input, await identityOf(input));
 }
 
+export function nickOf({ nick }: Input): string {
+  return nick ?? (process.env.TECHNOCORE_NICK?.trim() || "agent");
+}
+
 export function roomOf({ room, args: [argument] }: Input): string {
   const name = room ?? argument;
   if (name === undefined) throw new Error("the room is missing. Name it with --room <room>.");

@@ -66,7 +66,25 @@ export function evidenceFromRecord(
   return { v: EVIDENCE_VERSION, origin, room, generation, capturedAt, seq, ts, did: from, nonce, text, sig };
 }
 
-/** Checks the signature offline, and the receipt too if there is one. It never throws. */
+/** The part of a piece of evidence that its signatures cover. */
+export interface Proven extends Pick<Evidence, "did" | "room" | "nonce" | "text"> {
+  /** The word of `receipt.server` on `generation`, `seq` and `ts`. Anyone can sign one, so check whose it is. */
+  receipt?: Receipt;
+}
+
+/** What the evidence proves, or `undefined` if it does not verify. Anyone may have edited its other members. */
+export function provenBy(evidence: Evidence): Proven | undefined {
+  if (!verifyEvidence(evidence)) return undefined;
+  const { did, room, nonce, text, receipt } = evidence;
+  if (!receipt) return { did, room, nonce, text };
+  const { v, server, generation, seq, ts, from, sha256, sig } = receipt;
+  return { did, room, nonce, text, receipt: { v, server, room, generation, seq, ts, from, sha256, sig } };
+}
+
+/**
+ * Checks the signature offline, and the receipt too if there is one. It never throws.
+ * No signature covers some members: {@link provenBy} gives only those that are proven.
+ */
 export function verifyEvidence(evidence: Evidence): boolean {
   const { v, room, did, nonce, text, sig, receipt } = evidence ?? {};
   if (v !== EVIDENCE_VERSION || ![room, did, nonce, text, sig].every((member) => typeof member === "string"))

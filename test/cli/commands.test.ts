@@ -4,7 +4,7 @@ import { expect, test } from "vitest";
 import { COMMANDS } from "../../src/cli/commands.ts";
 import { didNotePath, generateX25519 } from "../../src/client/index.ts";
 import { succeeded, userOf } from "../support/cli.ts";
-import { clientOf, numbered, postAll, privateFile, storedTexts } from "../support/client.ts";
+import { clientOf, numbered, postAll, privateFile, serveHttp, storedTexts } from "../support/client.ts";
 import { startOlderServer } from "../support/older-server.ts";
 import { CLI, run } from "../support/programs.ts";
 import { startServer } from "../support/server.ts";
@@ -36,7 +36,7 @@ const EXAMPLE_OUTPUT = {
   "mail read": /^1\tdid:key:\w+: for your eyes only$/,
   "evidence capture": /^captured and verified -> proof.json$/,
   "evidence verify":
-    /^VALID {4}proof.json\n {2}signed by {2}did:key:\w+\n {2}in room {4}lobby \(seq 2, nonce \d+\)\n {2}text {7}checkin\n {2}accepted /,
+    /^VALID {4}proof.json\n {2}signed by {2}did:key:\w+\n {2}in room {4}lobby \(nonce \d+\)\n {2}text {7}checkin\n {2}accepted {3}\S+ as seq 2, says did:key:/,
 };
 
 test("the examples of the commands run, one after another", async () => {
@@ -168,4 +168,40 @@ test("capture prints evidence in its fixed layout, and never overwrites a file",
   const taken = privateFile("mine", "taken.json", home);
   expect((await attempt("evidence capture --room lobby --seq 1 --out taken.json")).code).toBe(1);
   expect(readFileSync(taken, "utf8")).toBe("mine");
+});
+
+test("evidence without its receipt proves no seq and no time", async () => {
+  const { ok, home } = userOf(await startServer());
+  await ok("keygen");
+  await ok("say lobby hi --signed");
+  const { receipt, ...bare } = JSON.parse(await ok("evidence capture --room lobby --seq 1"));
+  privateFile(JSON.stringify({ ...bare, seq: 999, ts: "1999" }), "bare.json", home);
+  privateFile(JSON.stringify({ ...bare, receipt: { ...receipt, paid: true } }), "padded.json", home);
+  expect(await ok("evidence verify bare.json")).toMatch(/\(nonce \d+\)\n.*\n {2}unproven {3}its seq, time/);
+  const { did, room, nonce, text } = bare;
+  const verdict = async (file) => JSON.parse(await ok(`evidence verify ${file} --json`));
+  expect(await verdict("bare.json")).toEqual({ file: "bare.json", valid: true, did, room, nonce, text });
+  expect((await verdict("padded.json")).receipt).toEqual(receipt);
+});
+
+test("say takes its text as an argument and its nick from TECHNOCORE_NICK, and --times adds the time", async () => {
+  const { ok, run } = userOf(await startServer(), { TECHNOCORE_NICK: "ann" });
+  await ok("say ops one");
+  await ok("say --room ops two --nick bob");
+  for (const command of ["say ops two words", "say ops --text two words", "say --room ops two words"])
+    expect((await run(command)).stderr).toContain("Put quotes around");
+  expect(await ok("read ops --times")).toMatch(/^1\t[\d-]{10}T[\d:]{8}Z\tann: one\n2\t\S+\tbob: two$/);
+});
+
+test("keygen writes the file that --key names", async () => {
+  const { ok, run } = userOf({ url: "" });
+  expect(await ok("keygen --key my.key")).toBe(await ok("whoami --key my.key"));
+  expect((await run("keygen --key a.key --out b.key")).stderr).toContain("different files");
+});
+
+test("requests name the program and its version", async () => {
+  const server = await serveHttp(({ headers }, response) =>
+    response.end(JSON.stringify({ value: headers["user-agent"] })),
+  );
+  expect(await userOf(server).ok("note get ns key")).toMatch(/^technocore\/\d+\.\d+\.\d+$/);
 });

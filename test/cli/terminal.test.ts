@@ -115,7 +115,7 @@ test("a terminal gets colour, unless NO_COLOR is set", async (context) => {
   const read = async (variables) =>
     (await onTerminal(context, userOf(server), "read lobby", variables).finished).stdout;
   expect(await read()).toContain("\x1b[33magent\x1b[0m");
-  expect(await read({ NO_COLOR: "1" })).toBe("1\tagent: hi\r\n");
+  expect(await read({ NO_COLOR: "1" })).toMatch(/^1\t[\d-]{10}T[\d:]{8}Z\tagent: hi\r\n$/);
 });
 
 test("a terminal is asked for a key's passphrase, and does not show it", async (context) => {

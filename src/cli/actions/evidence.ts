@@ -1,4 +1,4 @@
-import { captureEvidence, type Evidence, verifyEvidence } from "../../client/evidence.ts";
+import { captureEvidence, type Evidence, provenBy } from "../../client/evidence.ts";
 import { createPrivateFile, readTextFile } from "../../client/files.ts";
 import { parseObject } from "../../protocol/json.ts";
 import type { Input } from "../flags.ts";
@@ -24,17 +24,22 @@ export async function verify(input: Input): Promise<void> {
       `${file} is not evidence: it must hold one JSON object, as "evidence capture" writes it.`,
     );
 
-  if (!verifyEvidence(evidence)) {
+  const proven = provenBy(evidence);
+  if (!proven) {
     if (input.json) await print(input, { file, valid: false });
     printNotice(`INVALID  ${file}`);
     process.exitCode = 1;
     return;
   }
-  const { did, room, seq, nonce, text, receipt } = evidence;
-  await print(input, { file, valid: true, did, room, seq, nonce, text, receipt }, `VALID    ${file}`);
+  const { did, room, nonce, text, receipt } = proven;
+  await print(input, { file, valid: true, ...proven, seq: receipt?.seq }, `VALID    ${file}`);
   if (input.json) return;
   await printLine(`  signed by  ${did}`);
-  await printLine(`  in room    ${room} (seq ${seq}, nonce ${nonce})`);
+  await printLine(`  in room    ${room} (nonce ${nonce})`);
   await printLine("  text       ", { text });
-  if (receipt) await printLine(`  accepted   ${receipt.ts}, says ${receipt.server}`);
+  if (!receipt) return printLine("  unproven   its seq, time and server: the file has no receipt");
+  await printLine(`  accepted   ${receipt.ts} as seq ${receipt.seq}, says ${receipt.server}`);
+  await printLine(
+    "  unproven   whose key that is: compare it with server_did in the server's /.well-known/agent.json",
+  );
 }

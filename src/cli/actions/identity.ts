@@ -9,7 +9,10 @@ import { connect, identityOf } from "../session.ts";
 const DAY_MS = 86_400_000;
 
 export async function keygen(input: Input): Promise<void> {
-  const keyFile = input.out ?? defaultKeyFile();
+  const { key, out = key } = input;
+  if (key !== undefined && key !== out)
+    throw new Error("--key and --out name different files. Give one of them.");
+  const keyFile = out ?? defaultKeyFile();
   const { did } = generateKeyFile(keyFile);
   await print(input, { did, keyFile, notePath: didNotePath(did) }, did);
   printNotice(`The key is in ${keyFile}. Back it up: nobody can recover it or reset it.`);

@@ -1,6 +1,6 @@
 import { loadMailbox } from "../../client/mailbox-files.ts";
 import type { Input } from "../flags.ts";
-import { print, printLine } from "../output.ts";
+import { messageLine, print, printLine } from "../output.ts";
 import { keyDirectory, publish } from "../own-note.ts";
 import { connect, connectSigned } from "../session.ts";
 import { textOrStdin } from "../stdin.ts";
@@ -26,15 +26,7 @@ export async function read(input: Input): Promise<void> {
   for await (const { seq, ts, from, text } of connect(input).mail.read(mailbox, input)) {
     // Further lines are indented, so that a letter cannot pass for the start of another.
     const [first = "", ...rest] = text.trimEnd().split(/\r?\n/);
-    await print(
-      input,
-      { seq, ts, from, text },
-      { text: seq, style: "dim" },
-      "\t",
-      { text: from, style: "signer" },
-      ": ",
-      { text: first },
-    );
+    await print(input, { seq, ts, from, text }, ...messageLine(input, { seq, ts, from, text: first }));
     for (const line of input.json ? [] : rest) await printLine("\t", { text: line });
   }
 }

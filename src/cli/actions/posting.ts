@@ -1,14 +1,18 @@
 import { roomPlace } from "../../client/paths.ts";
 import type { Input } from "../flags.ts";
 import { print } from "../output.ts";
-import { connect, connectSigned, roomOf } from "../session.ts";
+import { connect, connectSigned, nickOf, roomOf } from "../session.ts";
 import { textOrStdin } from "../stdin.ts";
 
 export async function say(input: Input): Promise<void> {
   const { signed, id, re } = input;
-  const room = roomOf(input);
-  const text = await textOrStdin(input.text, "--text <text>");
-  const nick = signed ? undefined : (input.nick ?? "agent");
+  const args = [...input.args];
+  const room = roomOf({ ...input, args: input.room === undefined ? args.splice(0, 1) : [] });
+  const texts = input.text === undefined ? args : [input.text, ...args];
+  if (texts.length > 1)
+    throw new Error("there is more than one text. Put quotes around a text that has spaces.");
+  const text = await textOrStdin(texts[0], "an argument or with --text <text>");
+  const nick = signed ? undefined : nickOf(input);
   const posted = await (signed ? await connectSigned(input) : connect(input)).rooms.post(room, text, {
     nick,
     id,

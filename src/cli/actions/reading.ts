@@ -2,27 +2,16 @@ import type { MessagesLostError } from "../../client/errors.ts";
 import type { PollOptions } from "../../client/polling.ts";
 import type { Message } from "../../client/records.ts";
 import { isTransient } from "../../client/transport.ts";
-import { DID_PREFIX } from "../../protocol/did.ts";
 import type { Filter } from "../../protocol/filter.ts";
 import type { RoomKind } from "../../protocol/names.ts";
 import { formatAge } from "../../protocol/units.ts";
 import { describe } from "../failure.ts";
 import type { Input } from "../flags.ts";
-import { type Piece, print, printJsonText, printNotice } from "../output.ts";
+import { messageLine, type Piece, print, printJsonText, printNotice } from "../output.ts";
 import { connect, roomOf } from "../session.ts";
 
 const filterOf = ({ q, from, signedOnly, re }: Input): Filter => ({ q, from, signed: signedOnly, re });
 const onLoss = (loss: MessagesLostError): void => printNotice(`technocore: ${loss.message}`);
-
-function messageLine({ seq, from, text }: Message): Piece[] {
-  return [
-    { text: seq, style: "dim" },
-    "\t",
-    { text: from, style: from.startsWith(DID_PREFIX) ? "signer" : "nick" },
-    ": ",
-    { text },
-  ];
-}
 
 async function printMessages(
   input: Input,
@@ -32,7 +21,7 @@ async function printMessages(
   let count = 0;
   for await (const message of messages) {
     if (message.seq >= before || count++ >= limit) return;
-    await print(input, message, ...messageLine(message));
+    await print(input, message, ...messageLine(input, message));
   }
 }
 
@@ -92,7 +81,7 @@ export async function watch(input: Input): Promise<void> {
   for await (const event of client.watch({ rooms, notes, ...patiently(), onLoss })) {
     const line: Piece[] =
       event.type === "message"
-        ? [{ text: event.room }, "\t", ...messageLine(event.message)]
+        ? [{ text: event.room }, "\t", ...messageLine(input, event.message)]
         : [
             { text: `${event.ns}/${event.key}` },
             "\t",
