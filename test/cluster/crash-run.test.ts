@@ -3,7 +3,7 @@ import { tmpdir } from "node:os";
 import { join } from "node:path";
 import { setTimeout as sleep } from "node:timers/promises";
 import { expect, onTestFailed, test } from "vitest";
-import { seededRandom } from "../../bench/traffic/sequences.mjs";
+import { seededRandom } from "../../bench/traffic/sequences.ts";
 import { range } from "../support/api.ts";
 import { seqsOf, textsOf } from "../support/expectations.ts";
 import { exchange } from "../support/http.ts";

@@ -1,8 +1,8 @@
 import { randomBytes } from "node:crypto";
 import pg from "pg";
 
-export { freePort } from "../../bench/harness/ports.mjs";
-export { PASSWORD, postgresPrograms, startCluster } from "../../bench/postgres/cluster.mjs";
+export { freePort } from "../../bench/harness/ports.ts";
+export { PASSWORD, postgresPrograms, startCluster } from "../../bench/postgres/cluster.ts";
 
 export async function sql(url, text) {
   const client = new pg.Client(url);
