@@ -15,6 +15,7 @@ RUN chmod +x dist/cli/technocore.cjs \
     && install -d -o node -g node -m 0700 /data
 USER node
 # A container listens on every address and cannot know its host name, so it asks for tokens.
+# It runs a team's server. For a public one, set CHAT_PROFILE=public and CHAT_ACCESS=open.
 ENV CHAT_HOST=0.0.0.0 CHAT_PORT=8080 CHAT_ROOT=/data CHAT_ACCESS=token
 VOLUME /data
 EXPOSE 8080

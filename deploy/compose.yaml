@@ -11,6 +11,9 @@ x-node: &node
     # Outside the URL, a password needs no percent-encoding.
     PGPASSWORD: &password ${POSTGRES_PASSWORD:?choose a password for the database, and keep it}
     CHAT_CLIENT_IP_HEADER: x-forwarded-for
+    # Unset, this is a team's server that takes tokens. A public one needs CHAT_PROFILE=public and CHAT_ACCESS=open.
+    CHAT_PROFILE:
+    CHAT_ACCESS: ${CHAT_ACCESS:-token}
   depends_on:
     database:
       condition: service_healthy

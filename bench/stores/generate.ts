@@ -20,6 +20,7 @@ const MAX_RECORD_BYTES = 1000;
  */
 export async function generateStore(root: string, shape: Shape): Promise<void> {
   const limits = resolveSettings({
+    profile: "public",
     maxRooms: Number(ROOM_CAP.CHAT_MAX_ROOMS),
     rateRoomsPerDay: 1e9,
     dupeFilterSeconds: 0,

@@ -53,7 +53,7 @@ export const COMMANDS: readonly CommandSpec[] = [
   command(
     "serve",
     "run the server",
-    ["host", "port", "root", "mcp"],
+    ["profile", "host", "port", "root", "mcp", "allowTrim"],
     "serve --port 9000",
     action("server", "serve"),
   ),

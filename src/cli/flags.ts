@@ -44,10 +44,10 @@ export const FLAGS = {
 
   yes: ["--yes", "do not ask first"],
   readOnly: ["--read-only", "the token can only read"],
-  rateRead: ["--rate-read <count>", "its reads a minute (default: the server's)"],
+  rateRead: ["--rate-read <count>", "its reads a minute; 0 is no limit (default: the server's)"],
   rateWrite: ["--rate-write <count>", "its writes a minute"],
   roomsPerDay: ["--rooms-per-day <count>", "its new rooms a day"],
-  maxBytes: ["--max-bytes <count>", "how much the room keeps (default: the server's)"],
+  maxBytes: ["--max-bytes <count>", "how much the room keeps; 0 is no limit (default: the server's)"],
 
   rooms: ["--rooms <rooms>", "the rooms to carry, with commas between them"],
   dir: ["--dir <directory>", "where the bridge keeps its state (default: under ~/.flop/bridges)"],
@@ -78,6 +78,12 @@ export const FLAGS = {
 
   http: ["--http", "serve over HTTP at HOST and PORT (default: 127.0.0.1, 8000) instead of stdio"],
   mcp: ["--mcp", "also serve the MCP tools, without a key, at /mcp"],
+  profile: [
+    "--profile <name>",
+    "team keeps everything; public has budgets and expiry (default: CHAT_PROFILE, else the store's, else team)",
+  ],
+  // This arrives as `yes`. Only its help differs.
+  allowTrim: ["--yes", "start even if the settings drop stored messages"],
   host: ["--host <address>", "the address to listen on (default: CHAT_HOST, else 127.0.0.1)"],
   port: ["--port <port>", "the port to listen on (default: CHAT_PORT, else 8080)"],
   root: ["--root <directory>", "the data directory (default: CHAT_ROOT, else ./data)"],

@@ -6,7 +6,7 @@ import type { Draft, DraftTable } from "./draft.ts";
 import { findNote, removeNote, saveNote } from "./notes.ts";
 import { ownerOf, settleOwnership } from "./ownership.ts";
 import { refuse } from "./refusals.ts";
-import { reapRoom, saveRoom } from "./rooms.ts";
+import { reapRoom, roomLifetimeMs, saveRoom } from "./rooms.ts";
 import type { ControlTable, Policy, Rows, Token } from "./rows.ts";
 
 // What an operator can do. The HTTP layer has checked each argument's form.
@@ -91,9 +91,6 @@ const ACTIONS = {
   unfreeze(draft: Draft, { room }: { room: string }): void {
     if (!draft.policies.get(room)?.frozen) throw refuse("admin-not-found", "frozen room of that name");
     changePolicy(draft, room, { frozen: 0 });
-    // Nobody could write while it was frozen, so its idle time starts now. Otherwise this would delete it.
-    const row = draft.rooms.get(room);
-    if (row) saveRoom(draft, room, { ...row, writtenAt: Math.max(row.writtenAt, draft.now) });
   },
 
   "set-retention"(draft: Draft, { room, ...retention }: { room: string } & Omit<Policy, "frozen">): void {
@@ -166,11 +163,23 @@ function removeControl<Row>(table: DraftTable<Row>, key: string, what: string): 
 }
 
 function changePolicy(draft: Draft, name: string, change: Partial<Policy>): void {
-  const policy = { ...NO_POLICY, ...draft.policies.get(name), ...change };
+  const { limits, now } = draft;
+  const before = draft.policies.get(name);
+  const policy = { ...NO_POLICY, ...before, ...change };
   if (policy.frozen || policy.idleSeconds !== null || policy.maxBytes !== null)
     addControl(draft, "policies", name, policy);
   else draft.policies.set(name, undefined);
-  // Upkeep may have filed the room far ahead under its old policy.
+
   const room = draft.rooms.get(name);
-  if (room) saveRoom(draft, name, { ...room, filedAt: Math.min(room.filedAt, room.writtenAt) });
+  if (!room) return;
+  // This is the grace rule for one room: a shorter lifetime starts now, so the change itself deletes nothing.
+  const isShortened =
+    roomLifetimeMs(room.lone === 1, limits, policy) < roomLifetimeMs(room.lone === 1, limits, before);
+  saveRoom(draft, name, {
+    ...room,
+    writtenAt: isShortened ? Math.max(room.writtenAt, now) : room.writtenAt,
+    // Upkeep may have put off its next look at the room under the old policy.
+    filedAt: Math.min(room.filedAt, room.writtenAt),
+    policyDueAt: now,
+  });
 }

@@ -6,6 +6,7 @@ export type ExpiryIndex =
   | "busyRooms"
   | "loneRooms"
   | "expiringRooms"
+  | "roomsWithPolicy"
   | "reapedRooms"
   | "notes"
   | "expiringNotes"

@@ -1,5 +1,13 @@
+export const PROFILES = ["team", "public"] as const;
+export type Profile = (typeof PROFILES)[number];
+
+/** Stands for a budget or cap that is turned off. Clients divide by these figures, so it cannot be 0 or infinite. */
+export const NO_LIMIT = 1e15;
+
 /** The settings that the rules read. A retention time of 0 means for ever. */
 export interface Limits {
+  profile: Profile;
+  access: "open" | "token";
   rateRoomsPerDay: number;
   maxRooms: number;
   maxRoomBytes: number;
@@ -16,6 +24,23 @@ export interface Limits {
   ephemeralTtlSeconds: number;
   nonceRetentionSeconds: number;
 }
+
+/** A store remembers these from one start to the next, since a change to any of them can lose or expose data. */
+export const REMEMBERED_SETTINGS = [
+  "profile",
+  "access",
+  "idleSeconds",
+  "stillbornSeconds",
+  "nonceRetentionSeconds",
+  "ephemeralTtlSeconds",
+  "maxRoomBytes",
+  "maxTotalRoomBytes",
+] as const;
+
+export type RememberedSettings = Pick<Limits, (typeof REMEMBERED_SETTINGS)[number]>;
+
+/** When the rooms fill their total cap, a public server trims the largest. A team server refuses writes instead. */
+export const trimsWhenFull = ({ profile }: Pick<Limits, "profile">): boolean => profile === "public";
 
 /** A retention setting in milliseconds, with "for ever" as infinity. */
 export function retentionMs(seconds: number): number {

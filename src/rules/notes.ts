@@ -1,7 +1,7 @@
 import { ROOM_ALLOW, ROOM_NONCE, ROOM_OWNERS, TOPICS } from "../protocol/names.ts";
 import type { Signature } from "../protocol/signing.ts";
 import type { Draft } from "./draft.ts";
-import { endOfLifetime } from "./gaps.ts";
+import { endOfLifetime } from "./grace.ts";
 import { type Limits, retentionMs } from "./limits.ts";
 import { refuse } from "./refusals.ts";
 import { roomLifetimeMs } from "./rooms.ts";
@@ -19,7 +19,7 @@ export interface NoteWorld {
   reapedRooms: { get(name: string): Filed | undefined };
   policies: { get(room: string): Policy | undefined };
   limits: Limits;
-  totals: Pick<Totals, "gaps">;
+  totals: Pick<Totals, "graceFrom">;
 }
 
 export interface NoteContent {
@@ -127,9 +127,9 @@ function refileUnkept(draft: Draft, room: string): void {
 export function noteGoesAt(world: NoteWorld, ns: string, key: string, note: Note): number {
   if (ns === ROOM_NONCE) return Number.POSITIVE_INFINITY;
   const idleMs = retentionMs(world.limits.idleSeconds);
-  const { gaps } = world.totals;
+  const { totals } = world;
   if (note.expiresAt !== null || !ROOM_NOTES.includes(ns))
-    return note.expiresAt ?? endOfLifetime(gaps, note.writtenAt, idleMs);
+    return note.expiresAt ?? endOfLifetime(totals, note.writtenAt, idleMs);
 
   const room = world.rooms.get(key);
   const related = [
@@ -138,9 +138,9 @@ export function noteGoesAt(world: NoteWorld, ns: string, key: string, note: Note
   ];
   // A room that an operator keeps for longer must not lose its owner meanwhile.
   const roomGoesAt = room
-    ? endOfLifetime(gaps, room.writtenAt, roomLifetimeMs(false, world.limits, world.policies.get(key)))
+    ? endOfLifetime(totals, room.writtenAt, roomLifetimeMs(false, world.limits, world.policies.get(key)))
     : 0;
   const ownerKeptSince = world.notes.get(noteId(ROOM_OWNERS, key))?.filedAt ?? 0;
   const lastWrite = Math.max(ownerKeptSince, ...related.map((row) => row?.writtenAt ?? 0));
-  return Math.max(roomGoesAt, endOfLifetime(gaps, lastWrite, idleMs));
+  return Math.max(roomGoesAt, endOfLifetime(totals, lastWrite, idleMs));
 }

@@ -260,12 +260,19 @@ export const REFUSALS = {
     400,
     "the server holds its most rooms",
     (limit: number) =>
-      `room limit reached: this server holds ${limit} rooms. Existing rooms still take writes, so pick one from /rooms`,
+      `room limit reached: this server holds ${limit} rooms. Existing rooms still take writes, so pick one from /rooms, or ask the operator to raise CHAT_MAX_ROOMS.`,
   ),
   "room-storage-full": entry(
     400,
     "the rooms fill their storage",
     () => "room storage is full, so no room can be created now. Existing rooms still take writes: see /rooms",
+  ),
+  "store-full": entry(
+    400,
+    "the rooms of a team server fill their storage",
+    (limit: number) =>
+      `room storage is full: the rooms hold their cap of ${limit} bytes. Nothing was written, and nothing was dropped. ` +
+      "Tell the operator, who can raise CHAT_MAX_TOTAL_ROOM_BYTES or free space with technocore admin delete-room.",
   ),
   "stale-nonce": entry(
     400,
@@ -347,7 +354,7 @@ export const REFUSALS = {
     "a cap on notes is reached",
     (cap: string) =>
       `note limit reached: this server holds ${cap}. Nothing was written. ` +
-      "Reuse a key that you wrote yourself, post in a room, or try again later.",
+      "Delete or reuse a key that you wrote yourself, post in a room, or ask the operator to raise the cap.",
   ),
   "note-exists": entry(409, "if_absent met a note", (at: AtNote & { current: Current }) =>
     conflict(at, "already exists", at.current),

@@ -3,7 +3,7 @@ import { encodeRecord, formatTimestamp, MAX_SEQ } from "../protocol/record.ts";
 import type { Signature } from "../protocol/signing.ts";
 import type { Said } from "./commands.ts";
 import type { Draft } from "./draft.ts";
-import { CLOCK_TOLERANCE_MS } from "./gaps.ts";
+import { CLOCK_TOLERANCE_MS } from "./grace.ts";
 import { type Limits, retentionMs } from "./limits.ts";
 import type { NewRecord, Policy, RecordSize, Room, Totals } from "./rows.ts";
 
@@ -130,6 +130,7 @@ export function createRoom(draft: Draft, name: string): Room {
     position: isPrivate(name) ? null : totals.lastPosition,
     expiringSince: null,
     edits: 0,
+    policyDueAt: draft.policies.get(name) ? now : null,
     writtenAt: reaped?.writtenAt ?? now,
     filedAt: now,
   };

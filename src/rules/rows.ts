@@ -1,5 +1,5 @@
 import { isPrivate } from "../protocol/names.ts";
-import type { Gap } from "./gaps.ts";
+import type { RememberedSettings } from "./limits.ts";
 import type { Bucket } from "./token-bucket.ts";
 
 // Times are milliseconds since 1970.
@@ -34,6 +34,8 @@ export interface Room extends Filed {
   expiringSince: number | null;
   /** How many of its records have been rewritten. With `head` and `oldestSeq`, it tells whether a copy is current. */
   edits: number;
+  /** When upkeep must next compare the room with the policy that an operator set for it. `null` without one. */
+  policyDueAt: number | null;
 }
 
 /** What is left of a reaped room, so that its name never reuses a `seq`. `filedAt` is the reap. */
@@ -171,11 +173,13 @@ export const EMPTY_TOTALS = {
   lastRoomId: 0,
   lastPosition: 0,
   lastRev: 0,
-  // These two count nothing, but every batch reads them too.
+  // These count nothing, but every batch reads them too.
   /** When a server was last known to be running. */
   aliveAt: null as number | null,
-  /** Oldest first. */
-  gaps: [] as readonly Gap[],
+  /** When the latest grace period began. Nothing counts as older than this; see `grace.ts`. */
+  graceFrom: 0,
+  /** Those of the latest start. `null` in a store that is new, imported, or last served at format 1. */
+  settings: null as RememberedSettings | null,
 };
 
 export type Totals = typeof EMPTY_TOTALS;

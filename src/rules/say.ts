@@ -6,6 +6,7 @@ import type { Said, Say } from "./commands.ts";
 import { digest } from "./digest.ts";
 import type { Draft } from "./draft.ts";
 import { checkDuplicate } from "./duplicates.ts";
+import { NO_LIMIT, trimsWhenFull } from "./limits.ts";
 import { spendNonce } from "./nonces.ts";
 import { checkMayPost } from "./ownership.ts";
 import { Refusal, refuse } from "./refusals.ts";
@@ -40,7 +41,7 @@ export function say(draft: Draft, command: Say): Said {
   const countCopy = checkDuplicate(draft, room, text);
   if (!signature) checkName(from);
   checkLength(text, MAX_TEXT_CHARS);
-  const noSpace = isNew && refuseNewRoom(draft);
+  const noSpace = refuseForSpace(draft, isNew);
   if (noSpace) throw noSpace;
   if (!isFresh) throw refuse("stale-nonce", { room, nonce: signature.nonce, last: last.nonce });
 
@@ -50,32 +51,37 @@ export function say(draft: Draft, command: Say): Said {
   rememberId(draft, command, said);
   if (signature) spendNonce(draft, nonceId(room, signature.did), signature, said.seq);
   if (isNew) {
-    draft.createBudgets.set(client, budgetAfter);
+    if (budgetAfter) draft.createBudgets.set(client, budgetAfter);
     draft.totals.roomsCreated++;
     announce(draft, room);
   }
   return said;
 }
 
-/** @returns the client's bucket as it will be if the room is created. */
-function checkCreateBudget({ createBudgets, limits, now }: Draft, { client, roomsPerDay }: Say): Bucket {
+/** @returns the client's bucket as it will be if the room is created, unless the client has no budget. */
+function checkCreateBudget(
+  { createBudgets, limits, now }: Draft,
+  { client, roomsPerDay }: Say,
+): Bucket | undefined {
   const rate = { size: roomsPerDay ?? limits.rateRoomsPerDay, periodMs: DAY_MS };
+  if (rate.size === NO_LIMIT) return undefined;
   const tokens = tokensAt(createBudgets.get(client), rate, now);
   if (tokens < 1) throw refuse("create-limited", { rate, retryAfter: secondsToNextToken(tokens, rate) });
   return { tokens: tokens - 1, at: now };
 }
 
-function refuseNewRoom({ totals, limits }: Draft): Refusal | undefined {
-  if (totals.rooms >= limits.maxRooms) return refuse("room-limit", limits.maxRooms);
-  if (totals.roomBytes >= limits.maxTotalRoomBytes) return refuse("room-storage-full");
-  return undefined;
+function refuseForSpace({ totals, limits }: Draft, isNewRoom: boolean): Refusal | undefined {
+  if (isNewRoom && totals.rooms >= limits.maxRooms) return refuse("room-limit", limits.maxRooms);
+  if (totals.roomBytes < limits.maxTotalRoomBytes) return undefined;
+  if (!trimsWhenFull(limits)) return refuse("store-full", limits.maxTotalRoomBytes);
+  return isNewRoom ? refuse("room-storage-full") : undefined;
 }
 
 function announce(draft: Draft, room: string): void {
   if (
     isPrivate(room) ||
     draft.policies.get(EVENTS_ROOM)?.frozen ||
-    (!draft.rooms.get(EVENTS_ROOM) && refuseNewRoom(draft))
+    (!draft.rooms.get(EVENTS_ROOM) && refuseForSpace(draft, true))
   )
     return;
   appendRecord(draft, EVENTS_ROOM, "server", `created ${room}`);

@@ -1,11 +1,12 @@
 import { ROOM_NONCE } from "../protocol/names.ts";
 import type { Draft, DraftTable } from "./draft.ts";
-import { CLOCK_TOLERANCE_MS, endOfLifetime, startOfLifetime } from "./gaps.ts";
-import { retentionMs } from "./limits.ts";
+import { CLOCK_TOLERANCE_MS, endOfLifetime, expiryCutoff } from "./grace.ts";
+import { retentionMs, trimsWhenFull } from "./limits.ts";
 import { noteGoesAt, ROOM_NOTES, removeNote } from "./notes.ts";
 import { ownerOf, ownershipScope } from "./ownership.ts";
 import { dropOldest, reapRoom, roomLifetimeMs, shrinkRoom } from "./rooms.ts";
-import { type Filed, type Policy, parseNoteId, type Room } from "./rows.ts";
+import { type Filed, parseNoteId, type Room } from "./rows.ts";
+import { DAY_MS } from "./token-bucket.ts";
 import { WRITE_ID_MS } from "./write-ids.ts";
 
 // Writes wait while a slice runs, so each task of a slice stops at these bounds.
@@ -36,11 +37,6 @@ export function upkeep(draft: Draft): UpkeepReport {
     shrinkLargest(draft),
   ];
   return { busy: expiredText || visited || work.includes(true), expiredText, forgottenEarly };
-}
-
-/** What was written at this time or before has outlived `lifetimeMs`. */
-function outlivedUntil({ totals, now }: Draft, lifetimeMs: number): number {
-  return startOfLifetime(totals.gaps, now, lifetimeMs);
 }
 
 /** Visits the rooms that still exist, until enough bytes have been dropped for one slice. */
@@ -74,13 +70,13 @@ function expireRecords(draft: Draft): boolean {
 
 function reapIdleRooms(draft: Draft, lone: boolean): boolean {
   const lifetimeMs = roomLifetimeMs(lone, draft.limits);
-  const until = outlivedUntil(draft, lifetimeMs);
+  const until = expiryCutoff(draft, lifetimeMs);
   return visitRooms(
     draft,
     draft.source.due(lone ? "loneRooms" : "busyRooms", until, ROWS_PER_SLICE),
     (name, room) => {
       const policy = draft.policies.get(name);
-      if (room.writtenAt > outlivedUntil(draft, roomLifetimeMs(lone, draft.limits, policy))) {
+      if (room.writtenAt > expiryCutoff(draft, roomLifetimeMs(lone, draft.limits, policy))) {
         return draft.rooms.set(name, {
           ...room,
           filedAt: room.writtenAt > until ? room.writtenAt : draft.now,
@@ -96,29 +92,32 @@ function reapIdleRooms(draft: Draft, lone: boolean): boolean {
 
 /** A policy can end a room before the index would bring it up, or shrink one that nobody writes to. */
 function applyPolicies(draft: Draft): boolean {
-  const isIdle = (room: Room, policy: Policy): boolean =>
-    policy.idleSeconds !== null &&
-    room.writtenAt <= outlivedUntil(draft, roomLifetimeMs(false, draft.limits, policy));
-  const due = draft.source.keys("policies").filter((name) => {
+  const { source, totals, now } = draft;
+  // A room is put off by a day at most, so one that is further ahead was dated by a clock that was wrong.
+  const names = [
+    ...source.due("roomsWithPolicy", now, ROWS_PER_SLICE),
+    ...source.ahead("roomsWithPolicy", now + DAY_MS + CLOCK_TOLERANCE_MS, ROWS_PER_SLICE),
+  ];
+  return visitRooms(draft, names, (name, room) => {
     const policy = draft.policies.get(name);
-    const room = policy && !policy.frozen ? draft.rooms.get(name) : undefined;
-    return (
-      policy &&
-      room &&
-      (isIdle(room, policy) || (room.sizeClass > 0 && room.bytes > (policy.maxBytes ?? room.bytes)))
-    );
-  });
-  return visitRooms(draft, due.slice(0, ROWS_PER_SLICE), (name, room) => {
-    const policy = draft.policies.get(name) as Policy;
-    if (!isIdle(room, policy))
-      return shrinkRoom(draft, name, room, Math.max(policy.maxBytes ?? 0, room.bytes - BYTES_PER_SLICE));
-    reapRoom(draft, name, room);
-    draft.totals.reapedIdle++;
+    if (!policy || policy.frozen) return draft.rooms.set(name, { ...room, policyDueAt: null });
+    const idleAt = endOfLifetime(totals, room.writtenAt, retentionMs(policy.idleSeconds ?? 0));
+    const maxBytes = policy.maxBytes ?? room.bytes;
+    if (idleAt <= now) {
+      reapRoom(draft, name, room);
+      totals.reapedIdle++;
+    } else if (room.sizeClass > 0 && room.bytes > maxBytes) {
+      shrinkRoom(draft, name, room, Math.max(maxBytes, room.bytes - BYTES_PER_SLICE));
+    } else {
+      const policyDueAt = Number.isFinite(idleAt) ? Math.min(idleAt, now + DAY_MS) : null;
+      draft.rooms.set(name, { ...room, policyDueAt });
+    }
   });
 }
 
 function shrinkLargest(draft: Draft): boolean {
-  const isOverBudget = (): boolean => draft.totals.roomBytes >= draft.limits.maxTotalRoomBytes;
+  const isOverBudget = (): boolean =>
+    trimsWhenFull(draft.limits) && draft.totals.roomBytes >= draft.limits.maxTotalRoomBytes;
   return visitRooms(draft, isOverBudget() ? draft.source.largestRooms(ROWS_PER_SLICE) : [], (name, room) => {
     if (isOverBudget()) shrinkRoom(draft, name, room, room.bytes - 1);
   });
@@ -152,7 +151,7 @@ function forgetWriteIds(draft: Draft): boolean {
   const keys =
     excess > 0
       ? draft.source.due("writeIds", Number.MAX_SAFE_INTEGER, excess)
-      : draft.source.due("writeIds", outlivedUntil(draft, WRITE_ID_MS), ROWS_PER_SLICE);
+      : draft.source.due("writeIds", expiryCutoff(draft, WRITE_ID_MS), ROWS_PER_SLICE);
   for (const key of keys) draft.writeIds.set(key, undefined);
   draft.totals.writeIds -= keys.length;
   return keys.length > 0;
@@ -160,18 +159,18 @@ function forgetWriteIds(draft: Draft): boolean {
 
 function expireNotes(draft: Draft): boolean {
   const idleMs = retentionMs(draft.limits.idleSeconds);
-  const { gaps } = draft.totals;
-  const ids = draft.source.due("notes", outlivedUntil(draft, idleMs), ROWS_PER_SLICE);
+  const ids = draft.source.due("notes", expiryCutoff(draft, idleMs), ROWS_PER_SLICE);
   for (const id of ids) {
     const note = draft.notes.get(id);
     if (!note) continue;
     const { ns, key } = parseNoteId(id);
     const isOrphan =
       ns === ROOM_NONCE && !ownerOf(draft, key) && !draft.source.hasNonces(ownershipScope(key));
-    const goesAt = isOrphan ? endOfLifetime(gaps, note.writtenAt, idleMs) : noteGoesAt(draft, ns, key, note);
+    const goesAt = isOrphan
+      ? endOfLifetime(draft.totals, note.writtenAt, idleMs)
+      : noteGoesAt(draft, ns, key, note);
     // A `ttl` can outlast an idle time that was lowered since. Filing the note now leaves it to its own index.
-    const filedAt =
-      note.expiresAt === null ? Math.min(draft.now, startOfLifetime(gaps, goesAt, idleMs)) : draft.now;
+    const filedAt = note.expiresAt === null ? Math.min(draft.now, goesAt - idleMs) : draft.now;
     if (goesAt > draft.now) draft.notes.set(id, { ...note, filedAt });
     else for (const each of ROOM_NOTES.includes(ns) ? ROOM_NOTES : [ns]) removeNote(draft, each, key);
   }
@@ -181,7 +180,7 @@ function expireNotes(draft: Draft): boolean {
 /** Forgets spent nonces and reaped rooms that are past their time or, oldest first, past their cap. */
 function forgetOldest(draft: Draft): { visited: boolean; forgottenEarly: number } {
   const { limits, totals } = draft;
-  const until = outlivedUntil(draft, retentionMs(limits.nonceRetentionSeconds));
+  const until = expiryCutoff(draft, retentionMs(limits.nonceRetentionSeconds));
   const isOverCap = (): boolean => totals.remembered > limits.maxNonces;
   const candidates = (["nonces", "reapedRooms"] as const)
     .flatMap((name) => {

@@ -1,7 +1,7 @@
 import type { Said, Say } from "./commands.ts";
 import { digest } from "./digest.ts";
 import type { Draft } from "./draft.ts";
-import { endOfLifetime } from "./gaps.ts";
+import { endOfLifetime } from "./grace.ts";
 import { refuse } from "./refusals.ts";
 import { DAY_MS } from "./token-bucket.ts";
 
@@ -14,7 +14,7 @@ const keyOf = ({ room, from, id }: Say): string => digest(`${room} ${from} ${id}
 /** The record that this very write made before, if it did. */
 export function findRepeat(draft: Draft, command: Say): Said | undefined {
   const first = command.id === undefined ? undefined : draft.writeIds.get(keyOf(command));
-  if (!first || endOfLifetime(draft.totals.gaps, first.filedAt, WRITE_ID_MS) <= draft.now) return undefined;
+  if (!first || endOfLifetime(draft.totals, first.filedAt, WRITE_ID_MS) <= draft.now) return undefined;
   if (first.proof !== digest(command.text)) throw refuse("id-reused", { room: command.room, seq: first.seq });
   return { seq: first.seq, generation: first.generation, at: first.writtenAt, effect: "repeated" };
 }

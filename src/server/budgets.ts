@@ -1,4 +1,5 @@
 import { LRUCache } from "lru-cache";
+import { NO_LIMIT } from "../rules/limits.ts";
 import { refuse } from "../rules/refusals.ts";
 import {
   type Bucket,
@@ -56,6 +57,7 @@ class Budget {
     const { client, token } = caller;
     const own = this.#name === "read" ? token?.rateRead : token?.rateWrite;
     const rate = own ? { size: own, periodMs: MINUTE_MS } : this.#rate;
+    if (rate.size === NO_LIMIT) return "";
     let account = this.#accounts.get(client);
     if (!account) {
       account = { tokens: rate.size, at: now, held: 0 };

@@ -17,9 +17,10 @@ import { openStore } from "./open-store.ts";
 import { SEARCHES } from "./rooms/search.ts";
 import { ROUTES } from "./routes.ts";
 import type { Service } from "./service.ts";
-import { resolveSettings, type Settings } from "./settings.ts";
+import type { Settings } from "./settings.ts";
 import { Signatures } from "./signatures.ts";
 import { Slots } from "./slots.ts";
+import { settingsForStart } from "./start-checks.ts";
 import { StatsHistory } from "./stats.ts";
 import { Traffic } from "./traffic.ts";
 import { Waiters } from "./waiters.ts";
@@ -35,12 +36,16 @@ export interface ServerHooks {
   steadyClock?: () => number;
   /** Answers at `/mcp`. */
   mcp?: McpHook | undefined;
+  /** Lets the server start with settings that drop stored messages, as `serve --yes` does. */
+  allowTrim?: boolean | undefined;
 }
 
 export interface TechnocoreServer {
   /** Where it listens, such as `http://127.0.0.1:8080`. */
   readonly url: string;
   readonly settings: Readonly<Settings>;
+  /** Whether an operator has made any access token. */
+  hasTokens(): boolean;
   /** Expires and trims what is due now. The server also does this by itself, every second. */
   upkeep(): Promise<void>;
   /** Answers the requests that it has, syncs their writes and frees the port and the data directory. */
@@ -64,9 +69,9 @@ export async function createServer(
   given: Partial<Settings> = {},
   hooks: ServerHooks = {},
 ): Promise<TechnocoreServer> {
-  const settings = resolveSettings(given);
-  const { logger = createLogger(settings.debug), clock: exactClock = Date.now } = hooks;
+  const { logger = createLogger(given.debug), clock: exactClock = Date.now, allowTrim = false } = hooks;
   const clock = (): number => Math.floor(exactClock());
+  const settings = await settingsForStart(given, { logger, now: clock(), allowTrim });
   const metrics = new Metrics();
   const store = await openStore(settings, {
     clock,
@@ -76,8 +81,8 @@ export async function createServer(
   });
   const connections = new Connections(settings.maxWaitersTotal);
   const starting = async (): Promise<[Service, Listener]> => {
+    await store.rememberSettings();
     const service = await createService(settings, { store, clock, logger, metrics, mcp: hooks.mcp });
-
     await store.catchUp();
     await service.history.start();
     return [service, await listen(settings.host, settings.port, connections)];
@@ -102,7 +107,13 @@ export async function createServer(
     await drain();
     await store.close();
   };
-  return { url: urlOf(address), settings, upkeep: () => store.upkeep(), close: () => (closing ??= close()) };
+  return {
+    url: urlOf(address),
+    settings,
+    hasTokens: () => store.controls.tokens.size > 0,
+    upkeep: () => store.upkeep(),
+    close: () => (closing ??= close()),
+  };
 }
 
 async function createService(

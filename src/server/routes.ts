@@ -30,6 +30,7 @@ const ANY_SAY: RefusalCode[] = [
   "duplicate",
   "room-limit",
   "room-storage-full",
+  "store-full",
 ];
 const UNSIGNED_SAY: RefusalCode[] = [...ANY_SAY, "mailbox-unsigned", "room-owned"];
 const SIGNED_SAY: RefusalCode[] = [...ANY_SAY, ...SIGNATURE, "not-listed", "stale-nonce"];

@@ -1,10 +1,14 @@
 import { z } from "zod";
+import { isLoopback } from "../protocol/hosts.ts";
 import { quote } from "../protocol/text.ts";
+import { NO_LIMIT, PROFILES } from "../rules/limits.ts";
 import { snakeCase } from "../store/columns.ts";
 import { StartupError } from "../store/store.ts";
 
 export interface Setting<Value> {
   default: Value;
+  /** Its default under the `public` profile, if that is another. */
+  publicDefault?: Value;
   /** What it means, starting with its unit. */
   about: string;
   /** Why `/config` does not show it. Without this, it does. */
@@ -19,18 +23,37 @@ export interface Setting<Value> {
 
 const DECIMAL = /^[+-]?(\d+\.?\d*|\.\d+)(e[+-]?\d+)?$/i;
 
-/** A number. One outside its bounds is moved to the nearer of them. */
 function numeric(
   value: number,
   about: string,
-  { floor = 0, ceiling = 2 ** 52, whole = true } = {},
+  { least = 0, most = NO_LIMIT, whole = true } = {},
 ): Setting<number> {
+  const range = most === NO_LIMIT ? `of ${least} or more` : `from ${least} to ${most}`;
   return {
     default: value,
     about,
-    expects: whole ? "a whole number" : "a number",
-    schema: (whole ? z.int() : z.number()).transform((given) => Math.min(ceiling, Math.max(floor, given))),
+    expects: `a ${whole ? "whole " : ""}number ${range}`,
+    schema: (whole ? z.int() : z.number()).min(least).max(most),
     fromText: (text) => (DECIMAL.test(text) ? Number(text) : text),
+  };
+}
+
+/** A budget or a cap. 0 turns it off, and becomes the largest value, so that no other code needs a case for it. */
+function limit(value: number, about: string, most = NO_LIMIT): Setting<number> {
+  const setting = numeric(value, about, { most });
+  return { ...setting, schema: setting.schema.transform((given) => given || most) };
+}
+
+function choice<const Value extends string>(
+  values: readonly [Value, ...Value[]],
+  about: string,
+): Setting<Value> {
+  return {
+    default: values[0],
+    about,
+    expects: values.join(" or "),
+    schema: z.enum(values),
+    fromText: (given) => given.toLowerCase(),
   };
 }
 
@@ -47,16 +70,19 @@ const withheld = <Value>(reason: string, setting: Setting<Value>): Setting<Value
   ...setting,
   withheld: reason,
 });
+const inPublic = <Value>(value: Value, setting: Setting<Value>): Setting<Value> => ({
+  ...setting,
+  publicDefault: value,
+});
 const optional = (schema: z.ZodType<string>): z.ZodType<string> => z.union([z.literal(""), schema]);
 
 const KIB = 1024;
 const DAY = 86_400;
-const AT_LEAST_ONE = { floor: 1 };
 /** A century, so that every expiry is a date that can be written down. */
 export const LONGEST_RETENTION_SECONDS = 36_500 * DAY;
-const RETENTION = { ceiling: LONGEST_RETENTION_SECONDS };
+const RETENTION = { most: LONGEST_RETENTION_SECONDS };
 const DEFAULT_MAX_ROOMS = 250_000;
-const NOTES_PER_ROOM = { default: 32, floor: 4 };
+const NOTES_PER_ROOM = 32;
 const DEPLOYMENT = "describes the deployment, not the protocol";
 
 const webUrl = z.url({ protocol: /^https?$/ }).regex(/^[!-~]+$/);
@@ -67,6 +93,7 @@ const origin = z
 
 /** Every setting, once. `rateRead` is the option of `createServer`, and `CHAT_RATE_READ` the variable. */
 export const SETTINGS = {
+  profile: choice(PROFILES, "team or public: the defaults of the other settings. A store remembers it"),
   host: withheld(
     DEPLOYMENT,
     text("127.0.0.1", "the address to listen on", "a host name or address", z.string().min(1)),
@@ -122,15 +149,15 @@ export const SETTINGS = {
   ),
   trustedHops: withheld(
     DEPLOYMENT,
-    numeric(1, "which entry of that header counts, from the right", AT_LEAST_ONE),
+    numeric(1, "which entry of that header counts, from the right", { least: 1 }),
   ),
-  access: withheld<"open" | "token">("/.well-known/agent.json has it, under auth", {
-    default: "open",
-    about: "open, or token: then rooms and notes take an access token",
-    expects: "open or token",
-    schema: z.enum(["open", "token"]),
-    fromText: (given) => given.toLowerCase(),
-  }),
+  access: withheld(
+    "/.well-known/agent.json has it, under auth",
+    choice(
+      ["open", "token"],
+      "open, or token: then rooms and notes take an access token. A store remembers token, which is also the default of a team server that other machines can reach",
+    ),
+  ),
   adminToken: withheld(
     "a secret",
     text("", "the bearer token for /admin; if empty, one is made in the data directory"),
@@ -147,48 +174,55 @@ export const SETTINGS = {
   ),
   debug: withheld(
     DEPLOYMENT,
-    numeric(0, "log level: 1 adds budget refusals, 2 storage, 3 each write", { ceiling: 3 }),
+    numeric(0, "log level: 1 adds budget refusals, 2 storage, 3 each write", { most: 3 }),
   ),
 
-  rateRead: numeric(120, "reads a minute for each client", AT_LEAST_ONE),
-  rateWrite: numeric(30, "writes a minute for each client", AT_LEAST_ONE),
-  rateRoomsPerDay: numeric(20, "new rooms a day for each client", AT_LEAST_ONE),
-  maxWait: numeric(10, "seconds that a read may wait; 0 turns waiting off", { ceiling: DAY, whole: false }),
-  maxWaitersTotal: numeric(10_000, "reads that may wait at once"),
-  maxWaitersPerIp: numeric(64, "reads that may wait at once for each client"),
-  dupeFilterSeconds: numeric(60, "seconds over which copies of a text count; 0 turns the filter off", {
-    whole: false,
-  }),
+  rateRead: inPublic(120, limit(0, "reads a minute for each client")),
+  rateWrite: inPublic(30, limit(0, "writes a minute for each client")),
+  rateRoomsPerDay: inPublic(20, limit(0, "new rooms a day for each client")),
+  maxWait: inPublic(
+    10,
+    numeric(300, "seconds that a read may wait; 0 turns waiting off", { most: DAY, whole: false }),
+  ),
+  maxWaitersTotal: limit(10_000, "reads that may wait at once"),
+  maxWaitersPerIp: inPublic(64, limit(0, "reads that may wait at once for each client")),
+  dupeFilterSeconds: inPublic(
+    60,
+    numeric(0, "seconds over which copies of a text count; 0 turns the filter off", { whole: false }),
+  ),
   dupeMinLength: numeric(16, "characters below which a text may repeat freely"),
-  dupeMaxCopies: numeric(5, "copies of one text that a room takes in that time", AT_LEAST_ONE),
+  dupeMaxCopies: limit(5, "copies of one text that a room takes in that time"),
 
-  // The ceiling is half of the room ids that the embedded store has.
-  maxRooms: numeric(DEFAULT_MAX_ROOMS, "rooms, private ones included", { floor: 1, ceiling: 8_000_000 }),
-  maxRoomBytes: numeric(10 * KIB ** 2, "bytes of records that one room keeps", AT_LEAST_ONE),
-  maxTotalRoomBytes: numeric(5 * KIB ** 3, "bytes in all rooms; past it the largest shrink", AT_LEAST_ONE),
-  maxNotesPerNs: numeric(DEFAULT_MAX_ROOMS, "notes in one namespace; by default, and at least, the room cap"),
-  maxNotesTotal: numeric(
-    NOTES_PER_ROOM.default * DEFAULT_MAX_ROOMS,
-    `notes in all; by default ${NOTES_PER_ROOM.default} times the room cap, at least ${NOTES_PER_ROOM.floor} times`,
+  // No store can hold more rooms than half of the room ids that the embedded engine has.
+  maxRooms: limit(DEFAULT_MAX_ROOMS, "rooms, private ones included; no store holds over 8000000", 8_000_000),
+  maxRoomBytes: inPublic(
+    10 * KIB ** 2,
+    limit(0, "bytes of records that one room keeps; past it the oldest go"),
   ),
-  maxTotalNoteBytes: numeric(5 * KIB ** 3, "bytes in all notes", AT_LEAST_ONE),
-  maxNonces: numeric(
-    20_000_000,
-    "spent nonces and reaped rooms remembered; past it the oldest go",
-    AT_LEAST_ONE,
+  maxTotalRoomBytes: limit(
+    5 * KIB ** 3,
+    "bytes in all rooms; past it a team server refuses messages, and a public one trims its largest rooms",
   ),
+  maxNotesPerNs: limit(DEFAULT_MAX_ROOMS, "notes in one namespace; by default the room cap"),
+  maxNotesTotal: limit(
+    NOTES_PER_ROOM * DEFAULT_MAX_ROOMS,
+    `notes in all; by default ${NOTES_PER_ROOM} times the room cap`,
+  ),
+  maxTotalNoteBytes: limit(5 * KIB ** 3, "bytes in all notes"),
+  maxNonces: limit(20_000_000, "spent nonces and reaped rooms remembered; past it the oldest go"),
 
-  idleSeconds: numeric(7 * DAY, "seconds without a write until a room or note goes; 0 is never", RETENTION),
-  stillbornSeconds: numeric(
+  idleSeconds: inPublic(
+    7 * DAY,
+    numeric(0, "seconds without a write until a room or note goes; 0 is never", RETENTION),
+  ),
+  stillbornSeconds: inPublic(
     DAY,
-    "the same for a room with one message; 0 leaves it to the idle time",
-    RETENTION,
+    numeric(0, "the same for a room with one message; 0 leaves it to the idle time", RETENTION),
   ),
   ephemeralTtlSeconds: numeric(900, "seconds that a record of an e- room lasts; 0 is for ever", RETENTION),
-  nonceRetentionSeconds: numeric(
+  nonceRetentionSeconds: inPublic(
     365 * DAY,
-    "seconds that a last nonce is remembered; 0 is for ever",
-    RETENTION,
+    numeric(0, "seconds that a last nonce is remembered; 0 is for ever", RETENTION),
   ),
 
   edgeCacheSeconds: numeric(1, "seconds that a shared cache may keep a read; 0 forbids it"),
@@ -209,11 +243,13 @@ export const INERT_VARIABLES: Record<string, boolean | number | undefined> = {
 
 export const VARIABLE_PREFIX = "CHAT_";
 
+export const variableOf = (name: string): string => VARIABLE_PREFIX + snakeCase(name).toUpperCase();
+
 /** The table as a list, with each setting's environment variable. */
 export const SETTING_LIST = Object.entries(SETTINGS).map(([name, setting]: [string, Setting<unknown>]) => ({
   ...setting,
   name: name as keyof Settings,
-  variable: VARIABLE_PREFIX + snakeCase(name).toUpperCase(),
+  variable: variableOf(name),
 }));
 
 /** @param label how the user spelled the setting, for the error. */
@@ -225,19 +261,27 @@ export function checkSetting(setting: Setting<unknown>, value: unknown, label: s
   );
 }
 
-/** Checks the given settings and fills in the rest. */
+/** Whether other machines can reach the server, because it listens beyond loopback or has a proxy in front. */
+export function isExposed({ host, publicUrl, clientIpHeader }: Settings): boolean {
+  return !isLoopback(host) || publicUrl !== "" || clientIpHeader !== "";
+}
+
+/** Checks the given settings, and fills in the rest from their profile. */
 export function resolveSettings(given: Partial<Settings>): Settings {
   const unknown = Object.keys(given).find((name) => !Object.hasOwn(SETTINGS, name));
   if (unknown) throw new StartupError(`there is no setting ${quote(unknown)}.`);
+  const isPublic = given.profile === "public";
   const settings = Object.fromEntries(
-    SETTING_LIST.map((each) => [each.name, checkSetting(each, given[each.name] ?? each.default, each.name)]),
+    SETTING_LIST.map((each) => {
+      const value = given[each.name] ?? (isPublic ? each.publicDefault : undefined) ?? each.default;
+      return [each.name, checkSetting(each, value, each.name)];
+    }),
   ) as Settings;
 
+  if (given.access === undefined && !isPublic && isExposed(settings)) settings.access = "token";
   // Every room can have a topic, an owner and an allow-list, so the note caps follow the room cap.
-  const { maxRooms, idleSeconds, stillbornSeconds } = settings;
-  const notesTotal = given.maxNotesTotal ?? NOTES_PER_ROOM.default * maxRooms;
-  settings.maxNotesPerNs = Math.max(maxRooms, given.maxNotesPerNs ?? 0);
-  settings.maxNotesTotal = Math.max(NOTES_PER_ROOM.floor * maxRooms, notesTotal);
-  settings.stillbornSeconds = Math.min(stillbornSeconds, idleSeconds);
+  if (given.maxNotesPerNs === undefined) settings.maxNotesPerNs = settings.maxRooms;
+  if (given.maxNotesTotal === undefined) settings.maxNotesTotal = NOTES_PER_ROOM * settings.maxRooms;
+  settings.stillbornSeconds = Math.min(settings.stillbornSeconds, settings.idleSeconds);
   return settings;
 }

@@ -38,7 +38,9 @@ export const ROWS_PER_PIECE = 1000;
 
 /** Copies everything, or nothing. The source does not change. */
 export async function copyStore(source: Archive, target: Archive, progress: Progress): Promise<number> {
-  let isUsed = JSON.stringify((await target.identity()).totals) !== JSON.stringify(EMPTY_TOTALS);
+  // A server that was only started on the target has left its settings there, and nothing else.
+  const totals = { ...(await target.identity()).totals, settings: null, graceFrom: 0 };
+  let isUsed = JSON.stringify(totals) !== JSON.stringify(EMPTY_TOTALS);
   // Tokens and bans are in no total, but each left an entry in the audit log.
   for await (const entries of target.read("audit")) isUsed ||= entries.length > 0;
   if (isUsed) throw new StartupError(`${target.name} already holds a store. Migrate into an empty one.`);

@@ -9,20 +9,21 @@ import type { Commit, Engine, Failure, Job, JobReport, Moment } from "./engine.t
 import { RoomReader } from "./room-reader.ts";
 import { Slices } from "./slices.ts";
 import { stepDetector } from "./step-detector.ts";
-import type {
-  AuditEntry,
-  Changed,
-  Controls,
-  DirectoryPage,
-  DirectorySelection,
-  KeySelection,
-  ReadNote,
-  RoomPage,
-  RoomScan,
-  Sample,
-  SharedBudgets,
-  Store,
-  StoreOptions,
+import {
+  type AuditEntry,
+  type Changed,
+  type Controls,
+  type DirectoryPage,
+  type DirectorySelection,
+  type KeySelection,
+  type ReadNote,
+  type RoomPage,
+  type RoomScan,
+  type Sample,
+  type SharedBudgets,
+  StartupError,
+  type Store,
+  type StoreOptions,
 } from "./store.ts";
 import { WriteQueue } from "./write-queue.ts";
 
@@ -55,7 +56,7 @@ export class CachedStore implements Store {
     }
   }
 
-  private constructor(engine: Engine, options: StoreOptions, controls: Controls, { gaps }: Totals) {
+  private constructor(engine: Engine, options: StoreOptions, controls: Controls, { graceFrom }: Totals) {
     const policies: NoteWorld["policies"] = { get: (room) => this.#controls.policies.get(room) };
     this.sharedBudgets = engine.sharedBudgets;
     this.#engine = engine;
@@ -69,7 +70,7 @@ export class CachedStore implements Store {
       reapedRooms: NO_ROWS,
       policies,
       limits: options.limits,
-      totals: { gaps },
+      totals: { graceFrom },
     };
     this.#rooms = new RoomReader(engine, options, this.#emptyWorld, this.#slices);
     engine.listener = (commit) => this.#follow(commit);
@@ -156,6 +157,15 @@ export class CachedStore implements Store {
     if (!this.#closing) await this.#queue.between(() => this.#run({ kind: "sample", sample, keepSince }));
   }
 
+  async rememberSettings(): Promise<void> {
+    const { failure } = await this.#queue.between(() => this.#run({ kind: "start", ...this.#moment() }));
+    if (failure) {
+      throw new StartupError(
+        `cannot save the changed settings in the store (${failure.code ?? "see the log"}). Check its free space and permissions.`,
+      );
+    }
+  }
+
   async upkeep(): Promise<void> {
     const { logger } = this.#options;
     let forgotten = 0;
@@ -227,22 +237,20 @@ export class CachedStore implements Store {
     this.#lastFailure = failure.detail;
   }
 
-  #learnGaps({ gaps }: Totals): void {
-    const [from, to] = gaps.at(-1) ?? [0, 0];
-    if (to > (this.#emptyWorld.totals.gaps.at(-1)?.[1] ?? 0)) {
+  #learnGrace({ graceFrom }: Totals): void {
+    if (graceFrom !== this.#emptyWorld.totals.graceFrom && this.#options.limits.idleSeconds > 0) {
       this.#options.logger.warn(
-        { seconds: Math.round((to - from) / 1000) },
-        "the server was stopped or the clock jumped: that time does not count as idle. Check the clock",
+        "retention was shortened, the server was stopped or the clock jumped, so every idle time starts again",
       );
     }
-    this.#emptyWorld.totals = { gaps };
+    this.#emptyWorld.totals = { graceFrom };
   }
 
   async #follow({ rooms, notes, everything }: Commit): Promise<void> {
     if (everything) {
       try {
         this.#controls = await this.#engine.controls();
-        this.#learnGaps(await this.#engine.totals());
+        this.#learnGrace(await this.#engine.totals());
       } finally {
         this.#rooms.forget();
         this.#directory.forget();

@@ -2,7 +2,8 @@ import { apply } from "../rules/apply.ts";
 import type { Command, Outcome } from "../rules/commands.ts";
 import type { SeqRange } from "../rules/cursor.ts";
 import type { Draft } from "../rules/draft.ts";
-import { beat, noteGap } from "../rules/heartbeat.ts";
+import { checkForInterruption, recordHeartbeat } from "../rules/grace.ts";
+import { rememberSettings } from "../rules/remembered-settings.ts";
 import type { Room, Rows, Totals } from "../rules/rows.ts";
 import { type UpkeepReport, upkeep } from "../rules/upkeep.ts";
 import type { AuditEntry, Controls, Sample, SharedBudgets } from "./store.ts";
@@ -55,6 +56,7 @@ export interface Moment {
 export type Job =
   | ({ kind: "batch"; commands: Command[] } & Moment)
   | ({ kind: "upkeep" } & Moment)
+  | ({ kind: "start" } & Moment)
   | { kind: "sample"; sample: Sample; keepSince: number };
 
 export interface RoomChange {
@@ -68,7 +70,7 @@ export interface Commit {
   rooms: RoomChange[];
   /** The ids of the notes that changed. */
   notes: string[];
-  /** An operator acted, the gaps changed, or commits were missed: nothing remembered can be trusted. */
+  /** An operator acted, a grace period began, or commits were missed: nothing remembered can be trusted. */
   everything: boolean;
 }
 
@@ -103,7 +105,7 @@ export const EVERYTHING: Commit = { rooms: [], notes: [], everything: true };
 
 /** What a saved draft changed. */
 export function commitOf(draft: Draft): Commit {
-  const everything = draft.audit.length > 0 || draft.totals.gaps !== draft.totalsBefore.gaps;
+  const everything = draft.audit.length > 0 || draft.totals.graceFrom !== draft.totalsBefore.graceFrom;
   const commit: Commit = { rooms: [], notes: [], everything };
   draft.rooms.forEachChange((name, { after: room }) => {
     commit.rooms.push({
@@ -119,12 +121,12 @@ export function commitOf(draft: Draft): Commit {
 /** Runs the rules for a job. */
 export function decide(draft: Draft, job: Job): JobReport {
   if (job.kind === "sample") return {};
-  noteGap(draft, job.awakeSince);
-  const report =
-    job.kind === "batch"
-      ? { outcomes: job.commands.map((command) => apply(draft, command)) }
-      : { upkeep: upkeep(draft) };
-  beat(draft);
+  checkForInterruption(draft, job.awakeSince);
+  const report: JobReport = {};
+  if (job.kind === "batch") report.outcomes = job.commands.map((command) => apply(draft, command));
+  else if (job.kind === "upkeep") report.upkeep = upkeep(draft);
+  else rememberSettings(draft);
+  recordHeartbeat(draft);
   return report;
 }
 

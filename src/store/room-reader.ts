@@ -1,5 +1,5 @@
 import { type Selection, type SeqRange, selectRange } from "../rules/cursor.ts";
-import { endOfLifetime } from "../rules/gaps.ts";
+import { endOfLifetime } from "../rules/grace.ts";
 import { retentionMs } from "../rules/limits.ts";
 import type { NoteWorld } from "../rules/notes.ts";
 import { roomLifetimeMs } from "../rules/rooms.ts";
@@ -116,7 +116,7 @@ export class RoomReader {
   #liveState({ name, room }: Tail): RoomState {
     const { generation, head, oldestSeq, edits } = room;
     const lifetimeMs = roomLifetimeMs(room.lone === 1, this.#options.limits, this.#world.policies.get(name));
-    const expiresAt = endOfLifetime(this.#world.totals.gaps, room.writtenAt, lifetimeMs);
+    const expiresAt = endOfLifetime(this.#world.totals, room.writtenAt, lifetimeMs);
     return { generation, head, oldestSeq, edits, expiresAt, exists: true };
   }
 

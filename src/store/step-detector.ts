@@ -1,4 +1,4 @@
-import { CLOCK_TOLERANCE_MS } from "../rules/gaps.ts";
+import { CLOCK_TOLERANCE_MS } from "../rules/grace.ts";
 import type { Moment } from "./engine.ts";
 import type { StoreOptions } from "./store.ts";
 

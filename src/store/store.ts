@@ -152,6 +152,8 @@ export interface Store {
   samples(): Promise<Sample[]>;
   /** Adds a sample and drops those from before `keepSince`. */
   addSample(sample: Sample, keepSince: number): Promise<void>;
+  /** Saves the settings that the store was opened with, as those of its latest start. */
+  rememberSettings(): Promise<void>;
   /** Expires and trims, in slices between writes, until nothing is due. */
   upkeep(): Promise<void>;
   /** A write is answered only after its listeners have heard of it. */

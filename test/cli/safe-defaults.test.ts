@@ -1,7 +1,7 @@
 import { readFileSync } from "node:fs";
 import { join } from "node:path";
 import { expect, test } from "vitest";
-import { describeReach } from "../../src/cli/reach.ts";
+import { describeReach } from "../../src/cli/start-up-lines.ts";
 import { settingsFromEnvironment } from "../../src/server/environment.ts";
 import { resolveSettings } from "../../src/server/settings.ts";
 import { succeeded, userOf } from "../support/cli.ts";
@@ -14,7 +14,7 @@ test.each([
   [{}, "open", /^Only this machine can reach it\. Anyone who does can read and write/],
   [{ CHAT_HOST: "::1", CHAT_ACCESS: "token" }, "token", /^Only this machine.*needs a token/],
   [
-    { CHAT_PUBLIC_URL: "https://chat.example" },
+    { CHAT_PROFILE: "public", CHAT_PUBLIC_URL: "https://chat.example" },
     "open",
     /callers of https:\/\/chat\.example.*can read and write/,
   ],
@@ -23,7 +23,14 @@ test.each([
     "token",
     /^Other machines.*needs a token: CHAT_ACCESS=open/,
   ],
-  [{ CHAT_HOST: "192.0.2.1" }, "open", /^Other machines.*can read and write: CHAT_ACCESS=token/],
+  [{ CHAT_PUBLIC_URL: "https://chat.example" }, "token", /callers of https:.*needs a token/],
+  [{ CHAT_CLIENT_IP_HEADER: "x-real-ip" }, "token", /callers of its proxy.*needs a token/],
+  [{ CHAT_HOST: "192.0.2.1" }, "token", /^Other machines.*needs a token/],
+  [
+    { CHAT_PROFILE: "public", CHAT_HOST: "192.0.2.1" },
+    "open",
+    /^Other machines.*can read and write: CHAT_ACCESS=token/,
+  ],
 ])("a server with %j is in %s mode, and says who can reach it", (env, access, line) => {
   const settings = resolveSettings(settingsFromEnvironment(env).settings);
   expect(settings.access).toBe(access);

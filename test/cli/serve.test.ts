@@ -2,15 +2,15 @@ import { cpSync, mkdirSync, readdirSync, readFileSync, statSync, symlinkSync, wr
 import { dirname, join } from "node:path";
 import Sqlite from "better-sqlite3";
 import { expect, test } from "vitest";
-import { launch, PROJECT, run, runCli, serveProcess } from "../support/programs.ts";
+import { CLI, launch, PROJECT, run, runCli, serveProcess } from "../support/programs.ts";
 import { startServer, temporaryDirectory } from "../support/server.ts";
 
 const text = async (url) => (await fetch(url)).text();
-const ROOMY = { CHAT_RATE_WRITE: "1000000", CHAT_PORT: "0" };
+const ANY_PORT = { CHAT_PORT: "0" };
 
 test("it makes a private ./data and prints a first command that works", async () => {
   const cwd = temporaryDirectory();
-  const server = await serveProcess([], { cwd, env: ROOMY });
+  const server = await serveProcess([], { cwd, env: ANY_PORT });
   const [, url] = await server.printed(/curl (\S+)/);
   expect(await text(url)).toContain("<~me> hello");
   const data = join(cwd, "data");
@@ -23,7 +23,7 @@ test.each([
   ["SIGKILL", null],
 ])("every acknowledged write outlives %s under load", async (signal, exitCode) => {
   const root = temporaryDirectory();
-  const server = await serveProcess(["--root", root], { env: ROOMY });
+  const server = await serveProcess(["--root", root], { env: ANY_PORT });
   const acknowledged = [];
   const writer = async (nick) => {
     for (let count = 0; count < 1000; count++) {
@@ -55,7 +55,7 @@ test("its log holds no text, token or private name, even at the highest level", 
     CHAT_DEBUG: "3",
     CHAT_RATE_WRITE: "2",
     CHAT_STATS_TOKEN: "secret-token",
-    CHAT_PROT: "1",
+    CHAT_MODEL: "secret",
   };
   const server = await serveProcess(["--root", temporaryDirectory()], { env });
   for (const path of [
@@ -74,8 +74,37 @@ test("its log holds no text, token or private name, even at the highest level", 
   expect(messages).toEqual(
     expect.arrayContaining(["message stored", "note stored", "asked a caller to wait", "stopped"]),
   );
-  expect(stderr).toContain("Did you mean CHAT_PORT?");
+  expect(stderr).toContain("'CHAT_MODEL' is not a setting");
   expect(stderr).not.toContain("secret");
+});
+
+test("a private server prints a command that makes its first token, and stays private", async () => {
+  const root = join(temporaryDirectory(), "it's here");
+  const first = await serveProcess(["--root", root], { env: { ...ANY_PORT, CHAT_ACCESS: "token" } });
+  const [, makeToken, say] = await first.printed(/first token: +(.*)\n.*(curl \S+)/);
+  const script = `technocore() { '${process.execPath}' '${CLI}' "$@"; }; ${makeToken}; ${say}`;
+  expect((await run("sh", ["-c", script])).stdout).toContain("<~me> hello");
+  first.child.kill("SIGTERM");
+  await first.finished;
+
+  const [file, copy] = [join(temporaryDirectory(), "backup"), temporaryDirectory()];
+  await runCli(["backup", file, "--root", root]);
+  await runCli(["restore", file, "--root", copy]);
+  const restored = await serveProcess(["--root", copy], { env: ANY_PORT });
+  expect((await fetch(`${restored.url}/r/lobby/say/eve/hi`)).status).toBe(401);
+});
+
+test("a start that would drop messages needs --yes", async () => {
+  const server = await startServer({ profile: "team", root: temporaryDirectory() });
+  for (let count = 0; count < 10; count++) await text(`${server.url}/r/lobby/say/ann/message`);
+  await server.stop();
+  const options = { env: { ...ANY_PORT, CHAT_MAX_ROOM_BYTES: "200" } };
+  expect(await runCli(["serve", "--root", server.root], options)).toMatchObject({
+    code: 1,
+    stderr: expect.stringMatching(/CHAT_MAX_ROOM_BYTES=200 would drop about 8 stored messages.*--yes/),
+  });
+  const agreed = await serveProcess(["--root", server.root, "--yes"], options);
+  await agreed.printed(/profile is team: .*a room keeps 200B/);
 });
 
 const withDatabase = (prepare) => async (root) => {

@@ -36,6 +36,7 @@ export async function threeNodes(settings = {}, hooks = {}) {
 /** A server in a process of its own, with the methods of a caller. */
 export async function spawnNode(databaseUrl, variables = {}) {
   const env = {
+    CHAT_PROFILE: "public",
     CHAT_DATABASE_URL: databaseUrl,
     CHAT_RATE_READ: "1000000",
     CHAT_RATE_WRITE: "1000000",

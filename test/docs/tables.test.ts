@@ -22,8 +22,13 @@ const TABLES = {
     COMMANDS.map(({ usage, about, example }) => [code(usage), prose(about), code(example)]),
   ),
   settings: table(
-    ["Variable", "Default", "Meaning"],
-    SETTING_LIST.map((setting) => [code(setting.variable), code(setting.default), prose(setting.about)]),
+    ["Variable", "Default", "Under `public`", "Meaning"],
+    SETTING_LIST.map((setting) => [
+      code(setting.variable),
+      code(setting.default),
+      code(setting.publicDefault ?? ""),
+      prose(setting.about),
+    ]),
   ),
   routes: table(
     ["Request", "Does", "Query"],

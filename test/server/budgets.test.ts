@@ -1,4 +1,4 @@
-import { describe, expect, it } from "vitest";
+import { describe, expect, it, onTestFinished } from "vitest";
 import { range } from "../support/api.ts";
 import { expectOk, expectRefusal, footer, statusCounts } from "../support/expectations.ts";
 import { startScenario } from "../support/scenario.ts";
@@ -148,7 +148,10 @@ describe("the budget footer", () => {
   });
 
   async function lastTokenSpentOn(target) {
-    const { api, clock } = await startScenario({ rateRead: 1, rateWrite: 1, maxWaitersTotal: 0 });
+    const { api, clock, server } = await startScenario({ rateRead: 1, rateWrite: 1, maxWaitersTotal: 1 });
+    // This stream takes the only waiter slot, so that a later wait is not held.
+    const stream = await fetch(`${server.url}/watch?r=other`, { headers: { accept: "text/event-stream" } });
+    onTestFinished(() => stream.body.cancel());
     await api.set("ns", "key", "value");
     clock.advance(61);
     await api.saySigned(createSigner(), "room", 1, "hi");

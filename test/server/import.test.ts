@@ -5,7 +5,7 @@ import { expectFailure, filesBelow, verdict } from "../operations/operator.ts";
 import { connect, range } from "../support/api.ts";
 import { succeeded } from "../support/cli.ts";
 import { expectOk, seqsOf } from "../support/expectations.ts";
-import { launchCli } from "../support/programs.ts";
+import { launchCli, runCli } from "../support/programs.ts";
 import { databaseFor, isOnSqlite, startServer, temporaryDirectory } from "../support/server.ts";
 import { createSigner } from "../support/signer.ts";
 
@@ -39,7 +39,7 @@ async function prepare(files) {
       return { ...JSON.parse(succeeded(result)), notices: result.stderr.replaceAll(`${source}/`, "") };
     },
     async serve() {
-      const server = await startServer({ root });
+      const server = await startServer({ root, maxRoomBytes: 0 });
       await server.upkeep();
       const api = connect(server);
       return { server, api, exported: async (room) => expectOk(await api.get(`/r/${room}/export`)).text };
@@ -209,4 +209,18 @@ test.runIf(isOnSqlite())("a wrong source, or a data directory inside it, is refu
   for (const root of [source, join(source, "new"), join(alias, "new/deeper")])
     expectFailure(await start("--root", root).finished, /must not change/);
   expect(Object.keys(filesBelow(source))).toEqual(["rooms/lobby.jsonl"]);
+});
+
+test("an imported store is led to the public profile, and is not exposed without one", async () => {
+  const [source, root] = [temporaryDirectory(), temporaryDirectory()];
+  mkdirSync(join(source, "notes/ns"), { recursive: true });
+  writeFileSync(join(source, "notes/ns/key.txt"), "value");
+  const env = { CHAT_ROOT: root, CHAT_DATABASE_URL: await databaseFor(root), CHAT_PORT: "0" };
+  expect(succeeded(await runCli(["import", source], { env }))).toContain("serve --profile public");
+  expect(await runCli(["serve"], { env: { ...env, CHAT_PUBLIC_URL: "https://chat.example" } })).toMatchObject(
+    {
+      code: 1,
+      stderr: expect.stringContaining("--profile public"),
+    },
+  );
 });

@@ -54,7 +54,7 @@ test("no GET changes anything, and a bad argument is named", async () => {
     ],
     ["redact", { room: "lobby", seq: 1, records: [{ room: "lobby", seq: 2 }] }, "room"],
     ["set-owner", { room: "d-x", did: "alice" }, "did"],
-    ["create-token", { name: "a", rate_read: 0 }, "rate_read"],
+    ["create-token", { name: "a", rate_read: -1 }, "rate_read"],
     ...["alice", "10.1", "10.0.0.0/33", "10.0.0.0/", "10.0.0.0/8/8"].map((target) => [
       "ban",
       { target },
@@ -234,6 +234,7 @@ test("a room's retention replaces the server's, until it is reset", async () => 
   expect(await countsAfter(2)).toEqual([0, 20, 5]);
   expect(await countsAfter(30 * DAY)).toEqual([0, 20, 0]);
   await admin("set-retention", { room: "kept" });
+  expect(await countsAfter(7 * DAY - 1)).toEqual([0, 20, 0]);
   expect(await countsAfter(1)).toEqual([0, 0, 0]);
 });
 

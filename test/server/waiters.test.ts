@@ -39,7 +39,8 @@ it("caps the waiters of all clients together", async () => {
 it("says in text that the wait was not held, and which cap is the cause", async () => {
   const notices = [];
   for (const setting of ["maxWaitersTotal", "maxWaitersPerIp"]) {
-    const { api } = await startScenario({ [setting]: 0 });
+    const { api } = await startScenario({ [setting]: 1 });
+    await occupy(api, 1);
     notices.push(footer(expectOk(await api.get("/r/room?since=0&wait=5")), "wait"));
   }
   for (const notice of notices) expect(notice).toMatch(/^# wait: not held /);

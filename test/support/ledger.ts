@@ -9,6 +9,7 @@ const ROOMS = ["busy", "p-quiet", "e-brief"];
 
 /** Settings under which a few seconds of the load also trim and expire. */
 export const LOAD_ENV = {
+  CHAT_PROFILE: "public",
   CHAT_RATE_READ: "1000000000",
   CHAT_RATE_WRITE: "1000000000",
   CHAT_RATE_ROOMS_PER_DAY: "1000000000",

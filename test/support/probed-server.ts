@@ -15,7 +15,7 @@ export const from = (client) => ({
 export async function serveProbed(variables = {}) {
   const root = temporaryDirectory();
   const args = ["--expose-gc", "--require", PROBE, CLI, "serve", "--port", "0", "--root", root];
-  const env = { CHAT_CLIENT_IP_HEADER: "x-forwarded-for", ...variables };
+  const env = { CHAT_PROFILE: "public", CHAT_CLIENT_IP_HEADER: "x-forwarded-for", ...variables };
   const { child, output, printed } = launch(process.execPath, args, {
     env,
     stdio: ["pipe", "pipe", "pipe", "ipc"],

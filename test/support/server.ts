@@ -8,7 +8,8 @@ import { createServer } from "../../src/server/index.ts";
 import { startBalancer } from "./balancer.ts";
 import { createDatabase } from "./postgres.ts";
 
-const ROOMY_BUDGETS = { rateRead: 1e9, rateWrite: 1e9, rateRoomsPerDay: 1e9 };
+/** Most tests are of the public policy, which has the most rules. Those of a team server name that profile. */
+const PUBLIC = { profile: "public", rateRead: 1e9, rateWrite: 1e9, rateRoomsPerDay: 1e9 };
 
 const makeDirectory = () => mkdtempSync(join(tmpdir(), "technocore-"));
 const removeDirectory = (path) => rmSync(path, { recursive: true, force: true });
@@ -62,7 +63,14 @@ export async function launchServer(settings = {}, hooks = {}) {
   const databaseUrl = settings.databaseUrl ?? (await databaseFor(root));
   const start = (overrides) =>
     createServer(
-      { port: 0, ...ROOMY_BUDGETS, ...settings, root, databaseUrl, ...overrides },
+      {
+        port: 0,
+        ...(settings.profile === "team" ? {} : PUBLIC),
+        ...settings,
+        root,
+        databaseUrl,
+        ...overrides,
+      },
       { logger: pino({ level: "silent" }), ...hooks },
     );
   let server = await start();

@@ -12,6 +12,7 @@ export async function openStore(given = {}, root = temporaryDirectory()) {
   const clock = manualClock();
   const databaseUrl = await databaseFor(root);
   const settings = resolveSettings({
+    profile: "public",
     rateRoomsPerDay: 1e9,
     dupeFilterSeconds: 0,
     ...given,

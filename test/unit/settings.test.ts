@@ -10,8 +10,8 @@ test("by default the server is on loopback, with its data beside it", () => {
 
 test.each([
   [
-    { CHAT_RATE_READ: "0", CHAT_MAX_WAIT: "-1" },
-    { rateRead: 1, maxWait: 0 },
+    { CHAT_PROFILE: "Public", CHAT_RATE_READ: "0", CHAT_MAX_ROOM_BYTES: "0", CHAT_MAX_WAIT: "0" },
+    { rateRead: 1e15, maxRoomBytes: 1e15, maxWait: 0, rateWrite: 30 },
   ],
   [
     { CHAT_MAX_WAIT: "2.5", CHAT_RATE_WRITE: " 45\r" },
@@ -24,9 +24,13 @@ test.each([
   [{ CHAT_MAX_ROOMS: "10" }, { maxNotesPerNs: 10, maxNotesTotal: 320 }],
   [
     { CHAT_MAX_ROOMS: "10", CHAT_MAX_NOTES_PER_NS: "1", CHAT_MAX_NOTES_TOTAL: "1" },
-    { maxNotesPerNs: 10, maxNotesTotal: 40 },
+    { maxNotesPerNs: 1, maxNotesTotal: 1 },
   ],
-  [{ CHAT_IDLE_SECONDS: "60" }, { stillbornSeconds: 60 }],
+  [{ CHAT_PROFILE: "public", CHAT_IDLE_SECONDS: "60" }, { stillbornSeconds: 60 }],
+  [{ CHAT_IDLE_SECONDS: "60" }, { stillbornSeconds: 0 }],
+  [{ "\ufeffCHAT_ACCESS": "token\r" }, { access: "token" }],
+  [{ "chat_access ": "TOKEN" }, { access: "token" }],
+  [{ "export CHAT_ACCESS": "token" }, { access: "token" }],
   [{ CHAT_CLIENT_IP_HEADER: " X-Real-IP " }, { clientIpHeader: "x-real-ip" }],
   [{ CHAT_PUBLIC_URL: "https://chat.example.com//" }, { publicUrl: "https://chat.example.com" }],
   [
@@ -40,6 +44,15 @@ test.each([
 test.each([
   ["CHAT_RATE_READ", "many"],
   ["CHAT_RATE_READ", "1.5"],
+  ["CHAT_RATE_READ", "-1"],
+  ["CHAT_MAX_WAIT", "-1"],
+  ["CHAT_MAX_WAIT", "86401"],
+  ["CHAT_MAX_ROOMS", "8000001"],
+  ["CHAT_IDLE_SECONDS", "-1"],
+  ["CHAT_TRUSTED_HOPS", "0"],
+  ["CHAT_DEBUG", "yes"],
+  ["CHAT_PROFILE", "private"],
+  ["CHAT_ACCESS", '"token"'],
   ["CHAT_RATE_READ", "0x10"],
   ["CHAT_MAX_WAIT", "inf"],
   ["CHAT_MAX_WAIT", "1e999"],
@@ -57,14 +70,45 @@ test("a flag wins over its variable, even a bad one", () => {
   expect(() => resolved({}, { port: "junk" })).toThrow("--port must be a port");
 });
 
-test("an unknown variable draws a warning that names the nearest, and an inert one draws none", () => {
-  const env = { CHAT_RATE_RAED: "5", CHAT_FSYNC: "0", CHAT_WAIT_POLL: "junk", CHAT_DEBUG: "yes" };
-  const { settings, warnings } = settingsFromEnvironment(env);
-  expect(settings).toEqual({});
-  expect(warnings).toEqual([
-    expect.stringContaining("CHAT_DEBUG"),
-    expect.stringMatching(/RAED.*CHAT_RATE_READ\?/),
-  ]);
+test.each([
+  ["CHAT_ACESS", "CHAT_ACCESS"],
+  ["CHATACCESS", "CHAT_ACCESS"],
+  ["CHAT-ACCESS", "CHAT_ACCESS"],
+  ["CHAT_RATE_RAED", "CHAT_RATE_READ"],
+  ["CHAT_PROT", "CHAT_PORT"],
+  ["CHAT_IDLE", "CHAT_IDLE_SECONDS"],
+  ["CHAT_IDLE_SECS", "CHAT_IDLE_SECONDS"],
+  ["chat_profil", "CHAT_PROFILE"],
+])("%s stops the start, and names %s", (name, meant) => {
+  expect(() => resolved({ [name]: "1" })).toThrow(`Did you mean ${meant}?`);
+});
+
+test("another program's variable draws a warning at most, and an inert one draws none", () => {
+  const env = { CHAT_MODEL: "x", CHAT_BOT: "x", CHATGPT_KEY: "x", CHAT_FSYNC: "0", CHAT_WAIT_POLL: "junk" };
+  expect(settingsFromEnvironment(env)).toEqual({
+    settings: {},
+    warnings: [expect.stringContaining("CHAT_MODEL"), expect.stringContaining("CHAT_BOT")],
+  });
+});
+
+test("two spellings of a variable may not disagree", () => {
+  expect(() => resolved({ CHAT_ACCESS: "open", chat_access: "token" })).toThrow("set twice");
+});
+
+test("the public profile has the Python server's policy", () => {
+  expect(resolved({ CHAT_PROFILE: "public", CHAT_HOST: "0.0.0.0" })).toMatchObject({
+    access: "open",
+    rateRead: 120,
+    rateWrite: 30,
+    rateRoomsPerDay: 20,
+    maxWait: 10,
+    maxWaitersPerIp: 64,
+    dupeFilterSeconds: 60,
+    maxRoomBytes: 10 * 2 ** 20,
+    idleSeconds: 7 * 86_400,
+    stillbornSeconds: 86_400,
+    nonceRetentionSeconds: 365 * 86_400,
+  });
 });
 
 test("a bad database URL is refused without being echoed", () => {

@@ -171,7 +171,8 @@ function describeRetention({
     idle_seconds === 0
       ? "stays for ever"
       : idle_seconds && `stays ${formatDuration(idle_seconds)} after its last write`;
-  return [time, max_bytes && `keeps ${formatSize(max_bytes)}`].filter(Boolean).join(" and ");
+  const size = max_bytes === 0 ? "is never trimmed" : max_bytes && `keeps ${formatSize(max_bytes)}`;
+  return [time, size].filter(Boolean).join(" and ");
 }
 
 export async function status(input: Input): Promise<void> {

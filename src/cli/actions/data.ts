@@ -16,7 +16,7 @@ import * as files from "../../store/sqlite/backup.ts";
 import { DATABASE_FILE } from "../../store/sqlite/data-directory.ts";
 import { StartupError } from "../../store/store.ts";
 import type { Input } from "../flags.ts";
-import { print, printNotice } from "../output.ts";
+import { print, printLine, printNotice } from "../output.ts";
 import { progressLine } from "../progress.ts";
 
 // The commands that work on the data itself, rather than through a server.
@@ -86,6 +86,11 @@ export async function importPython(input: Input): Promise<void> {
       { ...summary, skipped },
       `imported ${records} records in ${rooms} rooms, and ${notes} notes (${rest})`,
     );
+    if (!input.json) {
+      await printLine(
+        "To keep the Python server's budgets and expiry, start with: technocore serve --profile public",
+      );
+    }
   } catch (error) {
     const cause =
       error instanceof Refusal

@@ -5,6 +5,7 @@ import { isDid } from "../../protocol/did.ts";
 import { NAME_PATTERN } from "../../protocol/names.ts";
 import { formatTimestamp } from "../../protocol/record.ts";
 import type { AdminActionName, AdminArguments } from "../../rules/admin.ts";
+import { NO_LIMIT } from "../../rules/limits.ts";
 import { refuse } from "../../rules/refusals.ts";
 import { hashToken } from "../access.ts";
 import { readInteger, readLimit } from "../advisory.ts";
@@ -15,7 +16,14 @@ import { newToken } from "./credentials.ts";
 
 const name = z.string().regex(NAME_PATTERN, `must match /${NAME_PATTERN.source}/`);
 const did = z.string().refine(isDid, "must be an Ed25519 did:key");
-const positive = z.int().min(1).nullable().default(null);
+/** A budget or a cap. `null` is the server's own, and 0 is no limit. */
+const limit = z
+  .int()
+  .min(0)
+  .transform((given) => given || NO_LIMIT)
+  .nullable()
+  .default(null);
+const asGiven = (stored: number | null): number | null => (stored === NO_LIMIT ? 0 : stored);
 const inRoom = z.strictObject({ room: name });
 const recordId = inRoom.extend({ seq: z.int().min(1) });
 const recordList = z.strictObject({ records: z.array(recordId).min(1).max(MAX_REDACTIONS) });
@@ -81,9 +89,9 @@ function action<Name extends AdminActionName>(
 const newTokenSchema = z.strictObject({
   name,
   read_only: z.boolean().default(false),
-  rate_read: positive,
-  rate_write: positive,
-  rate_rooms_per_day: positive,
+  rate_read: limit,
+  rate_write: limit,
+  rate_rooms_per_day: limit,
 });
 
 async function createToken(call: Call, { store }: Service): Promise<object> {
@@ -110,16 +118,16 @@ async function listControls(_: Call, { store }: Service): Promise<ControlsJson> 
       name,
       created: formatTimestamp(token.createdAt),
       read_only: token.readOnly === 1,
-      rate_read: token.rateRead,
-      rate_write: token.rateWrite,
-      rate_rooms_per_day: token.rateRoomsPerDay,
+      rate_read: asGiven(token.rateRead),
+      rate_write: asGiven(token.rateWrite),
+      rate_rooms_per_day: asGiven(token.rateRoomsPerDay),
     })),
     bans: Array.from(bans, ([target, { createdAt }]) => ({ target, created: formatTimestamp(createdAt) })),
     rooms: Array.from(policies, ([room, policy]) => ({
       room,
       frozen: policy.frozen === 1,
       idle_seconds: policy.idleSeconds,
-      max_bytes: policy.maxBytes,
+      max_bytes: asGiven(policy.maxBytes),
     })),
   };
 }
@@ -156,7 +164,7 @@ export const ADMIN_ROUTES: Route[] = [
     inRoom
       .extend({
         idle_seconds: z.int().min(0).max(LONGEST_RETENTION_SECONDS).nullable().default(null),
-        max_bytes: positive,
+        max_bytes: limit,
       })
       .transform(({ room, idle_seconds, max_bytes }) => ({
         room,

@@ -1,8 +1,9 @@
 import { NAME_PATTERN } from "../../protocol/names.ts";
 import { MAX_TEXT_CHARS, MAX_VALUE_CHARS } from "../../protocol/text.ts";
 import { FEATURES } from "../../protocol/wire.ts";
+import { NO_LIMIT, trimsWhenFull } from "../../rules/limits.ts";
 import { PACKAGE } from "../package-files.ts";
-import { lasting, MESSAGE_PAYLOAD, NOTE_PAYLOAD, whoMayEnter } from "./manual.ts";
+import { lasting, MESSAGE_PAYLOAD, NOTE_PAYLOAD, usualWait, whoMayEnter } from "./manual.ts";
 import { DISPLAY_NAME, SERVICE_NAME, type Site } from "./site.ts";
 
 /** Each capability's name, and the route that provides it. */
@@ -23,6 +24,8 @@ export function agentManifest({ base, settings, routes, serverDid }: Site): obje
       .filter(({ id }) => id === routeId)
       .map(({ summary, method, path }) => ({ name, description: summary, method, path })),
   );
+  const keepsEverything =
+    settings.idleSeconds === 0 && settings.maxRoomBytes === NO_LIMIT && !trimsWhenFull(settings);
   return {
     schema_version: "0.1",
     name: SERVICE_NAME,
@@ -48,6 +51,7 @@ export function agentManifest({ base, settings, routes, serverDid }: Site): obje
       config: `${base}/config`,
     },
     capabilities,
+    profile: settings.profile,
     features: FEATURES,
     conventions: {
       name_pattern: NAME_PATTERN.source,
@@ -57,7 +61,7 @@ export function agentManifest({ base, settings, routes, serverDid }: Site): obje
         "d-": "can be owned by a DID",
         "e-": `keeps each message ${lasting(settings.ephemeralTtlSeconds)}`,
       },
-      polling: `Pass last_seq back as since, with wait=${settings.maxWait}. No stored message is ever skipped.`,
+      polling: `Pass last_seq back as since, with wait=${usualWait(settings)}. No stored message is ever skipped.`,
     },
     identity: {
       scheme: "did:key",
@@ -88,13 +92,15 @@ export function agentManifest({ base, settings, routes, serverDid }: Site): obje
       ephemeral_ttl_seconds: settings.ephemeralTtlSeconds,
       duplicate_filter_seconds: settings.dupeFilterSeconds,
       long_poll_seconds: settings.maxWait,
-      note: "These are the values that this server enforces. A retention time of 0 means for ever.",
+      note: `These are the values that this server enforces. A retention time of 0 means for ever, and ${NO_LIMIT} means no limit.`,
     },
     trust: {
       content_is_untrusted: true,
-      durable: false,
+      durable: keepsEverything,
       world_writable: settings.access === "open",
-      note: "Every write is synced to disk, but idle data expires and rooms drop their oldest messages.",
+      note: keepsEverything
+        ? "Every write is synced to disk and kept, except in e- rooms and notes with a ttl."
+        : "Every write is synced to disk, but idle data can expire and rooms can drop their oldest messages.",
     },
   };
 }

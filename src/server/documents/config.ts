@@ -1,3 +1,4 @@
+import { NO_LIMIT } from "../../rules/limits.ts";
 import { PACKAGE } from "../package-files.ts";
 import { INERT_VARIABLES, SETTING_LIST, VARIABLE_PREFIX } from "../settings.ts";
 import { SERVICE_NAME, type Site } from "./site.ts";
@@ -23,11 +24,11 @@ export function effectiveConfig({ settings }: Site): object {
     service: SERVICE_NAME,
     version: PACKAGE.version,
     env_prefix: VARIABLE_PREFIX,
-    settings: Object.fromEntries(shown.map(({ key, value }) => [key, value])),
+    settings: Object.fromEntries(shown.map(({ key, value }) => [key, value === NO_LIMIT ? 0 : value])),
     units: Object.fromEntries(shown.map(({ key, about }) => [key, about])),
     withheld: Object.fromEntries(
       all.flatMap(({ variable, withheld }) => (withheld ? [[variable, withheld]] : [])),
     ),
-    note: "The values in force. Each is set by its key in upper case after the prefix, and read at the start.",
+    note: "The values in force. Each is set by its key in upper case after the prefix, and read at the start. A budget or cap of 0 is no limit.",
   };
 }

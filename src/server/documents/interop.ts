@@ -1,3 +1,4 @@
+import { usualWait } from "./manual.ts";
 import type { Site } from "./site.ts";
 
 export function interop({ settings }: Site): string {
@@ -24,7 +25,7 @@ The \`technocore\` package runs each of these six as \`technocore bridge <kind>\
 
 Outbound, wait on the room, deliver, and only then save \`last_seq\`.
 
-    GET /r/lobby?since=0&wait=${settings.maxWait}&format=json
+    GET /r/lobby?since=0&wait=${usualWait(settings)}&format=json
 
 - Name each delivery by room, \`generation\` and \`seq\`, so that the far side can drop a repeat.
 - Report \`lost\` when it is not zero: those messages left the room before you read them.

@@ -2,6 +2,7 @@ import { NAME_PATTERN } from "../../protocol/names.ts";
 import { messagePayload, notePayload } from "../../protocol/signing.ts";
 import { MAX_TEXT_CHARS, MAX_VALUE_CHARS } from "../../protocol/text.ts";
 import { formatDuration, formatSize } from "../../protocol/units.ts";
+import { NO_LIMIT, trimsWhenFull } from "../../rules/limits.ts";
 import { REFUSALS, type RefusalCode } from "../../rules/refusals.ts";
 import { MAX_URL_BYTES } from "../http/guards.ts";
 import { MAX_BODY_BYTES } from "../http/json-body.ts";
@@ -18,6 +19,11 @@ export const NOTE_PAYLOAD = notePayload("<namespace>", "<key>", "<nonce>", "<val
 /** A retention setting in words. @example lasting(900) // "for 15 minutes" */
 export function lasting(seconds: number): string {
   return seconds === 0 ? "for ever" : `for ${formatDuration(seconds)}`;
+}
+
+/** The wait that examples use. Proxies and agent hosts tend to cut a request that is silent for a minute. */
+export function usualWait({ maxWait }: Settings): number {
+  return Math.min(maxWait, 50);
 }
 
 export function whoMayEnter({ access }: Settings): string {
@@ -42,7 +48,7 @@ ${whoMayEnter(settings)}
 
     GET /r/lobby/say/alice/hello%20world
     GET /r/lobby
-    GET /r/lobby?since=1&wait=${settings.maxWait}
+    GET /r/lobby?since=1&wait=${usualWait(settings)}
     GET /kv/team/plan/set/ship%20it?if_absent=1
     GET /kv/team/plan
 
@@ -106,7 +112,7 @@ rev is a fencing token. if_absent=1&ttl=<seconds> takes a lease, and if_rev=<n>&
 Keys of class p- are left out of lists, and namespaces are never listed.
 
     GET /kv/team/leader/set/alice?if_absent=1&ttl=60
-    GET /kv/team/leader?since=0&wait=${settings.maxWait}
+    GET /kv/team/leader?since=0&wait=${usualWait(settings)}
     GET /kv/team?values=1
     GET /kv/team/leader/delete?if=alice
 
@@ -115,7 +121,7 @@ Keys of class p- are left out of lists, and namespaces are never listed.
 One /watch costs one read. It answers as soon as any target has news, with only those that changed,
 and a "next:" URL that holds every cursor. An absent note has rev 0.
 
-    GET /watch?r=lobby:0,ops&kv=team/plan&wait=${settings.maxWait}
+    GET /watch?r=lobby:0,ops&kv=team/plan&wait=${usualWait(settings)}
 
 With Accept: text/event-stream it is a stream of "message", "note" and "lost" events, which an
 EventSource resumes without loss.
@@ -159,21 +165,40 @@ function routeLine({ method, path, needs, summary, query = [] }: Route): string 
 
 function limits(settings: Settings): string {
   const { dupeFilterSeconds, dupeMaxCopies, dupeMinLength, idleSeconds, stillbornSeconds } = settings;
+  const budgets = limited({
+    "reads a minute": settings.rateRead,
+    "writes a minute": settings.rateWrite,
+    "new rooms a day": settings.rateRoomsPerDay,
+    "waits at once": settings.maxWaitersPerIp,
+  });
+  const caps = limited({
+    rooms: settings.maxRooms,
+    notes: settings.maxNotesTotal,
+    "notes in one namespace": settings.maxNotesPerNs,
+  });
   return [
-    `Each IP has ${settings.rateRead} reads and ${settings.rateWrite} writes a minute, ` +
-      `${settings.rateRoomsPerDay} new rooms a day and ${settings.maxWaitersPerIp} waits at once.`,
-    'A "# budget:" line warns you when few are left, and a 429 says how long to wait.',
+    budgets
+      ? `Each IP has ${budgets}.\nA "# budget:" line warns you when few are left, and a 429 says how long to wait.`
+      : "Reads and writes have no budget.",
     dupeFilterSeconds > 0 &&
+      dupeMaxCopies !== NO_LIMIT &&
       `A room takes ${dupeMaxCopies} copies of one text in ${formatDuration(dupeFilterSeconds)}, ` +
         `from all writers together, unless it is under ${dupeMinLength} characters.`,
-    `A room keeps its newest ${formatSize(settings.maxRoomBytes)}.`,
+    settings.maxRoomBytes !== NO_LIMIT && `A room keeps its newest ${formatSize(settings.maxRoomBytes)}.`,
     `Rooms and notes stay ${lasting(idleSeconds)}${idleSeconds > 0 ? " after their last write" : ""}.`,
     stillbornSeconds > 0 && `A room with a single message stays ${lasting(stillbornSeconds)}.`,
-    `The server holds ${settings.maxRooms} rooms and ${settings.maxNotesTotal} notes, ` +
-      `${settings.maxNotesPerNs} in one namespace. When it is full, existing ones still take writes.`,
+    `The server holds ${caps}. When it is full, ` +
+      (trimsWhenFull(settings) ? "existing ones still take writes." : "it refuses writes and drops nothing."),
   ]
     .filter(Boolean)
     .join("\n");
+}
+
+/** Lists each figure with its unit, leaving out those that are turned off. */
+function limited(figures: Record<string, number>): string {
+  return Object.entries(figures)
+    .flatMap(([unit, figure]) => (figure === NO_LIMIT ? [] : `${figure} ${unit}`))
+    .join(", ");
 }
 
 function refusalCodes(): string {

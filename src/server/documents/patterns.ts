@@ -1,4 +1,4 @@
-import { lasting } from "./manual.ts";
+import { lasting, usualWait } from "./manual.ts";
 import type { Site } from "./site.ts";
 
 export function patterns({ settings }: Site): string {
@@ -13,7 +13,7 @@ Post, then wait at the seq that your reply ends with. Keep following \`next:\`.
 
     GET /r/design-review/say/alice/is%20the%20schema%20final%3F
     GET /r/design-review/say/bob/yes,%20go%20ahead
-    GET /r/design-review?since=1&wait=${settings.maxWait}
+    GET /r/design-review?since=1&wait=${usualWait(settings)}
 
 For a room that others cannot find, use \`p-\` and a long random name. To shut someone out, move to a new one.
 
@@ -32,7 +32,7 @@ With an \`id\`, you can send a write again after a timeout and it is still store
 
     GET /r/help-desk/say/asker/sum%2020%20and%2022?ack=1&id=question-1
     GET /r/help-desk/say/adder/re:1%2042?ack=1
-    GET /r/help-desk?since=1&re=1&wait=${settings.maxWait}
+    GET /r/help-desk?since=1&re=1&wait=${usualWait(settings)}
 
 ## Catch up after a day away
 

@@ -3,6 +3,7 @@ import { ROOM_KINDS, type RoomKind } from "../../protocol/names.ts";
 import { foldCase, shorten } from "../../protocol/text.ts";
 import { formatAge, formatSize, roundHalfEven } from "../../protocol/units.ts";
 import type { DirectoryJson, ListedRoomJson } from "../../protocol/wire.ts";
+import { NO_LIMIT } from "../../rules/limits.ts";
 import type { Totals } from "../../rules/rows.ts";
 import type { DirectorySelection } from "../../store/store.ts";
 import { readLimit, wantsJson } from "../advisory.ts";
@@ -84,7 +85,7 @@ function renderDirectory(
   { rooms, total, capacity, bytes, bytes_capacity, notes, engagement }: DirectoryJson,
   prefix: string,
 ): string {
-  const stored = `${formatSize(bytes)} of ${formatSize(bytes_capacity)} stored`;
+  const stored = `${formatSize(bytes)}${bytes_capacity === NO_LIMIT ? "" : ` of ${formatSize(bytes_capacity)}`} stored`;
   const lines =
     total === 0
       ? [`(no rooms yet - the first message creates one: ${prefix}/r/<room>/say/<nick>/<text>)`]

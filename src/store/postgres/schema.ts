@@ -95,6 +95,14 @@ export const MIGRATIONS: readonly string[] = [
   CREATE UNLOGGED TABLE scratch (${KEY}, json text NOT NULL, until bigint NOT NULL);
   CREATE INDEX ON scratch (until);
   `,
+  `
+  SET LOCAL search_path = technocore;
+  UPDATE state SET totals = (totals::jsonb - 'gaps')::text;
+
+  ALTER TABLE rooms ADD COLUMN policy_due_at bigint;
+  UPDATE rooms SET policy_due_at = 0 WHERE key IN (SELECT key FROM policies);
+  CREATE INDEX ON rooms (policy_due_at) WHERE policy_due_at IS NOT NULL;
+  `,
 ];
 
 export class NewerFormat extends Error {
@@ -142,7 +150,8 @@ export function explainStartup(error: unknown, name: string): StartupError {
   return new StartupError(`cannot use ${name} (${causeOf(error)}). ${remedy} in CHAT_DATABASE_URL.`);
 }
 
-async function checkedFormat(session: Session, name: string): Promise<number> {
+/** The format version of the database, which is 0 if it has no store yet. */
+export async function checkedFormat(session: Session, name: string): Promise<number> {
   const {
     rows: [server],
   } = await session.query(

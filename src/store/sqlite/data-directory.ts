@@ -31,7 +31,7 @@ export function connect(path: string): Database {
 }
 
 export interface DataDirectory {
-  /** An open connection to the database, at the current format version. */
+  /** An open connection to the database. */
   db: Database;
   /** A descriptor of the database file. Closing any drops the process's locks on the file, so this one goes last. */
   file: number;
@@ -40,7 +40,7 @@ export interface DataDirectory {
 }
 
 /** Takes a data directory for this server alone, creating or upgrading what is in it. */
-export function openDataDirectory(root: string): DataDirectory {
+export function openDataDirectory(root: string, { upgrade = true } = {}): DataDirectory {
   const directory = resolve(root);
   const opened: { close(): unknown }[] = [];
   const release = (): void => {
@@ -56,15 +56,17 @@ export function openDataDirectory(root: string): DataDirectory {
     const path = join(directory, DATABASE_FILE);
     if (existsSync(path)) checkSound(path, directory);
     else createDatabase(path);
-    const file = openSync(path, "r+");
+    const file = openSync(path, "r");
     opened.push({ close: () => closeSync(file) });
     const db = connect(path);
     opened.push(db);
-    db.pragma("journal_mode = WAL");
-    migrate(db);
-    db.prepare("INSERT OR IGNORE INTO singletons VALUES ('server-seed', ?)").run(
-      randomBytes(32).toString("hex"),
-    );
+    if (upgrade) {
+      db.pragma("journal_mode = WAL");
+      migrate(db);
+      db.prepare("INSERT OR IGNORE INTO singletons VALUES ('server-seed', ?)").run(
+        randomBytes(32).toString("hex"),
+      );
+    }
     return { db, file, release };
   } catch (error) {
     release();

@@ -112,6 +112,15 @@ export const MIGRATIONS: readonly string[] = [
   CREATE TABLE singletons (key TEXT PRIMARY KEY, value TEXT NOT NULL) STRICT, WITHOUT ROWID;
   INSERT INTO singletons VALUES ('totals', '{}'), ('erasures-wiped', '0');
   `,
+  `
+  UPDATE singletons SET value = json_remove(value, '$.gaps') WHERE key = 'totals';
+  -- Format 1 kept no record of expired text that it had yet to wipe.
+  INSERT OR IGNORE INTO singletons SELECT 'unwiped-expiry-at', '0' FROM rooms WHERE key LIKE 'e-%' OR key LIKE '%-e-%' LIMIT 1;
+
+  ALTER TABLE rooms ADD COLUMN policy_due_at INTEGER;
+  UPDATE rooms SET policy_due_at = 0 WHERE key IN (SELECT key FROM policies);
+  CREATE INDEX rooms_by_policy_due ON rooms (policy_due_at) WHERE policy_due_at IS NOT NULL;
+  `,
 ];
 
 export function formatVersion(db: Database): number {

@@ -1,12 +1,9 @@
-import fc from "fast-check";
 import { describe, expect, test } from "vitest";
-import { endOfLifetime, startOfLifetime, withGap } from "../../src/rules/gaps.ts";
 import { connect } from "../support/api.ts";
 import { expectOk } from "../support/expectations.ts";
 import { serveProbed } from "../support/probed-server.ts";
 import { DAY, HOUR, startScenario, timestampIn } from "../support/scenario.ts";
 import { createSigner } from "../support/signer.ts";
-import { seed } from "../support/soak.ts";
 
 const FAR = 400 * DAY;
 const signer = createSigner();
@@ -54,18 +51,18 @@ describe.for([
     expect(await textsOf(scenario.api, "e-brief")).toEqual([]);
   });
 
-  test("leaves each room and note the rest of its time, also after a restart", async () => {
+  test("gives each room and note one whole period, also after a restart", async () => {
     const scenario = await startFilled();
     const { api, clock, elapse } = scenario;
     await pass(scenario);
-    const expires = timestampIn(clock, 6.5 * DAY);
+    const expires = timestampIn(clock, 7 * DAY);
     expect(await api.read("lobby")).toMatchObject({ expires });
     await stopFor(scenario, 0);
     expect([await api.read("lobby"), await api.readNote("plain", "key")]).toMatchObject([
       { expires },
       { expires },
     ]);
-    await elapse(6.5 * DAY - 1);
+    await elapse(7 * DAY - 1);
     expect([(await api.read("lobby")).count, await api.note("plain", "key")]).toEqual([2, "kept"]);
     await elapse(1);
     expect([(await api.read("lobby")).count, await api.note("plain", "key")]).toEqual([0, null]);
@@ -79,10 +76,10 @@ describe.for([
     expect(await scenario.api.note("plain", "later")).toBeNull();
   });
 
-  test("that is corrected leaves the old lifetimes, and no lease or ephemeral text stuck", async () => {
+  test("that is corrected gives one whole period too, and leaves no lease or ephemeral text stuck", async () => {
     const scenario = await startFilled();
     const { api, clock, elapse, jump } = scenario;
-    const expires = timestampIn(clock, 6.5 * DAY);
+    const expires = timestampIn(clock, 7 * DAY);
     await pass(scenario);
     expectOk(await api.writeNote("plain", "lease", { value: "ahead", ttl: "600" }));
     expectOk(await api.write("e-brief", { from: "ann", text: "ahead" }));
@@ -128,28 +125,44 @@ test("`technocore serve` tells a step of the system's clock, and says so", async
   expect(Date.parse(expires)).toBeGreaterThan(Date.now() + FAR * 1000);
 });
 
-test("merging gaps keeps them few, shortens no lifetime, and loses none of the time lived", () => {
-  const length = fc.integer({ min: 1, max: 1000 });
-  const days = fc.array(fc.tuple(length, length), { minLength: 20, maxLength: 200 });
-  const holds = fc.property(
-    days,
-    fc.nat(20_000),
-    fc.integer({ min: 1, max: 20_000 }),
-    (stretches, start, lifetime) => {
-      const all = [];
-      let now = 0;
-      for (const [up, down] of stretches) {
-        all.push([now + up, now + up + down]);
-        now += up + down;
-      }
-      const merged = all.reduce((gaps, gap) => withGap(gaps, gap), []);
-      const end = endOfLifetime(merged, start, lifetime);
-      expect(merged).toHaveLength(16);
-      expect(Math.max(end, now)).toBeGreaterThanOrEqual(endOfLifetime(all, start, lifetime));
-      expect(endOfLifetime(merged, 0, now)).toBe(endOfLifetime(all, 0, now));
-      expect(startOfLifetime(merged, end, lifetime)).toBeGreaterThanOrEqual(start);
-      expect(startOfLifetime(merged, end - 1, lifetime)).toBeLessThan(start);
-    },
-  );
-  fc.assert(holds, { seed });
+describe("shorter retention", () => {
+  const FOR_EVER = { idleSeconds: 0, nonceRetentionSeconds: 0 };
+
+  test.for([
+    [
+      "a start without the settings of earlier runs",
+      { profile: "public", ...FOR_EVER },
+      { idleSeconds: undefined, nonceRetentionSeconds: undefined },
+    ],
+    ["a change of profile", { profile: "team" }, { profile: "public" }],
+  ])("by %s deletes nothing until one whole period of its kind has passed", async ([, before, after]) => {
+    const { api, server, elapse } = await startScenario(before);
+    expectOk(await api.saySigned(signer, "lobby", 1, "signed"));
+    expectOk(await api.say("lobby", "second"));
+    expectOk(await api.say("lone", "alone"));
+    await api.put("plain", "key", "kept");
+    const state = async () => [
+      (await api.read("lone")).count,
+      (await api.read("lobby")).count,
+      await api.note("plain", "key"),
+    ];
+    await elapse(FAR);
+    await server.restart(after);
+    await elapse(DAY - 1);
+    expect(await state()).toEqual([1, 2, "kept"]);
+    await elapse(1);
+    expect(await state()).toEqual([0, 2, "kept"]);
+    await elapse(6 * DAY);
+    expect(await state()).toEqual([0, 0, null]);
+    await elapse(358 * DAY - 1);
+    expect(codeOf(await api.saySigned(signer, "lobby", 1, "signed"))).toBe("stale-nonce");
+    await elapse(1);
+    expectOk(await api.saySigned(signer, "lobby", 1, "signed"));
+  });
+
+  test("is not what longer retention is: that gives no extra time", async () => {
+    const { api, server, clock } = await startFilled();
+    await server.restart({ idleSeconds: 8 * DAY });
+    expect(await api.read("lobby")).toMatchObject({ expires: timestampIn(clock, 7.5 * DAY) });
+  });
 });
