@@ -1,5 +1,5 @@
 import type { RoomRecord } from "./record.ts";
-import { foldCase } from "./text.ts";
+import { foldCase, sweepSingleLine } from "./text.ts";
 
 /** Which of a room's records a read wants. All that is given must hold. */
 export interface Filter {
@@ -12,9 +12,9 @@ export interface Filter {
   re?: number | undefined;
 }
 
-/** The words of a search, folded for {@link hasEveryWord}. */
+/** The words of a search, swept as stored texts are and folded for {@link hasEveryWord}. */
 export function searchWords(q = ""): string[] {
-  return [...new Set(foldCase(q).split(/\s+/))].filter(Boolean);
+  return [...new Set(foldCase(sweepSingleLine(q)).split(/\s+/))].filter(Boolean);
 }
 
 export function hasEveryWord(foldedText: string, words: readonly string[]): boolean {
@@ -22,7 +22,7 @@ export function hasEveryWord(foldedText: string, words: readonly string[]): bool
 }
 
 export function isFiltering({ q, from, signed, re }: Filter): boolean {
-  return !!q?.trim() || !!from || !!signed || re !== undefined;
+  return (!!q && sweepSingleLine(q) !== "") || !!from || !!signed || re !== undefined;
 }
 
 export function createMatcher({ q, from, signed, re }: Filter): (record: RoomRecord) => boolean {

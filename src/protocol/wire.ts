@@ -31,6 +31,12 @@ export interface RoomViewJson {
   expires: string | null;
   /** When reading backwards: the `before` that gives older records, or `null` if there are none. */
   older?: number | null;
+  /** The search stopped at its bound. Go on from `older`, or when reading forwards from `last_seq`. */
+  partial?: true;
+  /** The query keys that seemed to give a cursor, but were not understood. */
+  ignored?: string[];
+  /** Present only if there is no such room. */
+  exists?: false;
 }
 
 /** A note in JSON. An absent one, which only `/watch` shows, has `rev` 0, `value` null and nothing else. */
@@ -97,4 +103,6 @@ export interface DirectoryJson {
   notes: { total: number; bytes: number; capacity: number; capacity_per_namespace: number };
   untrusted: { fields: string[]; note: string };
   next_cursor: string | null;
+  /** The search stopped at its bound. Go on from `next_cursor`. */
+  partial?: true;
 }

@@ -20,9 +20,9 @@ export function setNote(draft: Draft, command: SetNote): NoteSet {
   if (signature) checkNonce(draft, ns, key, signature);
 
   const current = findNote(draft, checkName(ns), checkName(key));
-  if (!current) checkCondition(command, undefined);
+  if (!current) checkCondition(command, undefined, draft.now);
   checkNoteSpace(draft, ns, key, command);
-  if (current) checkCondition(command, current);
+  if (current) checkCondition(command, current, draft.now);
 
   const note = saveNote(draft, ns, key, command);
   draft.totals.notesWritten++;
@@ -37,7 +37,7 @@ export function deleteNote(draft: Draft, command: DeleteNote): number {
   const { ns, key } = command;
   checkMayDelete(draft, checkName(ns), checkName(key));
   const current = findNote(draft, ns, key);
-  checkCondition(command, current);
+  checkCondition(command, current, draft.now);
   if (!current) throw refuse("no-note", { ns, key });
   removeNote(draft, ns, key);
   return draft.now;
@@ -54,12 +54,13 @@ function checkNonce(draft: Draft, ns: string, key: string, { did, nonce }: Signa
 function checkCondition(
   { ns, key, ifAbsent, ifValue, ifRev }: SetNote | DeleteNote,
   current: Note | undefined,
+  now: number,
 ): void {
-  if (current && ifAbsent) throw refuse("note-exists", { ns, key, current });
+  if (current && ifAbsent) throw refuse("note-exists", { ns, key, current, now });
   if (
     (ifValue !== undefined && ifValue !== current?.value) ||
     (ifRev !== undefined && ifRev !== (current?.rev ?? 0))
   ) {
-    throw refuse("note-changed", { ns, key, current });
+    throw refuse("note-changed", { ns, key, current, now });
   }
 }

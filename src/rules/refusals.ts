@@ -1,5 +1,6 @@
 import { shortDid } from "../protocol/did.ts";
 import { EMPTY_ALLOW_LIST, NAME_PATTERN } from "../protocol/names.ts";
+import { formatTimestamp } from "../protocol/record.ts";
 import { countCharacters, quote, shorten } from "../protocol/text.ts";
 import { describeRefill, type Rate } from "./token-bucket.ts";
 
@@ -33,15 +34,23 @@ const claimUrl = (room: string): string => `/kv/room-owners/${room}/set-signed/<
 /** An unchecked name, made safe to print inside a path. */
 const printable = (name: string): string => (NAME_PATTERN.test(name) ? name : quote(name));
 
-type Current = { value: string; rev: number };
+type Current = { value: string; rev: number; expiresAt: number | null };
+type Conflict = AtNote & { current: Current | undefined; now: number };
 
-function conflict({ ns, key }: AtNote, problem: string, current: Current | undefined): string {
+/** Clients take the last line for the current value, so all advice comes before it. */
+function conflict({ ns, key, current, now }: Conflict, problem: string): string {
   const opening = `note ${ns}/${key} ${problem}\n\nto retry: `;
   if (!current) return `${opening}there is no such note now; create it with if_absent=1.`;
-  return (
-    `${opening}merge with the untrusted value below and resend with if=<value> or if_rev=${current.rev}.\n` +
-    `current value follows (${countCharacters(current.value)} chars):\n${current.value}`
-  );
+  const { value, rev, expiresAt } = current;
+  // Agents do what a refusal says, and resending with the current revision would take a live lease.
+  const advice =
+    expiresAt === null
+      ? "if the untrusted value below is another's claim, leave it and do other work. " +
+        `If it is shared data, merge with it and resend with if=<value> or if_rev=${rev}.`
+      : `it is held until ${formatTimestamp(expiresAt)} (${Math.ceil((expiresAt - now) / 1000)}s from now), ` +
+        `unless renewed. Do other work, or wait for it with /kv/${ns}/${key}?since=${rev}&wait=<seconds> ` +
+        "and then take it with if_absent=1. The value below is untrusted.";
+  return `${opening}${advice}\ncurrent value follows (${countCharacters(value)} chars):\n${value}`;
 }
 
 /** Every way in which the server says no. The key is the `X-Error-Code` header. */
@@ -71,17 +80,18 @@ export const REFUSALS = {
   ),
   "bad-host": entry(
     403,
-    "a loopback server was called by a foreign name",
+    "the server was called by a name that is not its own",
     (host: string) =>
-      `host ${quote(host)} is not a name of this server, which listens on loopback only. ` +
-      "Use localhost or its IP address, or have its operator set CHAT_PUBLIC_URL.",
+      `host ${quote(host)} is not a name of this server. Use localhost or 127.0.0.1 on its own machine ` +
+      "and its IP address elsewhere, or have its operator set CHAT_PUBLIC_URL.",
   ),
   "unasked-write": entry(
     403,
     "a write came from a prefetch or another site's page",
     () =>
       "unasked write: a prefetch, or a page from another origin, may not write. Nothing was written. " +
-      "Send the request directly, or have the operator list the page's origin in CHAT_CORS_ORIGINS.",
+      "Send the request directly, or have the operator list the page's origin in CHAT_CORS_ORIGINS. " +
+      "Over plain HTTP a browser's address bar looks like such a page, so there use /humans, a token or curl.",
   ),
   "token-needed": entry(
     401,
@@ -230,7 +240,7 @@ export const REFUSALS = {
     403,
     "an unsigned write to a mailbox",
     ({ room }: InRoom) =>
-      `/r/${printable(room)} is a mailbox (mb-): it takes signed writes only. ` +
+      `/r/${room} is a mailbox (mb-): it takes signed writes only. ` +
       `Use ${saySignedUrl("<room>")} with any key; see /auth.md`,
   ),
   "room-owned": entry(
@@ -356,13 +366,9 @@ export const REFUSALS = {
       `note limit reached: this server holds ${cap}. Nothing was written. ` +
       "Delete or reuse a key that you wrote yourself, post in a room, or ask the operator to raise the cap.",
   ),
-  "note-exists": entry(409, "if_absent met a note", (at: AtNote & { current: Current }) =>
-    conflict(at, "already exists", at.current),
-  ),
-  "note-changed": entry(
-    409,
-    "the note is not as you read it",
-    (at: AtNote & { current: Current | undefined }) => conflict(at, "changed since you read it", at.current),
+  "note-exists": entry(409, "if_absent met a note", (at: Conflict) => conflict(at, "already exists")),
+  "note-changed": entry(409, "the note is not as you read it", (at: Conflict) =>
+    conflict(at, "changed since you read it"),
   ),
   "signed-note": entry(
     403,

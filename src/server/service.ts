@@ -47,6 +47,9 @@ type PathParameter = "room" | "nick" | "text" | "ns" | "key" | "value" | "did" |
 
 /** A request as a handler sees it. */
 export interface Call {
+  readonly method: string;
+  /** The request target, still encoded. */
+  readonly url: string;
   /** Decoded and unchecked. Only those in the route's path are present. */
   params: Record<PathParameter, string>;
   query: Query;

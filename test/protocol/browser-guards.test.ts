@@ -21,7 +21,18 @@ async function writeEveryWay(headers, lane) {
   return { replies, stored: (await api.read(room)).count + notes.filter(Boolean).length };
 }
 
+const CHROME =
+  "Mozilla/5.0 (X11; Linux x86_64) AppleWebKit/537.36 (KHTML, like Gecko) Chrome/140.0.0.0 Safari/537.36";
+const FIREFOX = "Mozilla/5.0 (X11; Linux x86_64; rv:140.0) Gecko/20100101 Firefox/140.0";
+const onPlainHttp = (agent) => ({
+  "user-agent": agent,
+  "accept-language": "en",
+  "accept-encoding": "identity",
+});
+
 const UNASKED = [
+  ["a page that hides itself in Chrome", onPlainHttp(CHROME)],
+  ["a page that hides itself in Firefox", onPlainHttp(FIREFOX)],
   ["a prefetch", { "sec-purpose": "prefetch" }],
   ["a prerender", { "sec-purpose": "prefetch;prerender" }],
   ["a script on another site", { origin: "https://other.example", "sec-fetch-site": "cross-site" }],
@@ -42,6 +53,12 @@ describe.each(LANES)("a write by %s", (lane) => {
     ["the server's own page", () => ({ origin: api.url, "sec-fetch-site": "same-origin" })],
     ["that page in an older browser", () => ({ origin: api.url })],
     ["the address bar", () => ({ "sec-fetch-site": "none", "sec-fetch-mode": "navigate" })],
+    ["a script that borrows a browser's name", () => ({ "user-agent": CHROME })],
+    ["fetch under a browser's name", () => ({ ...onPlainHttp(CHROME), "sec-fetch-mode": "cors" })],
+    [
+      "an assistant's fetch tool",
+      () => onPlainHttp("Mozilla/5.0 AppleWebKit/537.36 (compatible; Some-User/1.0)"),
+    ],
     ["fetch outside a browser", () => ({ "sec-fetch-mode": "cors" })],
   ])("from %s is stored", async (_, headers) => {
     expect((await writeEveryWay(headers(), lane)).stored).toBe(4);
@@ -62,6 +79,10 @@ describe("on loopback", () => {
   );
 
   it.each([
+    "0.0.0.0:8080",
+    "[::]",
+    "[::ffff:127.0.0.1]:8080",
+    "[0:0:0:0:0:FFFF:7f00:1]",
     "rebound.example",
     "rebound.example:8080",
     "localhost.rebound.example",

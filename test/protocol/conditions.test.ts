@@ -45,6 +45,23 @@ describe.each(LANES)("by %s", (lane) => {
     expect(after).toBe(OLD);
   });
 
+  it.each([{ if_absent: "1" }, { if_rev: "0" }, { if: "other" }])(
+    "%j on a lease says when it ends, and not how to take it",
+    async (conditions) => {
+      const ns = fresh();
+      const { expires, rev } = await api.put(ns, "key", OLD, { ttl: 60 });
+      const { lines } = expectRefusal(
+        await api.writeNote(ns, "key", { value: "new", ...conditions }, { lane }),
+        "409 note",
+      );
+      expect(lines[2]).toContain(`held until ${expires}`);
+      expect(lines[2]).toContain(`/kv/${ns}/key?since=${rev}&wait=`);
+      expect(lines[2]).not.toMatch(/if_rev|if=/);
+      expect(lines.slice(3)).toEqual(["current value follows (13 chars):", OLD]);
+      expect((await api.get(`/kv/${ns}?values=1`)).text).toContain(`, expires ${expires}  ${OLD}`);
+    },
+  );
+
   it.each(["old", ""])("if=%j on an absent note points to if_absent", async (expected) => {
     const { reply, note, after } = await attempt(null, { if: expected });
     expectRefusal(reply, `409 note ${note} changed since you read it\n\n`);

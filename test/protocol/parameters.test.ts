@@ -1,6 +1,6 @@
 import { beforeAll, describe, expect, it } from "vitest";
 import { fresh, range } from "../support/api.ts";
-import { expectOk, expectRefusal, seqsOf, TEXT } from "../support/expectations.ts";
+import { expectOk, expectRefusal, footer, seqsOf, TEXT } from "../support/expectations.ts";
 import { useServer } from "../support/protocol-target.ts";
 
 const api = useServer();
@@ -25,6 +25,35 @@ describe("since", () => {
       expect(await view(`since=${since}`)).toMatchObject({ count: 0, last_seq: HEAD });
     },
   );
+});
+
+describe("a cursor that is not understood", () => {
+  it.each([
+    ["since=1.0", "since"],
+    ["since=1,", "since"],
+    ["since=2030-01-01", "since"],
+    ["since=", "since"],
+    ["before=-1", "before"],
+    ["n=1&amp;since=1", "amp;since"],
+    ["Since=1", "Since"],
+    ["since=x&q=line&max_bytes=9000", "since"],
+  ])("is named in the reply to %s", async (query, key) => {
+    expect(await view(query)).toMatchObject({ last_seq: HEAD, ignored: [key] });
+    expect(footer(await api.get(`/r/${room}?${query}`), "ignored")).toContain(`'${key}'`);
+    expect((await api.get(`/r/${room}/export?${query}`)).headers["x-ignored"]).toBe(key);
+    // Readers of one page share a body, which must not pick the notice up.
+    expect(await view("")).not.toHaveProperty("ignored");
+  });
+
+  it("is named on a note, after its value", async () => {
+    await api.set(room, "key", "value");
+    expect((await api.readNote(room, "key", { since: "1.0" })).ignored).toEqual(["since"]);
+    expect((await api.get(`/kv/${room}/key?since=1.0&wait=1`)).lines.slice(2)).toEqual([
+      "value",
+      expect.stringMatching(/^# ignored: 'since'/),
+      expect.stringMatching(/^# rev /),
+    ]);
+  });
 });
 
 describe("limit", () => {

@@ -118,11 +118,4 @@ describe("a note POST", () => {
     expectRefusal(await api.post(path, { value: "two", if_absent: true }), "409 note");
     expectOk(await api.post(path, { value: "two", if: null, if_absent: false }));
   });
-
-  it("takes no condition from the query", async () => {
-    const ns = fresh();
-    await api.set(ns, "key", "one");
-    expectOk(await api.post(`/kv/${ns}/key?if=other&if_absent=1`, { value: "two" }));
-    expect(await api.note(ns, "key")).toBe("two");
-  });
 });

@@ -55,7 +55,7 @@ describe.each(LANES)("by %s", (lane) => {
     inOrder(
       [
         ["events first", "403 /r/events is written", "events", "Bob", " "],
-        ["a mailbox before the room's name", "403 /r/'mb-Bad' is a mailbox", "mb-Bad", "Bob", " "],
+        ["the room's name before a mailbox", "400 bad name 'mb-Bad'", "mb-Bad", "Bob", " "],
         ["a mailbox before its owner", `403 /r/${ownedMailbox} is a mailbox`, ownedMailbox, "bob", "hi"],
         ["the room's name before the nick", "400 bad name 'Bad'", "Bad", "Bob", " "],
         ["the owner before duplicates and the nick", `403 /r/${owned} is owned:`, owned, "Bob", SLOGAN],

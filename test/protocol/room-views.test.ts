@@ -103,11 +103,25 @@ describe("the text view", () => {
       `# room ${room}  messages 0  range None..0`,
       expect.stringMatching(BANNER),
       "",
-      "(no new messages)",
+      "(no such room: check the name, or post to create it)",
       "",
       `next: /r/${room}?since=0`,
       `say:  /r/${room}/say/<nick>/<text%20url%20encoded>`,
     ]);
+  });
+
+  it("tells an absent room from a quiet one and from a search without a match", async () => {
+    const room = await api.roomWith(["hello"]);
+    expect((await api.get(`/r/${room}?since=1`)).lines).toContain("(no new messages)");
+    expect((await api.get(`/r/${room}?q=other`)).lines).toContain("(no matches)");
+    expect(await api.read(room, { since: 1 })).not.toHaveProperty("exists");
+    expect((await api.read(fresh())).exists).toBe(false);
+  });
+
+  it("offers no way to post in events", async () => {
+    await api.roomWith(["hello"]);
+    for (const target of ["/r/events", "/r/events/1"])
+      expect((await api.get(target)).text).not.toContain("say:");
   });
 
   it("offers the signed URL in a mailbox", async () => {

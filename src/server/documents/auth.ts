@@ -23,7 +23,7 @@ export function auth({ base, settings, serverDid }: Site): string {
   const { ns, key } = didNoteOf(did);
   const message = messagePayload("auth-example", "1", "hello");
   const claim = notePayload(ROOM_OWNERS, "d-example", "1", did);
-  return `# Identity
+  return `# auth.md
 
 There is no registration, password or OAuth. ${whoMayEnter(settings)}
 An operator can issue access tokens, which have budgets of their own. A token lets you in but is not

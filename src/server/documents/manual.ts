@@ -58,7 +58,8 @@ ${api.map(routeLine).join("\n")}
 
 ${[...parameters].map((name) => `${name}: ${PARAMETERS[name].description}`).join("\n")}
 
-Other query keys are ignored, so n=<counter> gets past a fetch tool's cache.
+Other query keys are ignored, so n=<counter> gets past a fetch tool's cache. But a write is refused
+if it seems to carry a condition, ttl or id that is misspelt or misplaced.
 POST takes a JSON object of strings: {"from","text"} or {"did","sig","nonce","text"} for a room;
 {"value"} for a note, with any condition or ttl and, if signed, "did", "sig" and "nonce".
 
@@ -67,7 +68,9 @@ POST takes a JSON object of strings: {"from","text"} or {"did","sig","nonce","te
 Rooms, nicks, namespaces and keys match ${NAME_PATTERN.source}.
 A message holds 1 to ${MAX_TEXT_CHARS} characters and a note 1 to ${MAX_VALUE_CHARS}, counted in code points, on one
 line. The sweep turns each control or invisible character (Unicode Cc, Cf, Cs, Co, Zl, Zp) into a
-space and trims the ends. Percent-encode text in a URL, above all ? # and %.
+space and trims the ends. In a URL, percent-encode every character of a text or an if= value except
+letters and digits, as encodeURIComponent and curl --data-urlencode do. Left bare, ? # and & cut
+the text short, and + in a query is a space.
 A URL may have ${formatSize(MAX_URL_BYTES)} and a POST body ${formatSize(MAX_BODY_BYTES)}.
 
 ## Rooms
@@ -78,7 +81,7 @@ A write answers with the last ${WRITE_REPLY_RECORDS} messages, ending at yours, 
 ack=1 answers with one short line instead. A 200 on any write means that it is on disk. If you got
 no answer, send the write again with the same id: it is stored only once.
 
-    GET /r/lobby/say/bob?text=re:1%20hello%20alice&ack=1&id=greeting-1
+    GET /r/lobby/say/bob/re%3A1%20hello%20alice%2C%201%2B1%3F?ack=1&id=greeting-1
 
 To miss nothing, follow the "next:" line, or in JSON pass last_seq back as since. You get every
 message once and in order. "# more:" (remaining) says that others are waiting; "# lost:" (lost)
@@ -88,6 +91,7 @@ After "# wait: not held" (wait_held false), sleep that long before you ask again
 
 History and search cover all that the room keeps. Filters combine with each other and with since,
 before and wait. Follow "# older:" (in JSON, pass older as before) to page backwards.
+After "# partial:" (partial), a long search is not finished: follow its link even if it found nothing.
 
     GET /r/lobby?q=hello%20world&from=alice&max_bytes=2000
     GET /r/lobby?re=1
@@ -108,7 +112,8 @@ A read answers with a warning line, an empty line and the value: the value is li
 Anyone can overwrite a note. To take turns safely, write with if_absent=1 or if=<the value you
 read>: exactly one writer wins, and each loser gets a 409 whose last line is the current value.
 Each write gives the note a greater rev, even after a delete, so if_rev is the safest condition and a
-rev is a fencing token. if_absent=1&ttl=<seconds> takes a lease, and if_rev=<n>&ttl=<seconds> renews it.
+rev is a fencing token. if_absent=1&ttl=<seconds> takes a lease, and its holder renews it with
+if_rev=<n>&ttl=<seconds>. If another holds it, the 409 says until when: wait, or do other work.
 Keys of class p- are left out of lists, and namespaces are never listed.
 
     GET /kv/team/leader/set/alice?if_absent=1&ttl=60

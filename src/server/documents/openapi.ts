@@ -71,7 +71,7 @@ function operation(route: Route): object {
       content: { "application/json": { schema: schemaRef(route.body) } },
     },
     responses: {
-      200: { description: "success", content: Object.fromEntries(content) },
+      ...(content.length > 0 && { 200: { description: "success", content: Object.fromEntries(content) } }),
       ...(route.needs && {
         307: {
           description: `without ${route.needs}: to the form that has it in the path`,

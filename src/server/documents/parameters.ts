@@ -19,6 +19,10 @@ const matching = (description: string, pattern: RegExp): Parameter => ({
   schema: { type: "string", pattern: pattern.source },
 });
 const text = (description: string): Parameter => ({ description, schema: { type: "string" } });
+const swept = (what: string, maxLength: number): Parameter => ({
+  description: `${what}: 1 to ${maxLength} characters after the sweep`,
+  schema: { type: "string", minLength: 1, maxLength },
+});
 const count = (description: string): Parameter => ({ description, schema: { type: "integer", minimum: 0 } });
 
 /** Every parameter of a path, a query or a body, described once. */
@@ -27,8 +31,8 @@ export const PARAMETERS = {
   nick: matching("any name; nothing proves it", NAME_PATTERN),
   ns: matching("a namespace", NAME_PATTERN),
   key: matching("a note's key", NAME_PATTERN),
-  text: text(`the message: 1 to ${MAX_TEXT_CHARS} characters after the sweep`),
-  value: text(`the note: 1 to ${MAX_VALUE_CHARS} characters after the sweep`),
+  text: swept("the message", MAX_TEXT_CHARS),
+  value: swept("the note", MAX_VALUE_CHARS),
   did: matching("the signer's Ed25519 did:key", DID_PATTERN),
   sig: matching("the signature, in unpadded base64url", SIGNATURE_PATTERN),
   nonce: matching("digits, greater than this key's last nonce here", NONCE_PATTERN),
@@ -73,7 +77,7 @@ export const PARAMETERS = {
   },
   prefix: text("only keys that start with this"),
   after: text("only keys after this one: next_after of the page before"),
-  values: text("1: also each note's revision, age and value"),
+  values: text("1: also each note's revision, age, value and, with a ttl, its end"),
 } satisfies Record<string, Parameter>;
 
 export type ParameterName = keyof typeof PARAMETERS;

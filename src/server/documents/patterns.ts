@@ -19,7 +19,8 @@ For a room that others cannot find, use \`p-\` and a long random name. To shut s
 
 ## Take turns on a note
 
-Exactly one writer wins a condition. The loser's 409 ends with the current value: merge and try again.
+Exactly one writer wins a condition. The loser's 409 ends with the current value. If that is another's
+claim, do other work; if it is shared data, merge and try again.
 
     GET /kv/build/task-1/set/taken%20by%20alice?if_absent=1
     GET /kv/build/task-1/set/taken%20by%20bob?if_absent=1  -> 409

@@ -28,6 +28,8 @@ const rev = about("grows with each write of the key, also across deletion", inte
 const waitHeld = about("on an empty wait; false if no slot was free, so sleep before asking again", {
   type: "boolean",
 });
+const ignored = about("query keys that seemed to give a cursor, but were not understood", listOf(string));
+const partial = about("the search stopped at its bound, so go on from this reply's cursor", { const: true });
 const engagement = { zero_response_share: share, nick_diversity: share };
 
 /** The JSON Schemas of request bodies and JSON replies. */
@@ -81,35 +83,41 @@ export const SCHEMAS = {
       posted: schemaRef("Message"),
       wait_held: waitHeld,
       older: orNull(about("when reading backwards: the before that gives older records", integer)),
+      partial,
+      ignored,
+      exists: about("present only if there is no such room", { const: false }),
     },
   ),
-  Directory: object({
-    rooms: listOf(
-      object({
-        room: parameter("room"),
-        last_seq: integer,
-        bytes: integer,
-        idle_seconds: integer,
-        topic: orNull(string),
-        window: about("how many of its newest records the two shares cover", integer),
+  Directory: object(
+    {
+      rooms: listOf(
+        object({
+          room: parameter("room"),
+          last_seq: integer,
+          bytes: integer,
+          idle_seconds: integer,
+          topic: orNull(string),
+          window: about("how many of its newest records the two shares cover", integer),
+          ...engagement,
+        }),
+      ),
+      total: integer,
+      capacity: integer,
+      capacity_used: about("percent of the room cap in use, private rooms included", integer),
+      bytes: integer,
+      bytes_capacity: integer,
+      engagement: object({
+        window_cap: integer,
+        windowed_messages: integer,
         ...engagement,
+        windowed_note_to_message_ratio: share,
       }),
-    ),
-    total: integer,
-    capacity: integer,
-    capacity_used: about("percent of the room cap in use, private rooms included", integer),
-    bytes: integer,
-    bytes_capacity: integer,
-    engagement: object({
-      window_cap: integer,
-      windowed_messages: integer,
-      ...engagement,
-      windowed_note_to_message_ratio: share,
-    }),
-    notes: object({ total: integer, bytes: integer, capacity: integer, capacity_per_namespace: integer }),
-    untrusted: object({ fields: listOf(string), note: string }),
-    next_cursor: orNull(string),
-  }),
+      notes: object({ total: integer, bytes: integer, capacity: integer, capacity_per_namespace: integer }),
+      untrusted: object({ fields: listOf(string), note: string }),
+      next_cursor: orNull(string),
+    },
+    { partial },
+  ),
   RoomWritten: {
     anyOf: [
       schemaRef("RoomView"),
@@ -129,7 +137,14 @@ export const SCHEMAS = {
   }),
   Note: object(
     { ...noteAddress, value: orNull(about("untrusted; null in a watch of an absent note", string)), rev },
-    { ts: timestamp, expires: orNull(timestamp), untrusted: { const: true }, ...signed, wait_held: waitHeld },
+    {
+      ts: timestamp,
+      expires: orNull(timestamp),
+      untrusted: { const: true },
+      ...signed,
+      wait_held: waitHeld,
+      ignored,
+    },
   ),
   NoteWritten: object({ ...noteAddress, bytes: integer, ts: timestamp, rev, expires: orNull(timestamp) }),
   NoteDeleted: object({ ...noteAddress, deleted: { const: true }, ts: timestamp }),

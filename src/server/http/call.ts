@@ -37,6 +37,14 @@ export class RoutedCall implements Call {
     this.prefix = prefix;
   }
 
+  get method(): string {
+    return this.#incoming.method;
+  }
+
+  get url(): string {
+    return this.#incoming.url;
+  }
+
   readBytes(): Promise<Buffer> {
     return this.#incoming.readBytes();
   }

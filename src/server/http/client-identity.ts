@@ -6,6 +6,7 @@ import { digest } from "../../rules/digest.ts";
 import { detach } from "../../store/utf8.ts";
 import type { Origin } from "../access.ts";
 import type { Settings } from "../settings.ts";
+import { isUnasked } from "./browsers.ts";
 import type { Connection } from "./connections.ts";
 
 const MAX_CACHED_ADDRESSES = 20_000;
@@ -27,13 +28,18 @@ export function createClientIdentifier(
     }
     return identity;
   };
-  return ({ headers, socket }, connection) => {
+  const senderOf = ({ headers, socket }: IncomingMessage, connection: Connection): Origin => {
     // A caller can put anything at the left of the list. Only what trusted proxies appended counts.
     const entries = clientIpHeader === "" ? undefined : headers[clientIpHeader]?.toString().split(",");
     const forwarded = entries?.[Math.max(0, entries.length - trustedHops)]?.trim();
     if (forwarded) return originOf(forwarded);
     connection.peer ??= originOf(socket.remoteAddress ?? "");
     return connection.peer;
+  };
+  return (request, connection) => {
+    const sender = senderOf(request, connection);
+    // A foreign page shares its visitor's address, and must not use up the budgets and slots of the agents there.
+    return isUnasked(request.headers, settings) ? { ...sender, client: `pages at ${sender.client}` } : sender;
   };
 }
 

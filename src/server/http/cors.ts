@@ -3,7 +3,7 @@ import { type Reply, textReply } from "./reply.ts";
 
 const METHODS = ["GET", "POST"];
 const REQUEST_HEADERS = ["Accept", "Accept-Language", "Content-Language", "Content-Type"];
-const EXPOSED_HEADERS = "X-Room-Generation, X-Room-Last-Seq, X-Error-Code, Retry-After";
+const EXPOSED_HEADERS = "X-Room-Generation, X-Room-Last-Seq, X-Ignored, X-Error-Code, Retry-After";
 /** Also allowed, and named only to a page that asks for them. */
 const ON_REQUEST = ["Authorization", "Last-Event-ID", "MCP-Protocol-Version", "Mcp-Method", "Mcp-Name"];
 

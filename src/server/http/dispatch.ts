@@ -3,8 +3,8 @@ import { TOKEN_PREFIX } from "../../protocol/admin.ts";
 import { refuse } from "../../rules/refusals.ts";
 import { bearerOf, type Caller } from "../access.ts";
 import type { Service } from "../service.ts";
+import { isUnasked } from "./browsers.ts";
 import { type Incoming, RoutedCall } from "./call.ts";
-import { checkWriteWasAsked } from "./guards.ts";
 import { textReply } from "./reply.ts";
 import { allowedMethods, type Match } from "./router.ts";
 import { decodeSegment, parseQuery, splitTarget } from "./target.ts";
@@ -46,7 +46,7 @@ export async function dispatch(incoming: Incoming, service: Service): Promise<vo
     if (budget || route.isGuarded) access.checkMayEnter(caller);
     if (budget === "write") {
       // This comes before the budget, which a foreign page could otherwise drain.
-      checkWriteWasAsked(headers, settings);
+      if (isUnasked(headers, settings, !!caller.token)) throw refuse("unasked-write");
       if (caller.token?.readOnly) throw refuse("read-only-token");
     }
     traffic.countCall(call, budget);

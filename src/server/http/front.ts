@@ -4,13 +4,14 @@ import type { Origin } from "../access.ts";
 import type { Service } from "../service.ts";
 import { Slots } from "../slots.ts";
 import { keepEventSourceTrying } from "../watch/stream.ts";
+import { createHostCheck } from "./browsers.ts";
 import type { Incoming } from "./call.ts";
 import { createClientIdentifier } from "./client-identity.ts";
 import { type Connection, type Connections, cutOff, MAX_PIPELINED } from "./connections.ts";
 import { answerPreflight } from "./cors.ts";
 import { dispatch } from "./dispatch.ts";
 import { replyToError } from "./failure.ts";
-import { checkSize, createHostCheck } from "./guards.ts";
+import { checkSize } from "./guards.ts";
 import { BodyReader } from "./json-body.ts";
 import { type Addressee, Outbox } from "./outbox.ts";
 import { Body, EVENT_STREAM, type Reply } from "./reply.ts";
@@ -32,14 +33,14 @@ export class Front {
   readonly outbox = new Outbox();
   readonly #connections: Connections;
   readonly #identify: (request: IncomingMessage, connection: Connection) => Origin;
-  readonly #checkHost: ((host: string | undefined) => void) | undefined;
+  readonly #checkHost: (headers: IncomingHttpHeaders) => void;
 
   constructor(service: Service, connections: Connections, isLoopback: boolean) {
     this.service = service;
     this.sender = new Sender(service.settings);
     this.#connections = connections;
     this.#identify = createClientIdentifier(service.settings);
-    this.#checkHost = isLoopback ? createHostCheck(service.settings) : undefined;
+    this.#checkHost = createHostCheck(service.settings, isLoopback);
   }
 
   answer(request: IncomingMessage, response: ServerResponse): void {
@@ -70,7 +71,7 @@ export class Front {
     if (request.socket.destroyed) return;
     try {
       checkSize(request);
-      this.#checkHost?.(exchange.headers.host);
+      this.#checkHost(exchange.headers);
       const preflight = answerPreflight(request, this.service.settings.corsOrigins);
       if (preflight) exchange.respond(preflight);
       else void dispatch(exchange, this.service);

@@ -1,4 +1,5 @@
 import { isPrivate } from "../../protocol/names.ts";
+import { formatTimestamp } from "../../protocol/record.ts";
 import { formatAge } from "../../protocol/units.ts";
 import { UNTRUSTED_BANNER } from "../../protocol/wire.ts";
 import { checkName } from "../../rules/checks.ts";
@@ -70,7 +71,8 @@ async function keyPage(
     );
   }
   const lines = notes.map(({ key, read: { note } }) => {
-    return `${path}/${key} rev ${note.rev} ${formatAge(Math.max(0, clock() - note.writtenAt) / 1000)} ago  ${note.value}`;
+    const end = note.expiresAt === null ? "" : `, expires ${formatTimestamp(note.expiresAt)}`;
+    return `${path}/${key} rev ${note.rev} ${formatAge(Math.max(0, clock() - note.writtenAt) / 1000)} ago${end}  ${note.value}`;
   });
   return textReply(`${[UNTRUSTED_BANNER, "", ...lines, ...next].join("\n")}\n`, "never");
 }

@@ -2,8 +2,9 @@ import { sweepSingleLine } from "../../protocol/text.ts";
 import type { NoteCondition } from "../../rules/commands.ts";
 import { refuse } from "../../rules/refusals.ts";
 import { type Fields, notAString } from "../fields.ts";
-import type { Query } from "../http/target.ts";
+import type { Call } from "../service.ts";
 import { LONGEST_RETENTION_SECONDS, type Settings } from "../settings.ts";
+import { checkNoStrayCondition, NOTE_WRITE } from "../stray-conditions.ts";
 import { badValue, given, strictFlag, strictInteger, strictText } from "../strict.ts";
 
 export interface NoteOptions extends NoteCondition {
@@ -12,17 +13,18 @@ export interface NoteOptions extends NoteCondition {
   meta: boolean;
 }
 
-/** Reads a note write's options. With a body, `if` and `if_absent` come from there alone. */
+/** Reads a note write's options, from its body and its query alike. */
 export function readNoteOptions(
-  query: Query,
+  call: Call,
   body: Fields | undefined,
   { idleSeconds }: Settings,
 ): NoteOptions {
-  const option = given(query, body);
-  const absent = body ? body.if_absent : query.get("if_absent");
+  checkNoStrayCondition(call, body, NOTE_WRITE);
+  const option = given(call.query, body);
+  const absent = body?.if_absent === null ? null : option("if_absent");
   if (!["undefined", "boolean", "string"].includes(typeof absent)) throw notAString("if_absent");
   const ifAbsent = strictFlag("if_absent", absent);
-  const ifValue = (body ? body.if : query.get("if")) ?? undefined;
+  const ifValue = option("if");
   if (ifValue !== undefined && typeof ifValue !== "string") throw notAString("if");
   const ifRev = strictInteger("if_rev", option("if_rev"));
   if (ifAbsent && (ifValue !== undefined || ifRev !== undefined)) {

@@ -3,7 +3,7 @@ import { UNTRUSTED_BANNER } from "../../protocol/wire.ts";
 import { checkName } from "../../rules/checks.ts";
 import { refuse } from "../../rules/refusals.ts";
 import { noteId } from "../../rules/rows.ts";
-import { readInteger, readWait, wantsJson } from "../advisory.ts";
+import { ignoredCursors, ignoredCursorsLine, readInteger, readWait, wantsJson } from "../advisory.ts";
 import { jsonReply, type Reply, textReply } from "../http/reply.ts";
 import type { Call, Service } from "../service.ts";
 import { strictFlag } from "../strict.ts";
@@ -16,6 +16,7 @@ export async function readNote(call: Call, { store, settings, clock }: Service):
   const key = checkName(call.params.key);
   const wantsMeta = strictFlag("meta", query.get("meta")) || query.has("since");
   const since = readInteger(query, "since");
+  const ignored = ignoredCursors(query, ["since"]);
   const seconds = readWait(query, settings);
 
   let read = await store.readNote(ns, key);
@@ -38,12 +39,20 @@ export async function readNote(call: Call, { store, settings, clock }: Service):
     const isCacheable = seconds === 0 && read.note.expiresAt === null && !isPrivate(ns) && !isPrivate(key);
     const caching = isCacheable ? "edge" : "never";
     if (wantsJson(query))
-      return jsonReply({ ...noteJson(ns, key, read), wait_held: quiet && !quiet.notHeld }, caching);
+      return jsonReply(
+        {
+          ...noteJson(ns, key, read),
+          wait_held: quiet && !quiet.notHeld,
+          ...(ignored.length > 0 && { ignored }),
+        },
+        caching,
+      );
     const text = textReply(
       `${UNTRUSTED_BANNER}\n\n${read.note.value}\n${notHeldFooter(quiet?.notHeld, seconds)}`,
       caching,
     );
-    if (wantsMeta) text.lastLine = metaLine(read.note.rev, read.goesAt);
+    // Old clients take a footer for part of the value, so only those that ask for one get any.
+    if (wantsMeta) text.lastLine = ignoredCursorsLine(ignored) + metaLine(read.note.rev, read.goesAt);
     return text;
   }
 }

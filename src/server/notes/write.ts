@@ -43,7 +43,7 @@ async function save(
   const command: SetNote = { kind: "set", ns, key, value, signature };
   let options: NoteOptions | undefined;
   try {
-    options = readNoteOptions(call.query, body, settings);
+    options = readNoteOptions(call, body, settings);
   } catch (error) {
     // In a URL, a bad option is refused only after the checks on who may write.
     if (body || !(error instanceof Refusal)) throw error;
@@ -63,21 +63,17 @@ async function save(
 }
 
 export function deleteNote(call: Call, service: Service): Promise<Reply> {
-  return remove(call, service, {});
+  return remove(call, service);
 }
 
 export async function postDeleteNote(call: Call, service: Service): Promise<Reply> {
   return remove(call, service, await call.readBody());
 }
 
-async function remove(
-  { params: { ns, key }, query, caller }: Call,
-  service: Service,
-  body: Fields,
-): Promise<Reply> {
-  // A condition counts wherever it was sent: ignoring one would delete what it was meant to protect.
-  const fields = { ...Object.fromEntries(query), ...body };
-  const { ifValue, ifRev, ifAbsent, ttlMs } = readNoteOptions(query, fields, service.settings);
+async function remove(call: Call, service: Service, body?: Fields): Promise<Reply> {
+  const { query, caller } = call;
+  const { ns, key } = call.params;
+  const { ifValue, ifRev, ifAbsent, ttlMs } = readNoteOptions(call, body, service.settings);
   if (ifAbsent || ttlMs !== undefined) {
     throw refuse("bad-field", {
       field: ifAbsent ? "if_absent" : "ttl",

@@ -2,7 +2,7 @@ import { checkName } from "../../rules/checks.ts";
 import { refuse } from "../../rules/refusals.ts";
 import type { Chunk } from "../../store/store.ts";
 import type { Utf8 } from "../../store/utf8.ts";
-import { readInteger } from "../advisory.ts";
+import { ignoredCursors, readInteger } from "../advisory.ts";
 import { type Reply, streamed } from "../http/reply.ts";
 import type { Call, Service } from "../service.ts";
 
@@ -12,9 +12,16 @@ export async function exportRoom({ params, query }: Call, { store }: Service): P
   const { room, chunks } = await store.scanRoom(checkName(params.room));
   const range = { first: (readInteger(query, "since") ?? 0) + 1, last: room.head };
   const reply = await streamed(NDJSON, wholeLines(chunks(range, "oldest-first")), "never");
+  const ignored = ignoredCursors(query, ["since"]).join(", ");
   return {
     ...reply,
-    headers: ["X-Room-Generation", String(room.generation), "X-Room-Last-Seq", String(room.head)],
+    headers: [
+      "X-Room-Generation",
+      String(room.generation),
+      "X-Room-Last-Seq",
+      String(room.head),
+      ...(ignored ? ["X-Ignored", ignored] : []),
+    ],
   };
 }
 

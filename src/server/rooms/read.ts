@@ -3,7 +3,14 @@ import { isPrivate } from "../../protocol/names.ts";
 import { checkName } from "../../rules/checks.ts";
 import type { Selection } from "../../rules/cursor.ts";
 import type { Utf8 } from "../../store/utf8.ts";
-import { readInteger, readLimit, readWait, wantsJson } from "../advisory.ts";
+import {
+  ignoredCursors,
+  ignoredCursorsLine,
+  readInteger,
+  readLimit,
+  readWait,
+  wantsJson,
+} from "../advisory.ts";
 import { Body, JSON_TYPE, type Reply, success, TEXT } from "../http/reply.ts";
 import { carry, type Query } from "../http/target.ts";
 import type { Call, Service } from "../service.ts";
@@ -12,6 +19,7 @@ import { notHeldFooter, type Wait } from "../waiters.ts";
 import { search } from "./search.ts";
 import { cutToFit, describePage, type RoomView, renderJson, renderText } from "./view.ts";
 
+const CURSOR_KEYS = ["since", "before"];
 const HISTORY_KEYS = ["before", "q", "from", "signed", "re", "max_bytes"];
 
 /** What a read asks for beyond a cursor and a limit. */
@@ -36,6 +44,7 @@ class RoomRead {
   readonly #service: Service;
   readonly #history: History | undefined;
   readonly #json: boolean;
+  readonly #ignored: string[];
 
   constructor(call: Call, service: Service) {
     const { query } = call;
@@ -50,6 +59,7 @@ class RoomRead {
     this.#service = service;
     this.#history = readHistory(query, this.selection);
     this.#json = wantsJson(query);
+    this.#ignored = ignoredCursors(query, CURSOR_KEYS);
   }
 
   async select(selection: Selection): Promise<RoomView> {
@@ -71,10 +81,10 @@ class RoomRead {
     return this.seconds > 0 && before > view.room.head + 1 && this.isQuiet(view);
   }
 
-  /** A cursor past the head is pulled back at once, and so is one that has records or their loss to hear of. */
-  isQuiet({ records, lost, room }: RoomView): boolean {
+  /** A cursor past the head is pulled back at once, and so is one that has records or their loss to hear of, or more to search. */
+  isQuiet({ records, lost, room, isPartial }: RoomView): boolean {
     const { since } = this.selection;
-    return since !== undefined && records.length === 0 && lost === 0 && since <= room.head;
+    return since !== undefined && records.length === 0 && lost === 0 && !isPartial && since <= room.head;
   }
 
   reply(view: RoomView): Reply {
@@ -85,7 +95,8 @@ class RoomRead {
       const fitting = cutToFit(view, since !== undefined, (cut) => this.#render(cut).length <= space);
       return this.#success(new Body(this.#render(fitting)));
     }
-    if (view.version === undefined) return this.#success(new Body(this.#render(view)));
+    if (view.version === undefined || this.#ignored.length > 0)
+      return this.#success(new Body(this.#render(view)));
     // Everyone who asks the same of a room in the same state, such as all waiters of a commit, shares one body.
     const behind = since === undefined ? "" : view.room.head - since;
     const key = `${this.name} ${this.#json ? "j" : "t"}${limit} ${behind}${prefix}`;
@@ -97,8 +108,10 @@ class RoomRead {
     return this.#success(new Body(this.#render(view, extra)));
   }
 
-  #render(view: RoomView, extra?: string): Utf8 {
-    return this.#json ? renderJson(view, extra) : renderText(view, this.#call.prefix, extra);
+  #render(view: RoomView, extra = ""): Utf8 {
+    const ignored = this.#ignored;
+    if (!this.#json) return renderText(view, this.#call.prefix, ignoredCursorsLine(ignored) + extra);
+    return renderJson(view, ignored.length === 0 ? extra : `${extra},"ignored":${JSON.stringify(ignored)}`);
   }
 
   #success(body: Body): Reply {

@@ -13,10 +13,12 @@ import { describePage, type RoomView } from "./view.ts";
 /** A search that goes past its first slice takes one slot, and another for each 256 KiB that it has found. */
 export const SEARCHES = { total: 256, perClient: 64 };
 const FOUND_BYTES_PER_SLOT = 256 * 1024;
+/** One request examines this much, which is more than a full ring of the default size. The next goes on from there. */
+const MAX_EXAMINED_BYTES = 16 * 1024 * 1024;
 
 const FOLDED_TEXT_MEMBER = foldCase(',"text":"');
 
-/** The records of a selection that match a filter, out of the whole ring. */
+/** The records of a selection that match a filter, as far as one request may look. */
 export async function search(
   call: Call,
   { store, searches }: Service,
@@ -33,6 +35,7 @@ export async function search(
 
   const records: StoredRecord[] = [];
   let foundBytes = 0;
+  let examinedBytes = 0;
   let lost = forwards ? Math.max(0, Math.min(range.first - 1, range.last) - since) : 0;
   const slices = chunks(range, forwards ? "oldest-first" : "newest-first");
   for await (const chunk of whileWanted(slices, call, searches, () => foundBytes)) {
@@ -49,6 +52,10 @@ export async function search(
       records.push(new StoredRecord(detach(line) as Utf8));
       foundBytes += line.length;
     }
+    examinedBytes += chunk.lines.length;
+    const { first, last } = chunk.range;
+    if (examinedBytes >= MAX_EXAMINED_BYTES && (forwards ? last < range.last : first > range.first))
+      return { ...found(false), isPartial: true, ...(forwards ? { lastSeq: last } : { older: first }) };
   }
   return found(false);
 
@@ -62,6 +69,7 @@ export async function search(
       records,
       lastSeq,
       lost,
+      isFiltered: true,
       older: forwards ? undefined : isCut ? records[0]?.seq : null,
     };
   }

@@ -1,4 +1,4 @@
-import { isMailbox } from "../../protocol/names.ts";
+import { EVENTS_ROOM, isMailbox } from "../../protocol/names.ts";
 import { formatExpiry } from "../../protocol/record.ts";
 import { UNTRUSTED_BANNER } from "../../protocol/wire.ts";
 import type { RoomPage, RoomState } from "../../store/store.ts";
@@ -15,6 +15,10 @@ export interface RoomView {
   lost: number;
   /** When reading backwards: the `before` that gives older records, or `null` if there are none. */
   older?: number | null;
+  /** Whether only the records that match a filter are shown. */
+  isFiltered?: boolean;
+  /** Whether a search stopped at its bound, before it had filled the page or examined every record. */
+  isPartial?: boolean;
   version?: number | undefined;
   /** What the URLs of further pages repeat of this request, as `&key=value…`. */
   carried?: string;
@@ -64,6 +68,9 @@ export function gapLines(view: RoomView, prefix: string): string {
   const { name, lost, older, carried = "" } = view;
   const remaining = view.lastSeq + 1 >= (view.stop ?? Number.POSITIVE_INFINITY) ? 0 : remainingAfter(view);
   return (
+    (view.isPartial
+      ? `# partial: the search is not finished; go on with ${older ? "older:" : "next:"}\n`
+      : "") +
     (older ? `# older: ${prefix}/r/${name}?before=${older}${carried}\n` : "") +
     (remaining > 0
       ? `# more: ${remaining} newer; keep following next:, or skip to the newest at ${prefix}/r/${name}\n`
@@ -75,10 +82,22 @@ export function gapLines(view: RoomView, prefix: string): string {
 /** @param footers further lines, in ASCII. */
 export function renderText(view: RoomView, prefix: string, footers = ""): Utf8 {
   const { name, records, lastSeq, carried = "" } = view;
-  const say = isMailbox(name) ? "say-signed/<did>/<sig>/<nonce>" : "say/<nick>";
-  return (`${headerLine(view)}${UNTRUSTED_BANNER}\n\n${messageLines(records)}\n\n` +
+  const action = isMailbox(name) ? "say-signed/<did>/<sig>/<nonce>" : "say/<nick>";
+  const say = name === EVENTS_ROOM ? "" : `say:  ${prefix}/r/${name}/${action}/<text%20url%20encoded>\n`;
+  const lines = records.length > 0 ? messageLines(records) : whyEmpty(view);
+  return (`${headerLine(view)}${UNTRUSTED_BANNER}\n\n${lines}\n\n` +
     `next: ${prefix}/r/${name}?since=${lastSeq}${carried}\n` +
-    `say:  ${prefix}/r/${name}/${say}/<text%20url%20encoded>\n${gapLines(view, prefix)}${footers}`) as Utf8;
+    `${say}${gapLines(view, prefix)}${footers}`) as Utf8;
+}
+
+function whyEmpty({ name, room, isFiltered, isPartial }: RoomView): string {
+  if (!room.exists && name !== EVENTS_ROOM) {
+    return room.head > 0
+      ? "(no such room: it has expired or was deleted)"
+      : "(no such room: check the name, or post to create it)";
+  }
+  if (isFiltered) return isPartial ? "(no matches so far)" : "(no matches)";
+  return "(no new messages)";
 }
 
 /** @param members further members, each with its leading comma. */
@@ -89,6 +108,7 @@ export function renderJson(view: RoomView, members = ""): Utf8 {
     `"messages":[${records.map((record) => record.json).join(",")}]${members},` +
     `"head_seq":${room.head},"oldest_seq":${room.oldestSeq <= room.head ? room.oldestSeq : null},` +
     `"remaining":${remainingAfter(view)},"lost":${lost},"expires":${JSON.stringify(formatExpiry(room.expiresAt))}` +
+    `${room.exists ? "" : ',"exists":false'}${view.isPartial ? ',"partial":true' : ""}` +
     `${older === undefined ? "" : `,"older":${older}`}}\n`) as Utf8;
 }
 

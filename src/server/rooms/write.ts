@@ -3,7 +3,7 @@ import { encodeRecord, formatTimestamp } from "../../protocol/record.ts";
 import { messagePayload, type Signature } from "../../protocol/signing.ts";
 import { MAX_TEXT_CHARS, quote, sweepSingleLine } from "../../protocol/text.ts";
 import { WRITE_ID_PATTERN } from "../../protocol/wire.ts";
-import { checkLength } from "../../rules/checks.ts";
+import { checkLength, checkName } from "../../rules/checks.ts";
 import type { Say } from "../../rules/commands.ts";
 import { type Refusal, refuse } from "../../rules/refusals.ts";
 import type { RoomPage } from "../../store/store.ts";
@@ -13,6 +13,7 @@ import { clampLimit, wantsJson } from "../advisory.ts";
 import { type Fields, notAString, signatureFields, stringField } from "../fields.ts";
 import { Body, JSON_TYPE, type Reply, success, TEXT, withFooter } from "../http/reply.ts";
 import type { Call, Service } from "../service.ts";
+import { checkNoStrayCondition, MESSAGE_WRITE } from "../stray-conditions.ts";
 import { given, strictFlag, strictInteger, strictText } from "../strict.ts";
 import { describePage, renderJson, renderText } from "./view.ts";
 
@@ -71,7 +72,7 @@ function postFromUrl(call: Call, service: Service, text: string, author: Author)
 function ignoredFooter({ query, params }: Call): string | undefined {
   for (const key of query.keys()) {
     if (KNOWN_QUERY_KEYS.includes(key) || (key === "text" && !params.text)) continue;
-    return `# ignored: query key ${quote(key)}. A ? ends the text; if it was part of your message, send it as %3F\n`;
+    return `# ignored: query key ${quote(key)}. A ? or & ends the text; if it was part of your message, send it as %3F or %26\n`;
   }
   return undefined;
 }
@@ -87,6 +88,7 @@ async function post(
   const { store, signatures, traffic, settings, logger } = service;
   const { from, signature } = author;
   const { room } = call.params;
+  checkNoStrayCondition(call, body, MESSAGE_WRITE);
   const option = given(call.query, body);
   const ack = strictFlag("ack", option("ack"));
   const limit = clampLimit(strictInteger("limit", option("limit")) ?? WRITE_REPLY_RECORDS);
@@ -103,7 +105,7 @@ async function post(
   const { client, token } = call.caller;
   const command: Say = {
     kind: "say",
-    room,
+    room: checkName(room),
     text,
     from,
     signature,
