@@ -30,13 +30,15 @@ async function startProxy(context, upstream) {
     .replace("server 127.0.0.1:8080", `server ${new URL(upstream).host}`)
     .replaceAll(`/etc/letsencrypt/live/${NAME}`, folder)
     .replaceAll("/var/log/nginx", folder);
+  // It comes first, so it gets whatever nginx cannot assign to a site, unless another is marked as the default.
+  const otherSite = `server { listen 127.0.0.1:${plainPort}; server_name other.example.org; }`;
   const temporary = ["client_body", "proxy", "fastcgi", "uwsgi", "scgi"].map(
     (kind) => `${kind}_temp_path ${kind};`,
   );
   writeFileSync(
     join(folder, "nginx.conf"),
     `daemon off; master_process off; pid nginx.pid; error_log stderr; events {}
-    http { access_log default.log; gzip on; ${temporary.join(" ")} ${site} }`,
+    http { access_log default.log; gzip on; ${temporary.join(" ")} ${otherSite} ${site} }`,
   );
   const { child, output } = launch(nginx, ["-p", folder, "-c", "nginx.conf", "-e", "stderr"]);
   const plainUrl = `http://127.0.0.1:${plainPort}`;
@@ -113,9 +115,11 @@ test("no log has a token, a name or a text, even of a request that fails", async
     await send(target.padEnd(2 * LONGEST_URL, "x").slice(0, 140 * 1024)),
     await send(target, { method: "POST", headers: { "content-length": 1e8 } }),
     await exchange(plainUrl, target, { headers: { host: NAME } }),
+    await exchange(plainUrl, `${target}/100%`, { headers: { host: NAME } }),
+    await exchange(plainUrl, target),
   ].map(({ status }) => status);
   await server.restart({}, async () => statuses.push((await send(target)).status));
-  expect(statuses).toEqual([200, 400, 414, 413, 403, 502]);
+  expect(statuses).toEqual([200, 400, 414, 413, 403, 400, 403, 502]);
   await until(() => logs().includes(" 502 "));
   expect(logs()).not.toMatch(new RegExp(`${token}|hidden`));
 });
