@@ -66,8 +66,8 @@ export const overHttp = (url, { headers, revision } = {}) =>
   hostOn(new StreamableHTTPClientTransport(new URL(url), { requestInit: { headers } }), revision);
 
 /** `technocore mcp --http` on a free port. */
-export async function listening(user, args = []) {
-  const { output } = user.start(["mcp", "--http", ...args], { env: { ...user.settings.env, PORT: "0" } });
+export async function listening(user, args = [], variables = {}) {
+  const { output } = user.start(["mcp", "--http", ...args], { env: { ...user.settings.env, ...variables, PORT: "0" } });
   await until(() => output.stderr.includes("\n"));
   expect(output.stderr).toMatch(/http:\S+\/mcp\n/);
   return { url: /http:\S+/.exec(output.stderr)[0], output };
@@ -76,7 +76,10 @@ export async function listening(user, args = []) {
 /** The three ways in. The last has no process of its own, so it takes no arguments. */
 export const WAYS = {
   stdio: (_server, user, options) => overStdio(user, options),
-  "--http": async (_server, user, options) => overHttp((await listening(user, options.args)).url, options),
+  async "--http"(_server, user, options) {
+    const { url } = await listening(user, options.args, { TECHNOCORE_MCP_TOKEN: "sesame" });
+    return overHttp(url, { ...options, headers: { authorization: "Bearer sesame" } });
+  },
   "serve --mcp": (server, _user, options) => overHttp(`${server.url}/mcp`, options),
 };
 

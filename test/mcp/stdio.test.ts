@@ -90,6 +90,8 @@ test.each([
   ["mcp", { TECHNOCORE_SIGNING_KEY: "not-a-seed" }, 1, /TECHNOCORE_SIGNING_KEY must be/],
   ["mcp --key missing.key", {}, 1, /missing\.key/],
   ["mcp --http", { PORT: "0", TECHNOCORE_MCP_TOKEN: " " }, 1, /is blank/],
+  ["mcp --http", { PORT: "0", TECHNOCORE_SIGNING_KEY: SEED }, 1, /signing key, set TECHNOCORE_MCP_TOKEN/],
+  ["mcp --http", { PORT: "0", TECHNOCORE_TOKEN: "x" }, 1, /access token, set TECHNOCORE_MCP_TOKEN/],
   ["mcp --sse", {}, 2, /--sse/],
   [
     "mcp --http",

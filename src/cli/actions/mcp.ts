@@ -41,9 +41,10 @@ export async function mcp(input: Input): Promise<void> {
   if (!isLoopback(host) && identity) {
     throw new Error("with a signing key, HOST must be loopback: anyone who reached it could sign as you.");
   }
-  if (!isLoopback(host) && agent.transport.hasToken && !bearer) {
+  // Loopback is open to every user of the machine, whereas the key and the token belong to one.
+  if ((identity || agent.transport.hasToken) && !bearer) {
     throw new Error(
-      "with an access token, set TECHNOCORE_MCP_TOKEN or keep HOST on loopback: anyone who reached it would get in.",
+      `with ${identity ? "a signing key" : "an access token"}, set TECHNOCORE_MCP_TOKEN to a secret that your host sends as its bearer token, or leave out --http: anyone who reached the port could act as you.`,
     );
   }
   if (!isLoopback(host) && isOnThisMachine(agent.transport.origin) && !bearer) {
