@@ -277,7 +277,7 @@ test("slow calls hold up no others until there are too many", async () => {
   expect(await Promise.all(slow)).toEqual(Array(64).fill("done"));
 });
 
-test("a callee that is killed during a call answers it once, and also what came meanwhile", async () => {
+test("a callee that is killed runs no call twice and none after its timeout, but does run what came meanwhile", async () => {
   const server = await startServer();
   const [user, { identity, did }] = [userOf(server), agentOf(server)];
   const callee = await user.ok("keygen");
@@ -293,14 +293,25 @@ test("a callee that is killed during a call answers it once, and also what came 
   const log = privateFile("", "calls", user.home);
   const first = await start(false);
   const peer = await closing(connect({ baseUrl: server.url, identity, mailbox, did: callee }));
-  const calls = [peer.call("a")];
-  await until(() => readFileSync(log, "utf8") === "a");
+  const interrupted = peer.call("a").catch((error) => error);
+  await peer.notify("n");
+  await until(() => readFileSync(log, "utf8") === "an");
   await first.kill();
-  calls.push(peer.call("b"));
+  const timedOut = peer.call("late", [], { timeoutMs: 500 }).catch((error) => error);
+  const waiting = peer.call("b");
+  expect((await timedOut).message).toContain("no answer in 0.5 s");
   await start(true);
-  expect(await Promise.all(calls)).toEqual(["a", "b"]);
-  expect(await storedTexts(server, replyOf(did))).toHaveLength(2);
-  expect(readFileSync(log, "utf8")).toBe("aab");
+  expect(await interrupted).toMatchObject({
+    code: -32000,
+    message: expect.stringContaining("did not run it again"),
+  });
+  expect(await waiting).toBe("b");
+  expect(await storedTexts(server, replyOf(did))).toEqual([
+    expect.stringContaining("did not run it again"),
+    expect.stringContaining("its deadline had passed"),
+    expect.stringContaining('"result":"b"'),
+  ]);
+  expect(readFileSync(log, "utf8")).toBe("anb");
 });
 
 test("mistakes at the command line get one line each", async () => {

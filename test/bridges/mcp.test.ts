@@ -116,13 +116,13 @@ test("a host's line that is no message gets an error, and each request of a batc
   });
 });
 
-test("a connection outlives a kill in the middle of a call, and the server can still ask its host", async () => {
+test("a connection outlives a kill, which fails the call that was running, and the server can still ask its host", async () => {
   const { serve, serving, connect, has } = await setUp();
   const host = await connect({ capabilities: { roots: {} } });
   host.setRequestHandler("roots/list", () => ({ roots: [{ uri: "file:///project" }] }));
   const calling = textOf(host, "second-time", { text: "began" });
   await until(() => has("began"));
   await serving.kill();
-  await serve();
-  expect(await calling).toBe("host has file:///project");
+  await Promise.all([serve(), expect(calling).rejects.toThrow("did not run it again")]);
+  expect(await textOf(host, "second-time", { text: "began" })).toBe("host has file:///project");
 });

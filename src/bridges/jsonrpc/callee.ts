@@ -2,7 +2,16 @@ import { isMailbox, isName } from "../../protocol/names.ts";
 import { type Bridge, nameFor } from "../core/bridge.ts";
 import { Queue } from "../core/queue.ts";
 import { relay } from "../core/relay.ts";
-import { checkDids, isSignedBy, type Packed, pack, REPLY_KEY, readFrame, replyMailbox } from "./frames.ts";
+import {
+  checkDids,
+  isPastDeadline,
+  isSignedBy,
+  type Packed,
+  pack,
+  REPLY_KEY,
+  readFrame,
+  replyMailbox,
+} from "./frames.ts";
 import {
   bridgeError,
   failed,
@@ -56,7 +65,12 @@ const REMEMBER_MS = 600_000;
 const requestsOf = (frame: unknown): RpcMessage[] =>
   [frame].flat().filter((each) => isCall(each) && each.id !== undefined) as RpcMessage[];
 
-/** Answers the frames in a mailbox, side by side. One that a crash broke off is run again. */
+const INTERRUPTED =
+  "the callee stopped while this call was running, and did not run it again. Check whether it took effect before you repeat it.";
+const TOO_LATE =
+  "the call was not run, since its deadline had passed. If that is wrong, check both sides' clocks.";
+
+/** Answers the frames in a mailbox, side by side. No call runs twice, since a method may not be safe to repeat. */
 export async function serveMailbox(
   bridge: Bridge,
   { mailbox, allow, onCall, onResponse }: CalleeOptions,
@@ -92,6 +106,7 @@ export async function serveMailbox(
     // Answering a response, even with an error, could go back and forth for ever.
     if (isResponse(message)) return void onResponse?.(message, caller.did);
     if (!isCall(message)) return failed(requestIdIn(message), INVALID_REQUEST);
+    if (isPastDeadline(message.id)) return failed(message.id ?? null, bridgeError(TOO_LATE));
     const response = await onCall(message, caller).catch((error) => {
       bridge.signal.throwIfAborted();
       bridge.report("a method failed", error);
@@ -117,43 +132,55 @@ export async function serveMailbox(
   async function answerOnce(
     { from, text }: Job,
     frame: unknown,
-    caller: Caller,
+    respond: () => Promise<Packed | undefined>,
   ): Promise<Packed | undefined> {
-    if (requestsOf(frame).length === 0) return answer(frame, caller);
+    if (requestsOf(frame).length === 0) return respond();
     const key = `${from} ${nameFor(text)}`;
     const known = answered.get(key);
     if (known && Date.now() - known.at < REMEMBER_MS) return known.packed;
-    const answering = running.get(key) ?? answer(frame, caller);
+    const answering = running.get(key) ?? respond();
     running.set(key, answering);
     const packed = await answering.finally(() => running.delete(key));
     answered.set(key, { packed, at: Date.now() });
     return packed;
   }
 
-  const calls = new Queue<Job>(bridge, {
+  async function answerInterrupted(frame: unknown, from: string): Promise<Packed | undefined> {
+    bridge.report(`a call from ${from} was running at the last stop, and is not run again`);
+    return requestsOf(frame).length > 0 ? refusalOf(frame, INTERRUPTED) : undefined;
+  }
+
+  const calls: Queue<Job> = new Queue<Job>(bridge, {
     name: "calls",
     maxPerLane: 1,
     describe: () => "to answer a call",
-    async run(job) {
+    async run(job, lane) {
       // The list may have changed since an earlier process took the call.
       if (!allow.includes(job.from)) return;
       const frame = parseJson(job.text);
       const caller = callerOf(job.from, frame);
-      const packed = await answerOnce(job, frame, caller);
+      const packed = await answerOnce(job, frame, () =>
+        interrupted.has(lane) ? answerInterrupted(frame, job.from) : answer(frame, caller),
+      );
       if (packed) post(caller.reply, packed, nameFor(job.id));
     },
   });
 
+  // A call starts as soon as it is queued, so all that an earlier process left in the queue had started.
+  const interrupted = new Set(calls.lanes);
+
   await relay(bridge, mailbox, async ({ message, id }) => {
     if (!isSignedBy(allow, mailbox, message)) return;
     const { from } = message;
+    const lane = `${from} ${id}`;
+    // The earlier process may have stopped between starting the call and saving its cursor.
+    if (interrupted.has(lane)) return;
     const text = await readFrame(bridge, message.text);
     const frame = parseJson(text);
-    const load = calls.lanes.filter((lane) => lane.startsWith(from)).length;
+    const load = calls.lanes.filter((each) => each.startsWith(from)).length;
     // There is room beyond the limit for what has no answer, since a cancellation is how a caller gets under it.
     const hasRequests = requestsOf(frame).length > 0;
-    if (load < MAX_RUNNING_PER_CALLER * (hasRequests ? 1 : 4))
-      calls.push(`${from} ${id}`, { from, text, id });
+    if (load < MAX_RUNNING_PER_CALLER * (hasRequests ? 1 : 4)) calls.push(lane, { from, text, id });
     else if (!hasRequests)
       bridge.report(`dropped a notification from ${from}, which has too many calls running`);
     else

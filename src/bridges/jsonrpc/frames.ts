@@ -1,4 +1,4 @@
-import { hash } from "node:crypto";
+import { hash, randomUUID } from "node:crypto";
 import { gunzipSync, gzipSync } from "node:zlib";
 import { z } from "zod";
 import { RefusedError } from "../../client/errors.ts";
@@ -9,7 +9,7 @@ import { MAX_TEXT_CHARS, MAX_VALUE_CHARS, quote } from "../../protocol/text.ts";
 import { type Bridge, nameFor } from "../core/bridge.ts";
 import { postOnce } from "../core/posting.ts";
 import { Undeliverable } from "../core/retry.ts";
-import { parseJson } from "./messages.ts";
+import { type Id, parseJson } from "./messages.ts";
 
 // One frame is one signed message. A longer one lies in notes, which anyone could overwrite, so the
 // signed message that points to them has their hash.
@@ -96,6 +96,15 @@ export const isSignedBy = (dids: readonly string[], room: string, message: Messa
 /** Where a caller's answers go if it names no mailbox. It never changes, since new rooms are rationed. */
 export const replyMailbox = (mailbox: string, caller: string): string =>
   `mb-p-${nameFor(`${mailbox} ${caller}`)}`;
+
+/** A request's deadline travels in its id, since positional parameters leave no other place for it. */
+export const idWithDeadline = (timeoutMs: number): string =>
+  `${randomUUID()};deadline=${Math.ceil(Date.now() + timeoutMs)}`;
+
+export function isPastDeadline(id: Id | undefined): boolean {
+  const deadline = /;deadline=(\d+)$/.exec(String(id))?.[1];
+  return deadline !== undefined && Date.now() > Number(deadline);
+}
 
 export function checkDids(dids: readonly string[]): void {
   const wrong = dids.length === 0 ? "" : dids.find((did) => !isDid(did));

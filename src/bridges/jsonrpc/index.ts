@@ -1,8 +1,8 @@
-import { randomUUID } from "node:crypto";
 import type { Identity } from "../../client/identity.ts";
 import { Bridge, type BridgeOptions } from "../core/bridge.ts";
 import { serveMailbox } from "./callee.ts";
 import { LOST_ANSWER, openChannel } from "./caller.ts";
+import { idWithDeadline } from "./frames.ts";
 import {
   bridgeError,
   failed,
@@ -19,7 +19,7 @@ export { JsonRpcError };
 export interface CallContext {
   /** The DID that signed the call. */
   from: string;
-  /** `undefined` for a notification. After a crash a call runs again, with the same one. */
+  /** `undefined` for a notification. */
   id: Id | undefined;
   /** Aborts when the service is closed. */
   signal: AbortSignal;
@@ -145,15 +145,13 @@ export async function connect({ mailbox, did, onNotification, ...options }: Conn
       checkOpen();
       if (pending.size >= MAX_PENDING)
         throw new Error(`${MAX_PENDING} calls are pending. Wait for some to end.`);
-      const id = randomUUID();
+      const waitMs = Math.min(timeoutMs, LONGEST_TIMER_MS);
+      const id = idWithDeadline(waitMs);
       const responding = pending.expect(id);
       const late = bridgeError(
         `no answer in ${timeoutMs / 1000} s. Check that the callee runs and allows ${bridge.did}.`,
       );
-      const timer = setTimeout(
-        () => pending.settle(id, failed(id, late)),
-        Math.min(timeoutMs, LONGEST_TIMER_MS),
-      );
+      const timer = setTimeout(() => pending.settle(id, failed(id, late)), waitMs);
       try {
         const sent = send({ jsonrpc: "2.0", id, method, params }, () => pending.has(id));
         const { result, error } = (await Promise.race([responding, sent.then(() => responding)])) ?? {};

@@ -95,7 +95,7 @@ export class Program {
     if (this.#isOver) this.stop();
     else this.write(call);
     const response = await responding;
-    // A call that the bridge's own stop broke off is not failed: the next start runs it again.
+    // A call that the bridge's own stop broke off is answered by the next start, as after a crash.
     this.#signal.throwIfAborted();
     return response;
   }
