@@ -6,7 +6,7 @@ import { operate } from "../operations/operator.ts";
 import { agentOf, newIdentity, until } from "../support/client.ts";
 import { manualClock, startServer, temporaryDirectory } from "../support/server.ts";
 import { documentAt, PUBLIC, startAccount, startGroup } from "./activitypub-support.ts";
-import { freePort, never } from "./support.ts";
+import { eventually, freePort, never } from "./support.ts";
 
 const followerCount = async (group) => (await documentAt(`${group.id}/followers`)).totalItems;
 const boostsOf = (account) =>
@@ -46,8 +46,9 @@ test("a message is an escaped Note by its writer, until it is redacted", async (
   await client.rooms.post("lobby", '<img src="x"> & more');
   await group.say("secret");
   await until(async () => (await documentAt(`${group.id}/outbox`)).totalItems === 2);
+  for (const seq of [2, 1]) expect((await fetch(`${group.id}/e1/${seq}`)).status).toBe(200);
   await admin("redact", { room: "lobby", seq: 2 });
-  await until(async () => (await fetch(`${group.id}/e1/2/create`)).status === 410);
+  expect((await fetch(`${group.id}/e1/2/create`)).status).toBe(410);
   expect((await fetch(`${group.id}/e1/2`)).status).toBe(410);
   expect(await documentAt(`${group.id}/e1/1`)).toMatchObject({
     type: "Note",
@@ -56,6 +57,43 @@ test("a message is an escaped Note by its writer, until it is redacted", async (
     audience: group.id,
     content: "<p>&#60;img src=&#34;x&#34;&#62; &#38; more</p>",
   });
+});
+
+test("a post that is redacted while it waits is not sent, and followers are asked to delete what they have", async () => {
+  const { server, admin } = await operate();
+  const [identity, directory, port] = [newIdentity(), temporaryDirectory(), await freePort()];
+  const start = () => startGroup(identity, { port }, { server, directory });
+  const group = await start();
+  const ann = await startAccount(group);
+  await ann.follow();
+  await group.say("delivered");
+  await until(() => boostsOf(ann).length === 1);
+  ann.answer = never;
+  await group.say("blocking");
+  await group.say("secret");
+  await until(async () => (await documentAt(`${group.id}/outbox`)).totalItems === 3);
+  await group.bridge.stop();
+  for (const seq of [1, 3]) await admin("redact", { room: "lobby", seq });
+
+  ann.answer = () => [202];
+  await start();
+  const deletions = () => ann.requests.filter(({ body }) => body && JSON.parse(body).type === "Delete");
+  await eventually(() =>
+    deletions()
+      .map(({ body }) => JSON.parse(body).object)
+      .sort(),
+  ).toEqual([1, 3].map((seq) => `${group.id}/e1/${seq}`));
+  expect(deletions()[0].headers.signature).toContain(`keyId="${group.origin}/users/anon#main-key"`);
+  expect(ann.received().filter(({ object }) => object.type === "Delete")).toHaveLength(2);
+  expect(JSON.stringify(ann.received())).not.toContain("secret");
+  expect(await documentAt(`${group.id}/outbox`)).toMatchObject({ totalItems: 1 });
+});
+
+test("a Note is not shown while its room cannot be read", async () => {
+  const group = await startGroup(newIdentity());
+  await group.say("hello");
+  await until(async () => (await documentAt(`${group.id}/outbox`)).totalItems === 1);
+  await group.server.restart({}, async () => expect((await fetch(`${group.id}/e1/1`)).status).toBe(503));
 });
 
 test("a server that takes only RFC 9421 gets it after one refusal, and from then on", async () => {

@@ -67,7 +67,9 @@ export const overHttp = (url, { headers, revision } = {}) =>
 
 /** `technocore mcp --http` on a free port. */
 export async function listening(user, args = [], variables = {}) {
-  const { output } = user.start(["mcp", "--http", ...args], { env: { ...user.settings.env, ...variables, PORT: "0" } });
+  const { output } = user.start(["mcp", "--http", ...args], {
+    env: { ...user.settings.env, ...variables, PORT: "0" },
+  });
   await until(() => output.stderr.includes("\n"));
   expect(output.stderr).toMatch(/http:\S+\/mcp\n/);
   return { url: /http:\S+/.exec(output.stderr)[0], output };

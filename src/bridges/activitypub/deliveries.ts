@@ -1,5 +1,6 @@
 import { type Bridge, nameFor } from "../core/bridge.ts";
 import { busy } from "../core/listener.ts";
+import { Lookups } from "../core/lookups.ts";
 import { failureOf, type PeerAnswer } from "../core/outbound.ts";
 import { Postponed, Queue } from "../core/queue.ts";
 import { Undeliverable } from "../core/retry.ts";
@@ -7,11 +8,11 @@ import type { Table } from "../core/state.ts";
 import type { Account } from "./accounts.ts";
 import { type Follower, type Followers, MAX_INBOXES } from "./followers.ts";
 import type { Peers } from "./peers.ts";
-import type { Posts } from "./posts.ts";
+import type { KeptNote, Posts } from "./posts.ts";
 import type { Site } from "./site.ts";
 import type { Json } from "./vocabulary.ts";
 
-type Job = { room: string } & ({ post: string } | { accept: Json });
+type Job = { room: string } & ({ post: string } | { accept: Json } | { deleted: KeptNote });
 
 interface Parts {
   site: Site;
@@ -31,6 +32,7 @@ export class Deliveries {
   readonly #bridge: Bridge;
   readonly #parts: Parts;
   readonly #queue: Queue<Job>;
+  readonly #lookups: Lookups;
   /** The days on which each inbox has failed since its last success. A quiet week counts for nothing. */
   readonly #failing: Table<string[]>;
   /** The inboxes whose overflow has been reported. */
@@ -39,6 +41,7 @@ export class Deliveries {
   constructor(bridge: Bridge, parts: Parts) {
     this.#bridge = bridge;
     this.#parts = parts;
+    this.#lookups = new Lookups(bridge);
     this.#failing = bridge.state.table("failing inboxes", MAX_INBOXES);
     this.#queue = new Queue(bridge, {
       name: "deliveries",
@@ -80,6 +83,25 @@ export class Deliveries {
     });
   }
 
+  /** Drops the text of a redacted Note, and asks the followers' servers to do the same. */
+  retract(note: KeptNote): void {
+    const { posts, followers } = this.#parts;
+    if (!posts.keptNote(note.key)) return;
+    this.#bridge.state.atomically(() => {
+      posts.dropText(note);
+      for (const inbox of followers.inboxes(note.room)) this.#push(inbox, { room: note.room, deleted: note });
+    });
+  }
+
+  /** Drops a Note's text if the room no longer has it. No text leaves the bridge without this check. */
+  async recheck(key: string, lookups: Lookups): Promise<void> {
+    const note = this.#parts.posts.keptNote(key);
+    if (!note) return;
+    const fate = await lookups.fateOf(note);
+    if (fate === "redacted") this.retract(note);
+    else if (fate === "gone") this.#parts.posts.dropText(note);
+  }
+
   #push(inbox: string, job: Job): void {
     if (this.#queue.push(inbox, job) === 0 || this.#overflowing.has(inbox)) return;
     this.#overflowing.add(inbox);
@@ -89,10 +111,10 @@ export class Deliveries {
   }
 
   async #run(job: Job, inbox: string): Promise<void> {
-    const { followers, posts } = this.#parts;
+    const { followers } = this.#parts;
     if (!followers.some((follower) => follower.inbox === inbox && follower.room === job.room)) return;
-    const forms =
-      "post" in job ? posts.documents(job.post).filter(({ type }) => type === "Announce") : [job.accept];
+    if ("post" in job) await this.recheck(job.post, this.#lookups);
+    const forms = this.#formsOf(job);
     if (forms.length === 0) throw new Undeliverable("the post is no longer kept");
     try {
       await this.#send(job.room, inbox, forms);
@@ -104,15 +126,23 @@ export class Deliveries {
     }
   }
 
+  #formsOf(job: Job): Json[] {
+    const { posts } = this.#parts;
+    if ("accept" in job) return [job.accept];
+    if ("deleted" in job) return posts.deletions(job.deleted);
+    return posts.documents(job.post).filter(({ type }) => type === "Announce");
+  }
+
   /** A peer may refuse the form that it does not know, so one that is taken is enough. */
   async #send(room: string, inbox: string, forms: Json[]): Promise<void> {
     const { site, peers } = this.#parts;
     const refusals: PeerAnswer[] = [];
     for (const activity of forms) {
-      const answer = await peers.post(inbox, site.keyOf(site.group(room)), activity);
+      const signer = site.actorAt(String(activity.actor)) ?? site.group(room);
+      const answer = await peers.post(inbox, site.keyOf(signer), activity);
       if (answer.status === 410) this.#drop(inbox, "its inbox is gone");
       // Some servers fail in this way on one post, such as one that its author has since deleted.
-      if (answer.status === 500 && activity.type === "Announce") throw new Postponed("it answered 500");
+      if (answer.status === 500 && activity.type !== "Accept") throw new Postponed("it answered 500");
       if (mayPass(answer)) throw failureOf(answer);
       if (!answer.ok) refusals.push(answer);
     }

@@ -1,6 +1,8 @@
 import { isPrivate } from "../../protocol/names.ts";
 import type { Bridge } from "../core/bridge.ts";
-import { type Handler, json, type ListenOptions, listen, plain, type Reply } from "../core/listener.ts";
+import { busy, type Handler, json, type ListenOptions, listen, plain, type Reply } from "../core/listener.ts";
+import { Lookups } from "../core/lookups.ts";
+import { watchRedactions } from "../core/redactions.ts";
 import { checkRoomCount, relay } from "../core/relay.ts";
 import { Accounts, accountList } from "./accounts.ts";
 import { Deliveries } from "./deliveries.ts";
@@ -23,7 +25,13 @@ interface Parts {
   site: Site;
   posts: Posts;
   followers: Followers;
+  /** Brings a Note up to date with its room before a stranger is shown it. */
+  recheck(key: string): Promise<void>;
 }
+
+/** Strangers' requests must leave most of the read budget to the relays. */
+const STRANGERS_BUDGET_SHARE = 1 / 6;
+const MAX_WAITING_STRANGERS = 1024;
 
 const NOT_FOUND = plain(
   404,
@@ -52,9 +60,31 @@ export async function startFederation(bridge: Bridge, options: FederationOptions
       await relay(bridge, room, (delivery) =>
         deliveries.announce(room, () => parts.posts.addMessage(delivery)),
       );
-    return route(parts, inbox);
+    watchRedactions(
+      bridge,
+      () => parts.posts.keptNotes().filter(({ room }) => rooms.includes(room)),
+      (note) => deliveries.retract(note),
+    );
+    return route({ ...parts, recheck: recheckForStrangers(bridge, deliveries) }, inbox);
   });
   return rooms.map((room) => `@${room}@${new URL(origin).host}`);
+}
+
+function recheckForStrangers(bridge: Bridge, deliveries: Deliveries): Parts["recheck"] {
+  const lookups = new Lookups(bridge, STRANGERS_BUDGET_SHARE);
+  let waiting = 0;
+  return async (key) => {
+    if (waiting >= MAX_WAITING_STRANGERS) throw busy("too many posts are being looked up.");
+    waiting++;
+    try {
+      await deliveries.recheck(key, lookups);
+    } catch {
+      // The relay reports a server that is down.
+      throw busy("the room cannot be read just now.");
+    } finally {
+      waiting--;
+    }
+  };
 }
 
 function route(parts: Parts, inbox: Inbox): Handler {
@@ -82,7 +112,7 @@ function finger(site: Site, { searchParams }: URL): Reply {
   return { ...reply, headers: { ...reply.headers, "access-control-allow-origin": "*" } };
 }
 
-async function dereference({ site, posts, followers }: Parts, id: string): Promise<Reply> {
+async function dereference({ site, posts, followers, recheck }: Parts, id: string): Promise<Reply> {
   const found = (document: Json): Reply =>
     json({ "@context": ACTIVITY_STREAMS, id, ...document }, 200, MEDIA_TYPE);
   const actor = site.actorAt(id);
@@ -99,7 +129,8 @@ async function dereference({ site, posts, followers }: Parts, id: string): Promi
   if (site.roomOf(owner))
     return found({ type: "Collection", totalItems: followers.of(room).length, items: [] });
 
-  const document = await posts.find(id);
+  await recheck(posts.keyOf(id));
+  const document = posts.find(id);
   if (document === "gone") return plain(410, "the room no longer has this message.");
   return document ? found(document) : NOT_FOUND;
 }

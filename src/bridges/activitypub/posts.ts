@@ -1,7 +1,7 @@
-import { LRUCache } from "lru-cache";
 import type { Message } from "../../client/records.ts";
 import { isDid } from "../../protocol/did.ts";
 import { type Bridge, nameFor } from "../core/bridge.ts";
+import type { Copy } from "../core/redactions.ts";
 import type { Delivery } from "../core/relay.ts";
 import type { Table } from "../core/state.ts";
 import { paragraph } from "./html.ts";
@@ -20,15 +20,17 @@ export interface ForeignPost {
   create: Json;
 }
 
+/** A Note whose text the bridge still holds. */
+export interface KeptNote extends Copy {
+  key: string;
+  from: string;
+}
+
 type Forwarded = ForeignPost & { room: string };
 
 const MAX_NOTES = 10_000;
 const MAX_FORWARDED = 1000;
 const OUTBOX_LENGTH = 20;
-const RECHECK_AFTER_MS = 60_000;
-/** Strangers' requests may cost a sixth of the default read budget. */
-const RECHECK_INTERVAL_MS = 3000;
-const RECHECK_TIMEOUT_MS = 3000;
 
 /**
  * What the groups have announced, by a key: the id of a Note of the bridge's own, or for another
@@ -39,8 +41,6 @@ export class Posts {
   readonly #site: Site;
   readonly #notes: Table<Published>;
   readonly #forwarded: Table<Forwarded>;
-  readonly #checked = new LRUCache<string, true>({ max: MAX_NOTES, ttl: RECHECK_AFTER_MS });
-  #nextCheckAt = 0;
 
   constructor(bridge: Bridge, site: Site) {
     this.#bridge = bridge;
@@ -87,31 +87,39 @@ export class Posts {
     return [note, create, ...this.#announcements(room, key, key, create)];
   }
 
+  /** The key under which an id stands. */
+  keyOf(id: string): string {
+    return id.replace(/\/(create|announce|boost)$/, "");
+  }
+
   /** What a GET of this id shows. */
-  async find(id: string): Promise<Json | "gone" | undefined> {
-    const key = id.replace(/\/(create|announce|boost)$/, "");
+  find(id: string): Json | "gone" | undefined {
+    const key = this.keyOf(id);
     // Another server's text is for that server to show, or to take down.
     if (id === `${key}/announce` && this.#forwarded.get(key)) return undefined;
-    await this.#recheck(key);
     const published = this.#notes.get(key);
     return published && !published.message ? "gone" : this.documents(key).find((each) => each.id === id);
   }
 
-  /** Drops the copy of a message that has been redacted or has expired, as often as the budget allows. */
-  async #recheck(key: string): Promise<void> {
-    const { room, message } = this.#notes.get(key) ?? {};
-    if (!room || !message || this.#checked.has(key) || performance.now() < this.#nextCheckAt) return;
-    this.#nextCheckAt = performance.now() + RECHECK_INTERVAL_MS;
-    const signal = AbortSignal.timeout(RECHECK_TIMEOUT_MS);
-    const page = await this.#bridge.client.rooms
-      .read(room, { since: message.seq - 1, limit: 1, signal })
-      // The relay reports a server that is down. Until it is back, the copy stands.
-      .catch(() => undefined);
-    if (!page) return;
-    const [stored] = page.messages;
-    if (stored?.seq === message.seq && stored.ts === message.ts && !stored.redacted)
-      this.#checked.set(key, true);
-    else this.#notes.set(key, { room });
+  keptNote(key: string): KeptNote | undefined {
+    return keptNoteOf(key, this.#notes.get(key));
+  }
+
+  keptNotes(): KeptNote[] {
+    return this.#notes.entries().flatMap(([key, published]) => keptNoteOf(key, published) ?? []);
+  }
+
+  dropText({ key, room }: KeptNote): void {
+    this.#notes.set(key, { room });
+    this.#outbox(room).delete(key);
+  }
+
+  /** Lemmy takes a `Delete` that the group announces, and Mastodon one that comes from the author. */
+  deletions({ key, room, from }: KeptNote): Json[] {
+    const [actor, group] = [this.#site.person(from).id, this.#site.group(room).id];
+    const audience = { to: [PUBLIC], cc: [group], audience: group };
+    const deletion = { id: `${key}/delete`, type: "Delete", actor, ...audience, object: key };
+    return [this.#announce(room, `${key}/delete/announce`, deletion), deletion];
   }
 
   /**
@@ -130,4 +138,10 @@ export class Posts {
   #outbox(room: string): Table<Json> {
     return this.#bridge.state.table(`outbox ${room}`, OUTBOX_LENGTH);
   }
+}
+
+function keptNoteOf(key: string, published: Published | undefined): KeptNote | undefined {
+  if (!published?.message) return undefined;
+  const { seq, ts, from } = published.message;
+  return { key, room: published.room, seq, ts, from };
 }

@@ -12,7 +12,7 @@ export interface LocalActor {
   summary: string;
 }
 
-const LOSSY = "Edits and deletions cannot be honoured: what has crossed the bridge stays.";
+const LOSSY = "Your edits and deletions cannot be honoured: what you post here stays in the room.";
 const UNSIGNED = "anon";
 /** No room's name starts with this, so no room can take another actor's handle. */
 const RESERVED = "_";

@@ -20,6 +20,7 @@ export interface Table<Value> {
   delete(key: string): void;
   /** Least recently set first. */
   values(): Value[];
+  entries(): [key: string, value: Value][];
 }
 
 /** All that a bridge remembers, in one SQLite file. Each change is synced before it returns. */
@@ -59,6 +60,12 @@ export class State {
 
   /** @param maxEntries past this, the least recently set go. */
   table<Value>(name: string, maxEntries: number): Table<Value> {
+    const entries = (): [string, Value][] =>
+      this.sql<{ key: string; value: string }>(
+        "SELECT key, value FROM entries WHERE name = ? ORDER BY position",
+      )
+        .all(name)
+        .map(({ key, value }) => [key, JSON.parse(value)]);
     return {
       get: (key) => {
         const row = this.sql<{ value: string }>("SELECT value FROM entries WHERE name = ? AND key = ?").get(
@@ -80,10 +87,8 @@ export class State {
           );
         }),
       delete: (key) => void this.sql("DELETE FROM entries WHERE name = ? AND key = ?").run(name, key),
-      values: () =>
-        this.sql<{ value: string }>("SELECT value FROM entries WHERE name = ? ORDER BY position")
-          .all(name)
-          .map(({ value }) => JSON.parse(value)),
+      values: () => entries().map(([, value]) => value),
+      entries,
     };
   }
 
