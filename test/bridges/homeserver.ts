@@ -76,6 +76,18 @@ export async function startHomeserver(registrationFile) {
     if (action === "join") return join(room, user);
     if (room.members.get(user) !== "join") return FORBIDDEN;
     if (action === "state" && type === "m.room.topic") return setTopic(room, user, body.topic);
+    if (action === "state" && type === "m.room.join_rules") {
+      if (user !== room.creator) return FORBIDDEN;
+      room.isPublic = body.join_rule === "public";
+      return DONE;
+    }
+    if (action === "redact") {
+      const event = room.events.find(({ event_id }) => event_id === type);
+      if (!event) return refuse(404, "M_NOT_FOUND");
+      if (![room.creator, event.sender].includes(user)) return FORBIDDEN;
+      event.content = {};
+      return DONE;
+    }
     if (action === "send") {
       const key = `${user} ${room.id} ${type} ${transaction}`;
       if (!transactions.has(key))
@@ -124,7 +136,16 @@ export async function startHomeserver(registrationFile) {
         : FORBIDDEN,
     "POST v3/rooms/*/(join|invite|kick)": (user, body, id, ...rest) =>
       inRoom(rooms.get(id), user, body, rest),
-    "PUT v3/rooms/*/(send|state)/*/*": (user, body, id, ...rest) => inRoom(rooms.get(id), user, body, rest),
+    "GET v3/rooms/*/state/m.room.join_rules/": (_user, _body, id) => [
+      200,
+      { join_rule: rooms.get(id).isPublic ? "public" : "invite" },
+    ],
+    "GET v3/rooms/*/joined_members"(_user, _body, id) {
+      const joined = [...rooms.get(id).members].filter(([, membership]) => membership === "join");
+      return [200, { joined: Object.fromEntries(joined.map(([user]) => [user, {}])) }];
+    },
+    "PUT v3/rooms/*/(send|state|redact)/*/*": (user, body, id, ...rest) =>
+      inRoom(rooms.get(id), user, body, rest),
   };
 
   function answer({ method, url, headers, body }) {

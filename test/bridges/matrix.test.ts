@@ -3,6 +3,7 @@ import { join } from "node:path";
 import { describe, expect, test } from "vitest";
 import { TOPIC_NOTICE } from "../../src/bridges/matrix/portal.ts";
 import { startService } from "../../src/bridges/matrix/service.ts";
+import { operatorOf } from "../operations/operator.ts";
 import { userOf } from "../support/cli.ts";
 import { agentOf, clientOf, newIdentity, postAll, storedTexts, until } from "../support/client.ts";
 import { startServer, temporaryDirectory } from "../support/server.ts";
@@ -25,7 +26,13 @@ async function setUp() {
   const homeserver = await startHomeserver(() => registrationFile);
   async function start(rooms = ["lobby"], more = {}) {
     const bridge = bridgeOf(server, { directory, identity });
-    const options = { homeserver: homeserver.url, domain: DOMAIN, invite: [], registrationFile, port };
+    const options = {
+      homeserver: homeserver.url,
+      domain: DOMAIN,
+      invite: ["anyone"],
+      registrationFile,
+      port,
+    };
     await startService(bridge, { ...options, rooms, ...more });
     return bridge;
   }
@@ -54,7 +61,7 @@ test("the guide runs both ways, and a kill neither loses, repeats nor echoes", a
   await reader.ok("say lobby --nick bob --text again");
   await until(() => bodiesIn(room).length === 2);
   const long = Array(1000).fill("word😀").join(" ");
-  homeserver.say(room, EVE, long);
+  homeserver.say(room, ALICE, long);
   const pushAgain = await homeserver.push();
   first.child.kill("SIGKILL");
   await first.finished;
@@ -62,11 +69,11 @@ test("the guide runs both ways, and a kill neither loses, repeats nor echoes", a
   Object.assign(homeserver, { hangs: false, intercept() {} });
   await reader.sh(0).printed(/writes as/);
   await pushAgain();
-  homeserver.say(room, EVE, "last");
+  homeserver.say(room, ALICE, "last");
   await homeserver.push();
-  await eventually(() => storedTexts(server, "lobby")).toContain(`${EVE}: last`);
+  await eventually(() => storedTexts(server, "lobby")).toContain(`${ALICE}: last`);
   const pieces = (await storedTexts(server, "lobby")).slice(2, -1);
-  expect(pieces.map((piece) => piece.slice(`${EVE}: `.length)).join(" ")).toBe(long);
+  expect(pieces.map((piece) => piece.slice(`${ALICE}: `.length)).join(" ")).toBe(long);
   await agentOf(server).client.rooms.post("lobby", "signed");
   await eventually(() =>
     ghostsIn(room).map(({ transaction, sender, content }) => `${transaction} ${sender} ${content.body}`),
@@ -171,6 +178,44 @@ test("a mailbox is invite-only, a guest whose server is down delays nobody, and 
   await homeserver.push();
   await eventually(() => storedTexts(server, "mb-team")).toEqual(["first", `${ALICE}: hello`]);
   await eventually(() => joins([ALICE, EVE])).toEqual([200, 403]);
+});
+
+test("a room is public only by choice, and closing it puts strangers out before the next message", async () => {
+  const { server, homeserver, start, opened } = await setUp();
+  await expect(setUp().then((other) => other.start(["lobby"], { invite: [] }))).rejects.toThrow(
+    "--invite anyone",
+  );
+  const first = await start(["lobby", "p-secret"]);
+  const [room, secret] = [await opened(), await opened("p-secret")];
+  const joins = (users) => users.map((user) => homeserver.join(room, user)[0]);
+  expect([...joins([ALICE, EVE]), homeserver.join(secret, EVE)[0]]).toEqual([200, 200, 403]);
+  await first.stop();
+
+  await clientOf(server).rooms.post("lobby", "members only");
+  const evesMembership = [];
+  homeserver.intercept = (request) => void (isSending(request) && evesMembership.push(room.members.get(EVE)));
+  const second = await start(["lobby"], { invite: [ALICE] });
+  await eventually(() => bodiesIn(room).join()).toContain("members only");
+  expect(new Set(evesMembership)).toEqual(new Set(["leave"]));
+  expect(joins([ALICE, EVE])).toEqual([200, 403]);
+  await second.stop();
+
+  await start();
+  await eventually(() => joins([EVE])).toEqual([200]);
+  expect(room.members.get(ALICE)).toBe("join");
+});
+
+test("a redaction reaches the Matrix copy, and a text that only looks like one does not", async () => {
+  const { server, start, opened } = await setUp();
+  const bridge = await start();
+  const room = await opened();
+  for (const text of ["secret", "[redacted]", "last"])
+    await clientOf(server).rooms.post("lobby", text, { nick: "bob" });
+  await until(() => bodiesIn(room).length === 4);
+  await bridge.stop();
+  await operatorOf(server).admin("redact", { room: "lobby", seq: 2 });
+  await start();
+  await eventually(() => bodiesIn(room).slice(1)).toEqual([undefined, "~bob: [redacted]", "~bob: last"]);
 });
 
 test("an owned room takes messages once it allows the bridge's DID", async () => {

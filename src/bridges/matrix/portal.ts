@@ -1,7 +1,9 @@
 import { roomPlace } from "../../client/paths.ts";
 import { isDid, shortDid } from "../../protocol/did.ts";
 import { isMailbox, isPrivate } from "../../protocol/names.ts";
+import { quote } from "../../protocol/text.ts";
 import { type Bridge, nameFor } from "../core/bridge.ts";
+import type { Copy } from "../core/redactions.ts";
 import { type Delivery, MAX_ROOMS } from "../core/relay.ts";
 import { persevere, Undeliverable } from "../core/retry.ts";
 import type { Table } from "../core/state.ts";
@@ -11,9 +13,21 @@ export interface PortalOptions {
   homeserver: Homeserver;
   /** The server name, which ends its user ids. */
   domain: string;
-  /** The user ids that may be in the rooms that are not public. */
+  /** The user ids that may be in the rooms. {@link ANYONE} among them opens all but `mb-` and `p-` rooms. */
   invite: string[];
 }
+
+/** A message that has become a Matrix event. */
+export interface SentMessage extends Copy {
+  id: string;
+  eventId: string;
+}
+
+export const ANYONE = "anyone";
+
+const MAX_SENT_MESSAGES = 10_000;
+export const sentMessagesOf = ({ state }: Bridge): Table<SentMessage> =>
+  state.table("sent", MAX_SENT_MESSAGES);
 
 export const TOPIC_NOTICE = "Bridged to Technocore. Edits and redactions change only the Matrix copy.";
 
@@ -47,6 +61,7 @@ export class Portal {
   readonly #ids: Table<string>;
   readonly #joined: Table<true>;
   readonly #invited: Table<string[]>;
+  readonly #sent: Table<SentMessage>;
   readonly #isInviteOnly: boolean;
 
   /** Makes the Matrix room if need be, and keeps trying until the homeserver lets it. */
@@ -57,7 +72,8 @@ export class Portal {
     this.#ids = bridge.state.table("room ids", MAX_KNOWN_ROOMS);
     this.#joined = bridge.state.table("ghosts", MAX_GHOSTS);
     this.#invited = bridge.state.table("invited", MAX_KNOWN_ROOMS);
-    this.#isInviteOnly = isMailbox(room) || isPrivate(room);
+    this.#sent = sentMessagesOf(bridge);
+    this.#isInviteOnly = isMailbox(room) || isPrivate(room) || !options.invite.includes(ANYONE);
     const what = `to open the Matrix side of ${roomPlace(room).label}`;
     this.opened = persevere(bridge, what, () => this.#open()).then(String);
     bridge.spawn(async () => this.#keepGuestList(await this.opened));
@@ -72,7 +88,7 @@ export class Portal {
     return !this.#isInviteOnly || this.#options.invite.includes(user);
   }
 
-  async deliver({ id, message: { from, text } }: Delivery): Promise<void> {
+  async deliver({ id, message: { seq, ts, from, text } }: Delivery): Promise<void> {
     const { homeserver, domain } = this.#options;
     const roomId = await this.opened;
     const localpart = isDid(from) ? `tc_${nameFor(from)}` : "tc_anon";
@@ -81,13 +97,15 @@ export class Portal {
     const body = { msgtype: "m.text", body: isDid(from) ? text : `~${from}: ${text}`, "m.mentions": {} };
     const send = async (): Promise<boolean> => {
       const endpoint = path`v3/rooms/${roomId}/send/m.room.message/tc-${id}`;
-      const { errcode } = await homeserver.call("PUT", endpoint, {
+      const { errcode, event_id } = await homeserver.call("PUT", endpoint, {
         body,
         as: ghost,
         expected: [...FORBIDDEN, ...UNFIT],
       });
       if (UNFIT.includes(String(errcode))) throw new Undeliverable(`the homeserver answered ${errcode}`);
-      return errcode === undefined;
+      if (errcode !== undefined) return false;
+      this.#sent.set(id, { id, room: this.room, seq, ts, eventId: String(event_id) });
+      return true;
     };
     const key = `${roomId} ${ghost}`;
     // A ghost that has been kicked since is refused, and joins again.
@@ -110,6 +128,12 @@ export class Portal {
     this.#joined.set(key, true);
   }
 
+  async redact({ id, eventId }: SentMessage): Promise<void> {
+    const endpoint = path`v3/rooms/${await this.opened}/redact/${eventId}/tc-redact-${id}`;
+    await this.#options.homeserver.call("PUT", endpoint, { body: {}, expected: ["M_NOT_FOUND"] });
+    this.#sent.delete(id);
+  }
+
   async setTopic(topic: string): Promise<void> {
     const endpoint = path`v3/rooms/${await this.opened}/state/m.room.topic/`;
     await this.#options.homeserver.call("PUT", endpoint, { body: { topic } });
@@ -130,7 +154,27 @@ export class Portal {
         throw new Error("its alias leads to a room that is not the bridge's. Delete the alias");
     }
     this.#ids.set(this.room, id);
+    if (known) await this.#applyAccess(id);
     return id;
+  }
+
+  /** The room may have been made under other options. Whoever is no longer let in is out before any delivery. */
+  async #applyAccess(roomId: string): Promise<void> {
+    const { homeserver, domain } = this.#options;
+    const rules = path`v3/rooms/${roomId}/state/m.room.join_rules/`;
+    const join_rule = this.#isInviteOnly ? "invite" : "public";
+    if ((await homeserver.call("GET", rules)).join_rule !== join_rule)
+      await homeserver.call("PUT", rules, { body: { join_rule } });
+    if (!this.#isInviteOnly) return;
+    const { joined } = await homeserver.call("GET", path`v3/rooms/${roomId}/joined_members`);
+    for (const user of Object.keys(joined ?? {})) {
+      const isOurs = user.startsWith("@tc_") && user.endsWith(`:${domain}`);
+      if (isOurs || this.admits(user)) continue;
+      await this.#changeMembership("kick", roomId, user);
+      this.#bridge.report(
+        `removed ${quote(user)} from the Matrix side of ${roomPlace(this.room).label}: see --invite`,
+      );
+    }
   }
 
   async #create(): Promise<unknown> {
@@ -146,7 +190,8 @@ export class Portal {
 
   /** Invites each user once, and removes those who have left the list. A user whose server is down delays nobody. */
   #keepGuestList(roomId: string): void {
-    const wanted = this.#isInviteOnly ? this.#options.invite : [];
+    if (!this.#isInviteOnly) return;
+    const wanted = this.#options.invite.filter((user) => user !== ANYONE);
     const invited = new Set(this.#invited.get(roomId));
     for (const user of new Set([...wanted, ...invited])) {
       if (wanted.includes(user) && invited.has(user)) continue;

@@ -6,13 +6,14 @@ import type { Bridge } from "../core/bridge.ts";
 import { openInbound } from "../core/inbound.ts";
 import { type ListenOptions, listen } from "../core/listener.ts";
 import { parseWebUrl } from "../core/outbound.ts";
+import { watchRedactions } from "../core/redactions.ts";
 import { checkRoomCount, relay } from "../core/relay.ts";
 import { persevere } from "../core/retry.ts";
 import { newToken } from "../core/secrets.ts";
 import { serviceEndpoints } from "./endpoints.ts";
 import { EVENT, textOf } from "./events.ts";
 import { Homeserver } from "./homeserver.ts";
-import { Portal, type PortalOptions } from "./portal.ts";
+import { ANYONE, Portal, type PortalOptions, sentMessagesOf } from "./portal.ts";
 import { Topics } from "./topics.ts";
 
 export interface ServiceOptions extends ListenOptions, Omit<PortalOptions, "homeserver"> {
@@ -34,7 +35,11 @@ function checkOptions({ homeserver, domain, rooms, invite }: ServiceOptions): vo
   checkTokenMayTravel(new URL(homeserver));
   if (!SERVER_NAME.test(domain)) throw new Error("--domain must be the part of a user id after the colon.");
   checkRoomCount(rooms);
-  const wrong = invite.find((user) => !SERVER_NAME.test(USER_ID.exec(user)?.[1] ?? ""));
+  if (invite.length === 0)
+    throw new Error(
+      `say who may read and write the rooms from Matrix: --invite @alice:${domain}, or --invite ${ANYONE} to make them public.`,
+    );
+  const wrong = invite.find((user) => user !== ANYONE && !SERVER_NAME.test(USER_ID.exec(user)?.[1] ?? ""));
   if (wrong !== undefined)
     throw new Error(`${quote(wrong)} is not a Matrix user. Give --invite ids such as @alice:${domain}.`);
 }
@@ -56,6 +61,14 @@ export async function startService(bridge: Bridge, options: ServiceOptions): Pro
     const topics = new Topics(bridge, portals);
     const accept = openInbound(bridge);
     for (const portal of portals) await relay(bridge, portal.room, (delivery) => portal.deliver(delivery));
+    watchRedactions(
+      bridge,
+      () =>
+        sentMessagesOf(bridge)
+          .values()
+          .filter(({ room }) => options.rooms.includes(room)),
+      (sent) => portals.find(({ room }) => room === sent.room)?.redact(sent),
+    );
 
     return serviceEndpoints(hsToken, (json) => {
       const event = EVENT.safeParse(json).data;
