@@ -1,7 +1,7 @@
 import type { JSX } from "preact";
 import { useEffect } from "preact/hooks";
 import { EVENTS_ROOM } from "../protocol/names.ts";
-import { tokenWanted } from "./api/http.ts";
+import { tokenWanted } from "./api/token.ts";
 import { ConnectView } from "./connect-view.tsx";
 import { IdentityView } from "./identity/identity-view.tsx";
 import { NotesView } from "./notes/notes-view.tsx";

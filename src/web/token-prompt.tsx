@@ -1,19 +1,33 @@
 import type { JSX } from "preact";
 import { useState } from "preact/hooks";
-import { accessToken, tokenWanted } from "./api/http.ts";
+import {
+  plainHttpHost,
+  savedToken,
+  tabToken,
+  tokenMayTravel,
+  tokenToSend,
+  tokenWanted,
+} from "./api/token.ts";
 import { Field, Problem, submitting } from "./parts/forms.tsx";
 
 /** Anything else would make `fetch` throw, which looks like a server that is down. */
 const FITS_IN_A_HEADER = /^[!-~]+$/;
 
 export function TokenPrompt(): JSX.Element {
-  const [typed, setTyped] = useState("");
-  const [problem, setProblem] = useState(accessToken.value && "The server did not accept that token.");
+  const [needsConsent] = useState(!tokenMayTravel());
+  const [trustsNetwork, setTrustsNetwork] = useState(false);
+  const [typed, setTyped] = useState(needsConsent ? savedToken.value : "");
+  const [problem, setProblem] = useState(tokenToSend() && "The server did not accept that token.");
   const submit = (): void => {
-    if (FITS_IN_A_HEADER.test(typed.trim())) {
-      accessToken.set(typed.trim());
+    if (!FITS_IN_A_HEADER.test(typed.trim())) setProblem("A token has no spaces or accents.");
+    else if (needsConsent && !trustsNetwork)
+      setProblem("The token was not sent. Open this page over HTTPS, or tick the box.");
+    else {
+      if (needsConsent) plainHttpHost.set(location.host);
+      savedToken.set(typed.trim());
+      tabToken.set("");
       tokenWanted.set(false);
-    } else setProblem("A token has no spaces or accents.");
+    }
   };
   return (
     <main class="gate">
@@ -25,6 +39,12 @@ export function TokenPrompt(): JSX.Element {
           Continue
         </button>
       </form>
+      {needsConsent && (
+        <label class="choice">
+          <input type="checkbox" checked={trustsNetwork} onChange={() => setTrustsNetwork(!trustsNetwork)} />
+          This page is on plain HTTP, so anyone on the way can read the token. I trust this network.
+        </label>
+      )}
       <Problem text={problem} />
     </main>
   );

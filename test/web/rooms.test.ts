@@ -25,6 +25,15 @@ test("rooms are found by name or topic, also beyond the first page", async (cont
   await post("/kv/topic/oldest", { value: "Weather reports" });
   await Promise.all(Array.from({ length: 105 }, (_, n) => say(`room-${n}`, "hi")));
   await open();
+  await button("More rooms").waitFor();
+  const requested = [];
+  page.on("request", (request) => requested.push(request.url()));
+  for (const typed of ["#p-secret", "http://localhost/humans#r/MB-P-secret"]) {
+    await field("Find or open a room").fill(typed);
+    // Longer than the page waits for typing to end.
+    await page.waitForTimeout(600);
+  }
+  expect(requested.join()).not.toContain("secret");
   await field("Find or open a room").fill("WEATHER");
   await eventually(() => page.locator(".room a").allTextContents()).toEqual(["oldest"]);
   await field("Find or open a room").fill("");
@@ -48,7 +57,10 @@ test("a private room opens by name, counts its unread, and is remembered until f
   await page.locator('.divider.unread + [data-seq="2"]').waitFor();
   await eventually(() => page.title()).not.toContain("(");
   await page.goBack();
-  await button("Forget p-secret").click();
+  for (const answer of ["dismiss", "accept"]) {
+    page.once("dialog", (dialog) => dialog[answer]());
+    await button("Forget p-secret").click();
+  }
   await page.reload();
   await see("No rooms yet");
   expect(problems).toEqual([]);

@@ -1,12 +1,7 @@
-import { Cell } from "../state/cell.ts";
-import { storedCell } from "../state/stored.ts";
+import { tokenToSend, tokenWanted } from "./token.ts";
 
 /** Longer than any wait that the page asks for, so only a dead connection reaches it. */
 const TIMEOUT_MS = 40_000;
-
-export const accessToken = storedCell<string>("access-token", "");
-/** Set by a 401, and cleared once the person has answered. */
-export const tokenWanted = new Cell(false);
 
 /** The server said no. The message is its whole body. */
 export class Refusal extends Error {
@@ -37,13 +32,14 @@ export async function requestText(path: string, { query = {}, body, signal }: Op
   const given = Object.entries(query).filter(([, value]) => value !== undefined);
   const search = given.map(([name, value]) => `${name}=${encodeURIComponent(String(value).toWellFormed())}`);
   const timeout = AbortSignal.timeout(TIMEOUT_MS);
+  const token = tokenToSend();
   let response: Response;
   let text: string;
   try {
     response = await fetch(search.length > 0 ? `${path}?${search.join("&")}` : path, {
       method: body ? "POST" : "GET",
       body: body && JSON.stringify(body),
-      headers: accessToken.value ? { Authorization: `Bearer ${accessToken.value}` } : {},
+      headers: token ? { Authorization: `Bearer ${token}` } : {},
       cache: "no-store",
       signal: signal ? AbortSignal.any([signal, timeout]) : timeout,
     });
@@ -52,7 +48,7 @@ export async function requestText(path: string, { query = {}, body, signal }: Op
     throw new Unreachable("The server cannot be reached.", { cause });
   }
   signal?.throwIfAborted();
-  if (response.status === 401) tokenWanted.set(true);
+  if (response.status === 401 && token === tokenToSend()) tokenWanted.set(true);
   if (!response.ok) throw new Refusal(response, text);
   return text;
 }

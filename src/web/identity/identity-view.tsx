@@ -1,5 +1,5 @@
 import type { JSX } from "preact";
-import { accessToken } from "../api/http.ts";
+import { savedToken, tabToken } from "../api/token.ts";
 import { Copyable } from "../parts/copy.tsx";
 import { Problem, useTask } from "../parts/forms.tsx";
 import { Sheet } from "../parts/view.tsx";
@@ -11,7 +11,11 @@ import { KeyPicker } from "./key-picker.tsx";
 
 export function IdentityView(): JSX.Element {
   const key = useCell(identity);
-  const token = useCell(accessToken);
+  const tokens = [useCell(savedToken), useCell(tabToken)];
+  const forgetTokens = (): void => {
+    savedToken.set("");
+    tabToken.set("");
+  };
   const { problem, run } = useTask();
   return (
     <Sheet title="Identity" subtitle={key ? "Your messages are signed" : "You post under a nick"}>
@@ -29,11 +33,11 @@ export function IdentityView(): JSX.Element {
         </>
       )}
       {!key && !INSECURE_CONTEXT && <KeyPicker />}
-      {token && (
+      {tokens.some(Boolean) && (
         <>
           <h2>Access token</h2>
           <p class="hint">This browser keeps your token for this server.</p>
-          <button type="button" onClick={() => accessToken.set("")}>
+          <button type="button" onClick={forgetTokens}>
             Forget the token
           </button>
         </>

@@ -17,6 +17,13 @@ const PLACES: { view: Route["view"]; href: string; icon: IconName; label: string
   { view: "connect", href: "#connect", icon: "plus", label: "Connect an agent" },
 ];
 
+/** Also as `#p-secret`, inside a pasted link, or in capitals. */
+const hasPrivateName = (search: string): boolean =>
+  search
+    .toLowerCase()
+    .split(/[^a-z0-9_-]+/)
+    .some(isPrivate);
+
 interface RoomLinkProps {
   room: string;
   listing: ListedRoomJson | undefined;
@@ -26,6 +33,13 @@ interface RoomLinkProps {
 }
 
 function RoomLink({ room, listing, unread, isCurrent }: RoomLinkProps): JSX.Element {
+  const forget = (): void => {
+    if (
+      !isPrivate(room) ||
+      confirm(`Forget ${room}? No list has its name, so you need a copy to open it again.`)
+    )
+      forgetRoom(room);
+  };
   return (
     <li class={`room${unread ? " has-unread" : ""}${isCurrent ? " current" : ""}`}>
       <Icon name={isPrivate(room) ? "lock" : "hash"} />
@@ -43,7 +57,7 @@ function RoomLink({ room, listing, unread, isCurrent }: RoomLinkProps): JSX.Elem
         )
       )}
       {unread !== undefined && !isCurrent && (
-        <IconButton icon="close" label={`Forget ${room}`} onClick={() => forgetRoom(room)} />
+        <IconButton icon="close" label={`Forget ${room}`} onClick={forget} />
       )}
       {listing?.topic && <bdi class="topic">{listing.topic}</bdi>}
     </li>
@@ -61,7 +75,7 @@ export function Sidebar({ route, directory, unread }: Props): JSX.Element {
   const search = typed.trim();
   const settled = useSettled(search);
   // The server is asked only about rooms that are not here yet, and is never sent a private name to search for.
-  const found = useDirectory(settled && directory.loadMore && !isPrivate(settled) ? settled : undefined);
+  const found = useDirectory(settled && directory.loadMore && !hasPrivateName(settled) ? settled : undefined);
   const { rooms, loadMore } = found.rooms ? found : directory;
   const paging = useTask();
 

@@ -1,7 +1,11 @@
 const folder = new URL(".", location.href);
+const [tokenPrefix = "", token] = /\/t\/([^/]+)\/$/.exec(folder.pathname) ?? [];
 
-/** The server as this page reaches it. Under `/t/<token>/`, it holds the token. */
-export const SERVER_URL = folder.origin + folder.pathname.slice(0, -1);
+/** The token under which the page was opened, as `/t/<token>/humans`. */
+export const TOKEN_IN_ADDRESS: string | undefined = token;
 
-/** The same without a token: the only form that goes into links and files. */
-export const PUBLIC_URL = folder.origin + folder.pathname.slice(0, -1).replace(/\/t\/[^/]+$/, "");
+/** The server's address, which never holds a token. */
+export const PUBLIC_URL = folder.origin + folder.pathname.slice(0, -(tokenPrefix.length || 1));
+
+// Every link on the page is relative, so with the token out of the address, no link can hold it.
+if (token) history.replaceState(null, "", `${PUBLIC_URL}/humans${location.search}${location.hash}`);

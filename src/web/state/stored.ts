@@ -1,12 +1,16 @@
 import { PUBLIC_URL } from "./address.ts";
 import { Cell } from "./cell.ts";
 
-/** A cell kept in this browser and shared by its tabs. Where storage is blocked, it lasts as long as the page. */
-export function storedCell<Value extends string | object>(name: string, initial: Value): Cell<Value> {
+/** A cell kept in this browser, by default for all its tabs. Where storage is blocked, it lasts as long as the page. */
+export function storedCell<Value extends string | object>(
+  name: string,
+  initial: Value,
+  storage = (): Storage => localStorage,
+): Cell<Value> {
   const key = `${PUBLIC_URL} ${name}`;
   const load = (): Value => {
     try {
-      const found = JSON.parse(localStorage.getItem(key) ?? "null");
+      const found = JSON.parse(storage().getItem(key) ?? "null");
       return found !== null && typeof found === typeof initial ? found : initial;
     } catch {
       return initial;
@@ -19,7 +23,7 @@ export function storedCell<Value extends string | object>(name: string, initial:
     if (cell.value === saved) return;
     saved = cell.value;
     try {
-      localStorage.setItem(key, JSON.stringify(saved));
+      storage().setItem(key, JSON.stringify(saved));
     } catch {
       // Storage is full or blocked, and the cell still works.
     }
