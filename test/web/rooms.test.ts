@@ -66,6 +66,19 @@ test("a private room opens by name, counts its unread, and is remembered until f
   expect(problems).toEqual([]);
 });
 
+test("a 65th room pushes out a public one, and not the name of a private one", async (context) => {
+  const { page, open, say, see, url } = await visit(context);
+  await say("newest", "hello");
+  const rooms = ["p-secret", ...Array.from({ length: 63 }, (_, n) => `room-${n}`)];
+  const saved = [`${url} rooms`, JSON.stringify(rooms.map((room) => [room, 0]))];
+  await page.addInitScript(([key, value]) => localStorage.setItem(key, value), saved);
+  await open("#r/newest");
+  await see("hello");
+  const remembered = () =>
+    page.evaluate((key) => JSON.parse(localStorage.getItem(key)).map(([room]) => room), saved[0]);
+  await eventually(remembered).toEqual([...rooms.toSpliced(1, 1), "newest"]);
+});
+
 test("hostile text is shown as text wherever it appears", async (context) => {
   const hostile = '<img src=x onerror="document.title=1"><a href="//example.com">https://example.com</a>';
   const { page, open, say, post, problems } = await visit(context, { browser: PHONE });

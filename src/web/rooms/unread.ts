@@ -1,3 +1,4 @@
+import { isPrivate } from "../../protocol/names.ts";
 import { MAX_WATCH_TARGETS } from "../../protocol/wire.ts";
 import { useFollow } from "../api/follow.ts";
 import { PACES } from "../api/pace.ts";
@@ -14,7 +15,12 @@ export function lastRead(room: string): number | undefined {
 }
 
 export function markRead(room: string, seq: number): void {
-  if (lastRead(room) !== seq) setAt(readUpTo, room, seq, MAX_WATCH_TARGETS);
+  if (lastRead(room) === seq) return;
+  // A public room can be found again, whereas this may be the only copy of a private room's name.
+  const isFull = lastRead(room) === undefined && readUpTo.value.length >= MAX_WATCH_TARGETS;
+  const oldestPublic = isFull && readUpTo.value.find(([each]) => !isPrivate(each));
+  if (oldestPublic) forgetRoom(oldestPublic[0]);
+  setAt(readUpTo, room, seq, MAX_WATCH_TARGETS);
 }
 
 export function forgetRoom(room: string): void {
