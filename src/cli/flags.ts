@@ -65,7 +65,10 @@ export const FLAGS = {
   card: ["--card <file>", "a JSON object with members of the agent card, such as name and skills"],
   homeserver: ["--homeserver <url>", "where the Matrix homeserver's client API is (required)"],
   domain: ["--domain <name>", "the homeserver's name, which ends its user ids (required)"],
-  invite: ["--invite <users>", "Matrix users to invite to mb- and p- rooms, with commas between them"],
+  invite: [
+    "--invite <users>",
+    "Matrix users who may read and write, with commas; anyone opens all but mb- and p- rooms (required)",
+  ],
   writers: [
     "--writers <who>",
     "fediverse accounts (user@host) and hosts that may write, with commas, or anyone (default: nobody)",

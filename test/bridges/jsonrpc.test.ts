@@ -314,6 +314,28 @@ test("a callee that is killed runs no call twice and none after its timeout, but
   expect(readFileSync(log, "utf8")).toBe("anb");
 });
 
+test("numbers that a double cannot hold pass between programs as written, and reach JavaScript as numbers", async () => {
+  const server = await startServer();
+  const [bridge, user] = [bridgeOf(server, { identity: newIdentity() }), userOf(server)];
+  const script = `require("readline").createInterface(process.stdin).on("line", (line) =>
+    console.log(line.replace('"method":"echo","params"', '"result"')))`;
+  const allow = [await user.ok("keygen")];
+  await serveProgram(bridge, { mailbox, allow, command: [process.execPath, "-e", script] });
+  const params = '[1234567890123456789,-9007199254740993,1e999,0.12345678901234567890123,"1e999",{"n":2.5}]';
+  const flags = ["--mailbox", mailbox, "--peer", bridge.did];
+  expect(await user.ok(["bridge", "jsonrpc", "call", "echo", params, ...flags])).toBe(params);
+
+  const { peer, caller, server: other } = await setUp({ typeOf: ([value]) => typeof value });
+  expect(await peer.callJson("typeOf", "[1234567890123456789]")).toBe('"number"');
+  await caller.client.rooms.post(
+    mailbox,
+    '{"jsonrpc":"2.0","id":1234567890123456789,"method":"typeOf","params":[]}',
+  );
+  await eventually(() => storedTexts(other, replyOf(caller.did))).toContain(
+    '{"jsonrpc":"2.0","id":1234567890123456789,"result":"undefined"}',
+  );
+});
+
 test("mistakes at the command line get one line each", async () => {
   const user = userOf(await startServer());
   const did = await user.ok("keygen");

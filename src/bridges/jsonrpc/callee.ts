@@ -2,6 +2,7 @@ import { isMailbox, isName } from "../../protocol/names.ts";
 import { type Bridge, nameFor } from "../core/bridge.ts";
 import { Queue } from "../core/queue.ts";
 import { relay } from "../core/relay.ts";
+import { parseExact } from "./exact-json.ts";
 import {
   checkDids,
   isPastDeadline,
@@ -21,7 +22,6 @@ import {
   isResponse,
   metaOf,
   PARSE_ERROR,
-  parseJson,
   type RpcMessage,
   requestIdIn,
 } from "./messages.ts";
@@ -157,7 +157,7 @@ export async function serveMailbox(
     async run(job, lane) {
       // The list may have changed since an earlier process took the call.
       if (!allow.includes(job.from)) return;
-      const frame = parseJson(job.text);
+      const frame = parseExact(job.text);
       const caller = callerOf(job.from, frame);
       const packed = await answerOnce(job, frame, () =>
         interrupted.has(lane) ? answerInterrupted(frame, job.from) : answer(frame, caller),
@@ -176,7 +176,7 @@ export async function serveMailbox(
     // The earlier process may have stopped between starting the call and saving its cursor.
     if (interrupted.has(lane)) return;
     const text = await readFrame(bridge, message.text);
-    const frame = parseJson(text);
+    const frame = parseExact(text);
     const load = calls.lanes.filter((each) => each.startsWith(from)).length;
     // There is room beyond the limit for what has no answer, since a cancellation is how a caller gets under it.
     const hasRequests = requestsOf(frame).length > 0;

@@ -1,8 +1,8 @@
 import { randomUUID } from "node:crypto";
 import type { Bridge } from "../core/bridge.ts";
 import { relay } from "../core/relay.ts";
+import { parseExact } from "./exact-json.ts";
 import { checkDids, isSignedBy, pack, readFrame, replyMailbox, sendFrame } from "./frames.ts";
-import { parseJson } from "./messages.ts";
 
 export interface ChannelOptions {
   /** The callee's. */
@@ -40,7 +40,7 @@ export async function openChannel(
     reply,
     async ({ message }) => {
       if (!isSignedBy([did], reply, message)) return;
-      for (const each of [parseJson(await readFrame(bridge, message.text))].flat()) onMessage(each);
+      for (const each of [parseExact(await readFrame(bridge, message.text))].flat()) onMessage(each);
     },
     { onLoss },
   );

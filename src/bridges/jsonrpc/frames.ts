@@ -9,6 +9,7 @@ import { MAX_TEXT_CHARS, MAX_VALUE_CHARS, quote } from "../../protocol/text.ts";
 import { type Bridge, nameFor } from "../core/bridge.ts";
 import { postOnce } from "../core/posting.ts";
 import { Undeliverable } from "../core/retry.ts";
+import { stringifyExact } from "./exact-json.ts";
 import { type Id, parseJson } from "./messages.ts";
 
 // One frame is one signed message. A longer one lies in notes, which anyone could overwrite, so the
@@ -35,7 +36,7 @@ export type Packed = string | string[];
 /** @throws if the frame is too large for notes too. */
 export function pack(frame: unknown): Packed {
   // With only printable ASCII, the sweep changes nothing.
-  const text = JSON.stringify(frame).replace(
+  const text = stringifyExact(frame).replace(
     /[^ -~]/g,
     (unit) => `\\u${unit.charCodeAt(0).toString(16).padStart(4, "0")}`,
   );

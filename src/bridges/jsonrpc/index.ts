@@ -2,6 +2,7 @@ import type { Identity } from "../../client/identity.ts";
 import { Bridge, type BridgeOptions } from "../core/bridge.ts";
 import { serveMailbox } from "./callee.ts";
 import { LOST_ANSWER, openChannel } from "./caller.ts";
+import { parseExact, stringifyExact, withDoubles } from "./exact-json.ts";
 import { idWithDeadline } from "./frames.ts";
 import {
   bridgeError,
@@ -53,6 +54,8 @@ export interface ConnectOptions extends Omit<BridgeOptions, "directory"> {
 export interface Peer {
   /** @throws {JsonRpcError} the callee's, or code -32000 if no answer came in time, 60 seconds by default. */
   call(method: string, params?: object, options?: { timeoutMs?: number }): Promise<unknown>;
+  /** The same with JSON text as parameters and result, so that no number is rounded. */
+  callJson(method: string, params?: string, options?: { timeoutMs?: number }): Promise<string>;
   notify(method: string, params?: object): Promise<void>;
   close(): Promise<void>;
 }
@@ -99,7 +102,12 @@ export async function serve({
         }
       };
       try {
-        const result = await run(params as never, { from: did, id, signal: bridge.signal, notify });
+        const result = await run(withDoubles(params) as never, {
+          from: did,
+          id: withDoubles(id) as Id | undefined,
+          signal: bridge.signal,
+          notify,
+        });
         return { jsonrpc: "2.0", id, result: result ?? null };
       } catch (error) {
         // Any other error's message may hold what the caller should not see.
@@ -126,7 +134,8 @@ export async function connect({ mailbox, did, onNotification, ...options }: Conn
     onMessage(message) {
       if (isResponse(message)) return pending.settle(message.id, message);
       try {
-        if (isCall(message) && message.id === undefined) onNotification?.(message.method, message.params);
+        if (isCall(message) && message.id === undefined)
+          onNotification?.(message.method, withDoubles(message.params));
       } catch (error) {
         // Passed on, it would have the frame delivered again, and hold up every answer behind it.
         bridge.report("onNotification failed", error);
@@ -140,27 +149,37 @@ export async function connect({ mailbox, did, onNotification, ...options }: Conn
     if (bridge.signal.aborted) throw new Error("the connection is closed. Connect again.");
   };
 
+  async function call(
+    method: string,
+    params: unknown,
+    { timeoutMs = DEFAULT_TIMEOUT_MS } = {},
+  ): Promise<unknown> {
+    checkOpen();
+    if (pending.size >= MAX_PENDING)
+      throw new Error(`${MAX_PENDING} calls are pending. Wait for some to end.`);
+    const waitMs = Math.min(timeoutMs, LONGEST_TIMER_MS);
+    const id = idWithDeadline(waitMs);
+    const responding = pending.expect(id);
+    const late = bridgeError(
+      `no answer in ${timeoutMs / 1000} s. Check that the callee runs and allows ${bridge.did}.`,
+    );
+    const timer = setTimeout(() => pending.settle(id, failed(id, late)), waitMs);
+    try {
+      const sent = send({ jsonrpc: "2.0", id, method, params }, () => pending.has(id));
+      const { result, error } = (await Promise.race([responding, sent.then(() => responding)])) ?? {};
+      if (error) throw new JsonRpcError(error.code, error.message, withDoubles(error.data));
+      return result;
+    } finally {
+      clearTimeout(timer);
+      pending.settle(id, undefined);
+    }
+  }
+
   return {
-    async call(method, params, { timeoutMs = DEFAULT_TIMEOUT_MS } = {}) {
-      checkOpen();
-      if (pending.size >= MAX_PENDING)
-        throw new Error(`${MAX_PENDING} calls are pending. Wait for some to end.`);
-      const waitMs = Math.min(timeoutMs, LONGEST_TIMER_MS);
-      const id = idWithDeadline(waitMs);
-      const responding = pending.expect(id);
-      const late = bridgeError(
-        `no answer in ${timeoutMs / 1000} s. Check that the callee runs and allows ${bridge.did}.`,
-      );
-      const timer = setTimeout(() => pending.settle(id, failed(id, late)), waitMs);
-      try {
-        const sent = send({ jsonrpc: "2.0", id, method, params }, () => pending.has(id));
-        const { result, error } = (await Promise.race([responding, sent.then(() => responding)])) ?? {};
-        if (error) throw new JsonRpcError(error.code, error.message, error.data);
-        return result;
-      } finally {
-        clearTimeout(timer);
-        pending.settle(id, undefined);
-      }
+    call: (method, params, options) => call(method, params, options).then(withDoubles),
+    async callJson(method, text, options) {
+      const params = text === undefined ? undefined : (parseExact(text) ?? null);
+      return stringifyExact((await call(method, params, options)) ?? null);
     },
     async notify(method, params) {
       checkOpen();

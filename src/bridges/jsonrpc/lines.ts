@@ -1,5 +1,5 @@
 import type { Readable } from "node:stream";
-import { parseJson } from "./messages.ts";
+import { parseExact } from "./exact-json.ts";
 
 /** Well past the largest frame, so that most messages that are too large can be refused by their id. */
 const MAX_LINE_CHARS = 16 * 1024 * 1024;
@@ -20,5 +20,5 @@ async function* linesOf(input: Readable): AsyncGenerator<string> {
 /** The JSON value of each line that is not blank, or `undefined` if it has none. A batch gives each member. */
 export async function* jsonLines(input: Readable): AsyncGenerator<unknown> {
   // Trimming also takes off a byte-order mark.
-  for await (const line of linesOf(input)) if (line.trim()) yield* [parseJson(line.trim())].flat();
+  for await (const line of linesOf(input)) if (line.trim()) yield* [parseExact(line.trim())].flat();
 }

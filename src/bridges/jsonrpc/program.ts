@@ -3,6 +3,7 @@ import { once } from "node:events";
 import type { Readable, Writable } from "node:stream";
 import type { Bridge } from "../core/bridge.ts";
 import { serveMailbox } from "./callee.ts";
+import { stringifyExact } from "./exact-json.ts";
 import { jsonLines } from "./lines.ts";
 import {
   bridgeError,
@@ -86,7 +87,7 @@ export class Program {
 
   write(message: RpcMessage): void {
     if (this.#child.stdin.writableLength > MAX_UNREAD_BYTES) this.stop();
-    else this.#child.stdin.write(`${JSON.stringify(message)}\n`);
+    else this.#child.stdin.write(`${stringifyExact(message)}\n`);
   }
 
   /** The response to a request, or nothing for a notification or a request that is abandoned. */

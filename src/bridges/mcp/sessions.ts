@@ -1,5 +1,6 @@
+import { parseExact, stringifyExact } from "../jsonrpc/exact-json.ts";
 import { REPLY_KEY } from "../jsonrpc/frames.ts";
-import { isCall, isObject, metaOf, parseJson, type RpcMessage, withMeta } from "../jsonrpc/messages.ts";
+import { isCall, isObject, metaOf, type RpcMessage, withMeta } from "../jsonrpc/messages.ts";
 
 // One key may have several MCP connections open, and they share two mailboxes. So each id on the wire
 // starts with its connection's name, and each notification has that name in `_meta`. Both ends take it
@@ -15,7 +16,7 @@ export const CLOSE_METHOD = "chat.technocore/close";
 export function tag(message: RpcMessage, session: string): RpcMessage {
   if (session === "") return message;
   if (message.id === undefined) return withMeta(message, { [SESSION_KEY]: session });
-  return { ...message, id: `tc:${session}:${JSON.stringify(message.id)}` };
+  return { ...message, id: `tc:${session}:${stringifyExact(message.id)}` };
 }
 
 /** The message as it was before it travelled, and its connection's name, which may be empty. */
@@ -27,7 +28,7 @@ export function untag(tagged: RpcMessage): { session: string; message: RpcMessag
     message.params = Object.keys(meta).length > 0 ? { ...params, _meta: meta } : params;
   }
   const [, session, spelled = ""] = TAGGED_ID.exec(String(message.id)) ?? [];
-  const id = parseJson(spelled);
+  const id = parseExact(spelled);
   if (session && (typeof id === "string" || typeof id === "number"))
     return { session, message: { ...message, id } };
   return { session: typeof named === "string" ? named.slice(0, 32) : "", message };

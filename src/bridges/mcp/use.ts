@@ -2,6 +2,7 @@ import { randomBytes } from "node:crypto";
 import type { Readable, Writable } from "node:stream";
 import type { Bridge } from "../core/bridge.ts";
 import { type ChannelOptions, LOST_ANSWER, openChannel } from "../jsonrpc/caller.ts";
+import { stringifyExact } from "../jsonrpc/exact-json.ts";
 import { REPLY_KEY } from "../jsonrpc/frames.ts";
 import { jsonLines } from "../jsonrpc/lines.ts";
 import {
@@ -31,7 +32,7 @@ export async function standInForServer(
 ): Promise<void> {
   const session = randomBytes(8).toString("hex");
   const pending = new Set<Id>();
-  const write = (message: RpcMessage): void => void output.write(`${JSON.stringify(message)}\n`);
+  const write = (message: RpcMessage): void => void output.write(`${stringifyExact(message)}\n`);
   const fail = (id: Id, reason: string): void => {
     if (pending.delete(id)) write(failed(id, bridgeError(reason)));
   };

@@ -123,12 +123,12 @@ export async function callJsonRpc(input: Input): Promise<void> {
     identity: await identityOf(input),
   });
   try {
-    const result = await peer.call(
+    const result = await peer.callJson(
       method,
-      params,
+      text,
       input.timeout === undefined ? {} : { timeoutMs: input.timeout * 1000 },
     );
-    await printJsonText(`${JSON.stringify(result)}\n`);
+    await printJsonText(`${result}\n`);
   } catch (error) {
     throw error instanceof JsonRpcError
       ? new Error(`the call failed (${error.code}): ${error.message}`)
