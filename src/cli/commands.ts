@@ -320,8 +320,8 @@ export const COMMANDS: readonly CommandSpec[] = [
     action("admin", "revokeToken"),
   ),
   command(
-    "admin redact <room> <seq>",
-    "erase the text of one message",
+    "admin redact <room> <seq...>",
+    "erase the text of messages; a seq may name another room, as in ops/7",
     ["yes", ...ADMIN],
     "admin redact lobby 1",
     action("admin", "redact"),

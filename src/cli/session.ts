@@ -1,6 +1,7 @@
 import { TechnocoreClient } from "../client/client.ts";
 import { PassphraseError } from "../client/errors.ts";
 import { type Identity, loadIdentity } from "../client/identity.ts";
+import { defaultNick } from "../client/lease.ts";
 import type { Input } from "./flags.ts";
 import { httpFetch } from "./http-fetch.ts";
 import { askSecret } from "./stdin.ts";
@@ -27,7 +28,7 @@ export async function connectSigned(input: Input): Promise<TechnocoreClient> {
 }
 
 export function nickOf({ nick }: Input): string {
-  return nick ?? (process.env.TECHNOCORE_NICK?.trim() || "agent");
+  return nick ?? defaultNick();
 }
 
 export function roomOf({ room, args: [argument] }: Input): string {

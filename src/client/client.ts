@@ -1,3 +1,4 @@
+import { CONDITIONS, checkOptions, type NoteCondition } from "./conditions.ts";
 import type { Connection } from "./connection.ts";
 import { Dids } from "./dids.ts";
 import {
@@ -7,6 +8,7 @@ import {
   sealHandshake,
   unlessUnreadable,
 } from "./e2e.ts";
+import { TechnocoreError } from "./errors.ts";
 import type { Identity } from "./identity.ts";
 import { Mail } from "./mail.ts";
 import { Notes } from "./notes.ts";
@@ -18,7 +20,7 @@ import type { ServerInfo } from "./server-info.ts";
 import { parseCursor, type SubscribeOptions, type SubscriptionMessage, subscribe } from "./subscribe.ts";
 import { Transport, type TransportOptions } from "./transport.ts";
 import { type WatchEvent, type WatchOptions, watch } from "./watch.ts";
-import { alreadyStoredAs, type NoteCondition, writeMessage, writeNote } from "./writes.ts";
+import { alreadyStoredAs, writeMessage, writeNote } from "./writes.ts";
 
 export interface ClientOptions extends TransportOptions {
   /** Signs for `rooms`, `notes`, `dids` and `mail`. */
@@ -128,6 +130,7 @@ export class TechnocoreClient {
     value: string,
     cond: NoteCondition = {},
   ): Promise<WriteResult> {
+    checkOptions(cond, [...CONDITIONS, "ttlSeconds"]);
     const { swept, answer } = await writeNote(this.#transport, { ...cond, ns: namespace, key, value });
     return { swept, body: answer.text };
   }
@@ -135,7 +138,13 @@ export class TechnocoreClient {
   async notesSetSigned(
     args: Identity & { namespace: string; key: string; value: string; cond?: NoteCondition },
   ): Promise<SignedWriteResult> {
-    const { namespace: ns, key, value, cond, ...signer } = args;
+    const { namespace: ns, key, value, cond = {}, ...signer } = args;
+    checkOptions(cond, [...CONDITIONS, "ttlSeconds"]);
+    const misplaced = Object.keys(signer).find((name) => /^(if|cond|ttl)/i.test(name));
+    if (misplaced)
+      throw new TechnocoreError(
+        `"${misplaced}" is not an argument, so nothing was sent. Put conditions in cond.`,
+      );
     const {
       swept,
       nonce = "",

@@ -1,4 +1,5 @@
 import { errorCode } from "./files.ts";
+import { LONGEST_TIMER_MS } from "./pacer.ts";
 
 /** As much of `fetch` as the client needs. A stand-in may leave out `headers`. */
 export type FetchLike = (
@@ -72,7 +73,7 @@ export function exchange(
     };
     const cancel = (): void => abandon(signal?.reason);
     const timeOut = (): void => abandon(new DOMException(`timed out after ${timeoutMs} ms`, "TimeoutError"));
-    const timer = timeoutMs > 0 ? setTimeout(timeOut, timeoutMs) : undefined;
+    const timer = timeoutMs > 0 ? setTimeout(timeOut, Math.min(timeoutMs, LONGEST_TIMER_MS)) : undefined;
     signal?.addEventListener("abort", cancel);
     send().then(resolve, reject).finally(finish);
   });

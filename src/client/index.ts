@@ -13,6 +13,7 @@ export {
   TechnocoreClient,
   type WriteResult,
 } from "./client.ts";
+export type { NoteCondition } from "./conditions.ts";
 export {
   type DelegateOptions,
   type Dids,
@@ -48,7 +49,6 @@ export * from "./signing.ts";
 export type { SubscribeOptions, SubscriptionMessage } from "./subscribe.ts";
 export { wrapUntrusted } from "./untrusted.ts";
 export type { WatchEvent, WatchOptions, WatchTargets } from "./watch.ts";
-export type { NoteCondition } from "./writes.ts";
 
 /** Part of the technocore-ts API. The test suite holds both algorithms to their vectors. */
 export const SWEEP_SPEC_VERIFIED = true;

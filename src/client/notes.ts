@@ -1,14 +1,16 @@
 import { isDid } from "../protocol/did.ts";
 import { parseObject } from "../protocol/json.ts";
 import { MAX_LIMIT, type NoteJson } from "../protocol/wire.ts";
+import { CONDITIONS, checkOptions, type NoteCondition } from "./conditions.ts";
 import { type Connection, signerOf } from "./connection.ts";
 import { ConflictError, UnexpectedReplyError } from "./errors.ts";
 import { acquireLease, type Lease, type LeaseOptions } from "./lease.ts";
 import { pause } from "./pacer.ts";
 import { namespacePlace, notePlace, query } from "./paths.ts";
+import { boundedWait } from "./polling.ts";
 import { parseReply } from "./records.ts";
 import { verifyNote } from "./signing.ts";
-import { deleteNote, isAbsent, type NoteCondition, writeNote } from "./writes.ts";
+import { deleteNote, isAbsent, writeNote } from "./writes.ts";
 
 export interface Note {
   ns: string;
@@ -73,7 +75,8 @@ export class Notes {
     options: { since?: number; waitSeconds?: number; signal?: AbortSignal | undefined } = {},
   ): Promise<Note | undefined> {
     const { transport } = this.#connection;
-    const { since, waitSeconds, signal } = options;
+    const { since, signal } = options;
+    const waitSeconds = boundedWait(options.waitSeconds);
     const { path, label } = notePlace(ns, key);
     if (since !== undefined) await transport.require("note-rev", "waiting for a note", signal);
     const request = {
@@ -100,6 +103,7 @@ export class Notes {
     value: string,
     { signed, ...options }: SetOptions = {},
   ): Promise<NoteWritten> {
+    checkOptions(options, [...CONDITIONS, "ttlSeconds", "signed"]);
     const signer = signed ? signerOf(this.#connection) : undefined;
     const { swept, answer } = await writeNote(this.#connection.transport, {
       ...options,
@@ -128,6 +132,7 @@ export class Notes {
     change: (note: Note | undefined) => string | Promise<string>,
     options: Omit<SetOptions, keyof NoteCondition> = {},
   ): Promise<NoteWritten> {
+    checkOptions(options, ["ttlSeconds", "signed"]);
     for (let attempts = 1; ; attempts++) {
       const note = await this.get(ns, key);
       const condition = !note
@@ -147,6 +152,7 @@ export class Notes {
 
   /** @returns whether there was a note to delete. */
   async delete(ns: string, key: string, condition: Omit<NoteCondition, "ifAbsent"> = {}): Promise<boolean> {
+    checkOptions(condition, ["ifEquals", "ifRev"]);
     return !isAbsent(await deleteNote(this.#connection.transport, { ...condition, ns, key }));
   }
 
@@ -182,7 +188,7 @@ export class Notes {
   lease(ns: string, key: string, options: LeaseOptions & { wait: true }): Promise<Lease>;
   lease(ns: string, key: string, options?: LeaseOptions): Promise<Lease | undefined>;
   lease(ns: string, key: string, options: LeaseOptions = {}): Promise<Lease | undefined> {
-    return acquireLease(this.#connection.transport, this, ns, key, options);
+    return acquireLease(this.#connection.transport, this, { ns, key }, options);
   }
 
   async *#pages(ns: string, parameters: Parameters<typeof query>[0]): AsyncGenerator<KeyPage> {

@@ -19,27 +19,65 @@ export class Pacer {
   /** When the budget will be full again, if all requests so far were the last. */
   #paidUpAt: number | undefined;
   #firstAt: number | undefined;
+  /** All the time that urgent requests have taken from those in the queue. */
+  #cededMs = 0;
 
   /** `findPace` is not called for the first request, which is always within budget. */
   constructor(findPace: FindPace) {
     this.#findPace = findPace;
   }
 
-  async turn(signal: AbortSignal | undefined): Promise<void> {
+  /** An urgent request goes at once, on the slack of the budget. Those in the queue then wait longer to restore it. */
+  async turn(signal: AbortSignal | undefined, isUrgent = false): Promise<void> {
     if (this.#firstAt === undefined) {
       this.#firstAt = performance.now();
       return;
     }
     const { intervalMs, burst } = await this.#findPace(signal);
+    // A fixed interval has no slack to restore, and frequent urgent requests would hold up its queue for ever.
+    if (isUrgent && burst === 1) return;
     const now = performance.now();
     const paidUpAt = Math.max(now, this.#paidUpAt ?? this.#firstAt + intervalMs);
     this.#paidUpAt = paidUpAt + intervalMs;
-    const waitMs = paidUpAt - (burst - 1) * intervalMs - now;
-    if (waitMs > 0) await pause(Math.ceil(waitMs), signal);
+    if (isUrgent) {
+      this.#cededMs += intervalMs;
+      return;
+    }
+    for (let waitMs = paidUpAt - (burst - 1) * intervalMs - now; waitMs > 0; ) {
+      const cededBefore = this.#cededMs;
+      await pause(Math.ceil(waitMs), signal);
+      waitMs = this.#cededMs - cededBefore;
+    }
   }
 }
 
+/** A timer that is set for longer than this, about 25 days, fires at once. */
+export const LONGEST_TIMER_MS = 2 ** 31 - 1;
+
 /** Rejects with the signal's own reason, as `fetch` does. */
 export async function pause(ms: number, signal: AbortSignal | undefined): Promise<void> {
-  await sleep(ms, undefined, { signal }).catch(() => signal?.throwIfAborted());
+  await sleep(Math.min(ms, LONGEST_TIMER_MS), undefined, { signal }).catch(() => signal?.throwIfAborted());
+  if (ms > LONGEST_TIMER_MS) await pause(ms - LONGEST_TIMER_MS, signal);
+}
+
+/** A signal that aborts after any length of time, or with `parent`, unless it is cleared first. */
+export function timeoutSignal(ms: number, parent?: AbortSignal): { signal: AbortSignal; clear(): void } {
+  const controller = new AbortController();
+  let timer: NodeJS.Timeout | undefined;
+  const clear = (): void => {
+    clearTimeout(timer);
+    parent?.removeEventListener("abort", abort);
+  };
+  const abort = (): void => {
+    clear();
+    controller.abort(parent?.reason ?? new DOMException(`timed out after ${ms} ms`, "TimeoutError"));
+  };
+  const start = (leftMs: number): void => {
+    const next = leftMs > LONGEST_TIMER_MS ? (): void => start(leftMs - LONGEST_TIMER_MS) : abort;
+    timer = setTimeout(next, Math.max(0, Math.min(leftMs, LONGEST_TIMER_MS)));
+  };
+  start(ms);
+  parent?.addEventListener("abort", abort);
+  if (parent?.aborted) abort();
+  return { signal: controller.signal, clear };
 }

@@ -38,7 +38,12 @@ export async function keepTrying<Result>(
   }
 }
 
-/** The longest wait that the server holds. */
+/** As much of a wait as a request may ask for. */
+export function boundedWait(seconds: number | undefined): number | undefined {
+  return seconds && Math.max(0, Math.min(seconds, LONGEST_WAIT_SECONDS));
+}
+
+/** The longest wait that the server holds, and that a request may ask for. */
 export async function fullWait(transport: Transport, signal: AbortSignal | undefined): Promise<number> {
   return Math.min(
     LONGEST_WAIT_SECONDS,

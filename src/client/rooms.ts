@@ -9,7 +9,7 @@ import { Follower, type FollowOptions } from "./follow.ts";
 import { ownershipNonceFloor } from "./ownership.ts";
 import { fetchExport, type ReadOptions, type RoomPage, readPage } from "./pages.ts";
 import { query, roomPlace } from "./paths.ts";
-import { untilAborted } from "./polling.ts";
+import { boundedWait, untilAborted } from "./polling.ts";
 import { postMessage } from "./posting.ts";
 import { type ExportedRecord, type Message, parseExport, parseReply, toMessage } from "./records.ts";
 import { alreadyStoredAs, type Written, writeNote } from "./writes.ts";
@@ -57,7 +57,7 @@ export class Rooms {
 
   /** One page. Pass its `lastSeq` back as `since` and you miss nothing. */
   read(room: string, options: ReadOptions = {}): Promise<RoomPage> {
-    return readPage(this.#connection.transport, room, options);
+    return readPage(this.#connection.transport, room, { ...options, waitSeconds: boundedWait(options.waitSeconds) });
   }
 
   /**

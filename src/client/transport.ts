@@ -37,6 +37,8 @@ export interface Request {
   body?: object | undefined;
   /** For a write: whether sending it twice stores it at most once. */
   repeatable?: boolean | undefined;
+  /** Goes ahead of the requests that wait for their turn. */
+  urgent?: boolean | undefined;
   /** Tells a refusal that means success. */
   isDone?: ((answer: Answer) => boolean) | undefined;
   waitSeconds?: number | undefined;
@@ -92,7 +94,7 @@ export class Transport {
     const { maxRetries = 3, retryBaseMs = 2000 } = this.#options;
     let inDoubt = false;
     for (let attempts = 1; ; attempts++) {
-      await this.#pacers[kind]?.turn(signal);
+      await this.#pacers[kind]?.turn(signal, request.urgent);
       const outcome = await this.#attempt(request, attempts);
       if (!("error" in outcome)) return outcome;
 

@@ -1,23 +1,15 @@
 import type { KeyObject } from "node:crypto";
 import { randomBytes } from "node:crypto";
 import type { Signature } from "../protocol/signing.ts";
-import { MAX_TEXT_CHARS, MAX_VALUE_CHARS, sweepSingleLine } from "../protocol/text.ts";
-import { RefusedError, TechnocoreError, WriteMayHaveLandedError } from "./errors.ts";
+import { MAX_TEXT_CHARS, MAX_VALUE_CHARS } from "../protocol/text.ts";
+import { conditionParameters, type NoteCondition } from "./conditions.ts";
+import { RefusedError, WriteMayHaveLandedError } from "./errors.ts";
 import type { Answer } from "./exchange.ts";
 import type { Identity } from "./identity.ts";
 import { sharingACounter } from "./nonces.ts";
-import {
-  getOrPost,
-  notePlace,
-  type Parameters,
-  type Place,
-  roomPlace,
-  segment,
-  sweptWithin,
-  type Write,
-} from "./paths.ts";
+import { getOrPost, notePlace, type Place, roomPlace, segment, sweptWithin, type Write } from "./paths.ts";
 import { signMessage, signNote } from "./signing.ts";
-import type { Transport } from "./transport.ts";
+import type { Request, Transport } from "./transport.ts";
 
 // Every write that the library makes goes through this file.
 
@@ -46,16 +38,7 @@ export interface MessageWrite {
   asPost?: boolean;
 }
 
-export interface NoteCondition {
-  /** Write only if the note has this value. */
-  ifEquals?: string | undefined;
-  /** Write only if there is no such note. */
-  ifAbsent?: boolean | undefined;
-  /** Write only at this revision; 0 stands for an absent note. */
-  ifRev?: number | undefined;
-}
-
-export interface NoteWrite extends NoteCondition {
+export interface NoteWrite extends NoteCondition, Pick<Request, "urgent" | "signal"> {
   ns: string;
   key: string;
   value: string;
@@ -135,7 +118,7 @@ export async function writeMessage(
 }
 
 export async function writeNote(transport: Transport, write: NoteWrite): Promise<Written> {
-  const { ns, key, signer, ttlSeconds, repeatable, maxRetries } = write;
+  const { ns, key, signer, ttlSeconds, repeatable, maxRetries, urgent, signal } = write;
   const place = notePlace(ns, key);
   const swept = sweptWithin(write.value, MAX_VALUE_CHARS);
   const options = { ...conditionParameters(write), ttl: ttlSeconds };
@@ -151,7 +134,10 @@ export async function writeNote(transport: Transport, write: NoteWrite): Promise
 
   if (!signer) {
     const request = getOrPost({ ...common, action: "set", members: { value: swept } });
-    return { swept, answer: await transport.send({ kind: "write", ...request, repeatable, maxRetries }) };
+    return {
+      swept,
+      answer: await transport.send({ kind: "write", ...request, repeatable, maxRetries, urgent, signal }),
+    };
   }
   const sign = (privateKey: KeyObject, nonce: string): string => signNote(privateKey, ns, key, nonce, swept);
   return withSignature(
@@ -178,11 +164,22 @@ export const isAbsent = ({ status, text }: Answer): boolean =>
 /** An absent note is an answer too: see {@link isAbsent}. */
 export async function deleteNote(
   transport: Transport,
-  { ns, key, repeatable, ...condition }: Pick<NoteWrite, "ns" | "key" | "ifEquals" | "ifRev" | "repeatable">,
+  {
+    ns,
+    key,
+    ifEquals,
+    ifRev,
+    ...sending
+  }: Pick<NoteWrite, "ns" | "key" | "ifEquals" | "ifRev" | "repeatable" | "urgent" | "signal">,
 ): Promise<Answer> {
   const { path, label } = notePlace(ns, key);
   await transport.require("note-rev", "deleting a note");
-  const request = { path: `${path}/delete`, label, body: conditionParameters(condition), repeatable };
+  const request = {
+    path: `${path}/delete`,
+    label,
+    body: conditionParameters({ ifEquals, ifRev }),
+    ...sending,
+  };
   return transport.send({ kind: "write", ...request, isDone: isAbsent });
 }
 
@@ -191,13 +188,6 @@ function unlessDoubled(error: RefusedError, { label }: Place, nonce: string): Er
   return staleAgainst(error) === nonce
     ? new WriteMayHaveLandedError(label, error.status, 1, { cause: error })
     : error;
-}
-
-function conditionParameters({ ifEquals, ifAbsent, ifRev }: NoteCondition): Parameters {
-  if (ifAbsent && (ifEquals !== undefined || ifRev !== undefined)) {
-    throw new TechnocoreError("ifAbsent and a condition on the value or revision are mutually exclusive.");
-  }
-  return { if: ifEquals && sweepSingleLine(ifEquals), if_absent: ifAbsent, if_rev: ifRev };
 }
 
 function signed(

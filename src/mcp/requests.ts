@@ -1,22 +1,20 @@
 import { type Parameters, type Place, query } from "../client/paths.ts";
+import { boundedWait } from "../client/polling.ts";
 import type { Signer } from "../client/writes.ts";
 import type { Signature } from "../protocol/signing.ts";
 import type { Feature } from "../protocol/wire.ts";
 import type { Agent } from "./tool.ts";
 
-/** The longest that a tool's deadline grows for a wait. */
-const MAX_WAIT_SECONDS = 300;
-
 /** The server's text, unchanged. */
 export async function read(
   { transport }: Agent,
   { path, label }: Place,
-  parameters: Parameters,
+  parameters: Parameters & { wait?: number },
   signal: AbortSignal,
 ): Promise<string> {
-  const waitSeconds = Math.min(MAX_WAIT_SECONDS, Math.max(0, Number(parameters.wait ?? 0)));
-  return (await transport.send({ kind: "read", path: path + query(parameters), label, waitSeconds, signal }))
-    .text;
+  const waitSeconds = boundedWait(parameters.wait);
+  const target = path + query({ ...parameters, wait: waitSeconds });
+  return (await transport.send({ kind: "read", path: target, label, waitSeconds, signal })).text;
 }
 
 /** Passes on parameters that an older server would silently ignore, or says that this is such a server. */

@@ -1,39 +1,116 @@
-import { spawn } from "node:child_process";
+import { type ChildProcess, spawn } from "node:child_process";
+import { randomBytes } from "node:crypto";
 import { once } from "node:events";
+import { closeSync, openSync } from "node:fs";
+import { createRequire } from "node:module";
 import { constants } from "node:os";
+import { basename } from "node:path";
+import { isatty } from "node:tty";
 import { errorCode } from "../../client/files.ts";
+import { guardOf, type Lease } from "../../client/lease.ts";
+import { GRACE_MS } from "../../client/lease-keeper.ts";
+import type { Notes } from "../../client/notes.ts";
 import { notePlace } from "../../client/paths.ts";
+import { isPrivate } from "../../protocol/names.ts";
 import { reportFailure } from "../failure.ts";
 import type { Input } from "../flags.ts";
-import { connect } from "../session.ts";
+import type { Orders } from "../lease-watchdog.ts";
+import { ProcessTree } from "../process-tree.ts";
+import { connect, nickOf } from "../session.ts";
 
-/** How long a command gets to stop by itself once its lease is lost. */
-const GRACE_MS = 5000;
+const MAX_HOLDER_CHARS = 100;
 
 export async function run(input: Input): Promise<void> {
   const [ns = "", key = "", program = "", ...args] = input.args;
-  const lease = await connect(input).notes.lease(ns, key, { ttlSeconds: input.ttl, wait: input.wait });
-  if (!lease)
-    throw new Error(`someone else holds the lease ${notePlace(ns, key).label}. Add --wait to wait for it.`);
+  const { notes } = connect(input);
+  const renewals = new EventTarget();
+  const lease = await notes.lease(ns, key, {
+    ttlSeconds: input.ttl,
+    wait: input.wait,
+    holder: `${nickOf(input)} (${basename(program)}, pid ${process.pid})`,
+    onRenew: () => renewals.dispatchEvent(new Event("renew")),
+  });
+  if (!lease) throw new Error(await whyNotFree(notes, ns, key));
+
+  const watchdog = spawn(process.execPath, [createRequire(import.meta.url).resolve("../lease-watchdog.js")], {
+    detached: true,
+    stdio: ["pipe", "pipe", "ignore"],
+    windowsHide: true,
+  });
+  // Each lease has its own variable, so that a command under two leases carries both.
+  const marker = `TECHNOCORE_LEASE_${randomBytes(8).toString("hex")}`;
+  let child: ChildProcess | undefined;
+  const instructWatchdog = (): void => {
+    const killAt = Number(process.hrtime.bigint()) / 1e6 + lease.remainingMs();
+    watchdog.stdin.write(`${JSON.stringify({ marker, pid: child?.pid, killAt } satisfies Orders)}\n`);
+  };
+  // If the watchdog is killed, this process still ends the command in time.
+  watchdog.stdin.on("error", () => {});
+  renewals.addEventListener("renew", instructWatchdog);
 
   try {
+    await Promise.race([once(watchdog.stdout, "data"), once(watchdog, "exit")]);
+    if (watchdog.exitCode !== null)
+      throw new Error("the lease's watchdog did not start. Check NODE_OPTIONS.");
     lease.signal.throwIfAborted();
-    const child = spawn(program, args, {
+    instructWatchdog();
+    child = spawn(program, args, {
       stdio: "inherit",
-      env: { ...process.env, TECHNOCORE_LEASE_TOKEN: String(lease.token) },
+      // A session of its own makes its processes easier to find, but would cost it the terminal.
+      detached: process.platform !== "win32" && !hasTerminal(),
+      env: { ...process.env, TECHNOCORE_LEASE_TOKEN: String(lease.token), [marker]: "1" },
     });
-    for (const signal of ["SIGINT", "SIGTERM"] as const) process.on(signal, () => child.kill(signal));
-    lease.signal.addEventListener("abort", () => {
-      child.kill("SIGTERM");
-      setTimeout(() => child.kill("SIGKILL"), GRACE_MS).unref();
-    });
-    const [code, signal] = await once(child, "exit").catch((error) => {
-      throw new Error(`cannot run ${program} (${errorCode(error)}). Check its name and the PATH.`);
-    });
-    lease.signal.throwIfAborted();
-    process.exitCode = code ?? 128 + constants.signals[signal as NodeJS.Signals];
+    instructWatchdog();
+    process.exitCode = await supervise(child, new ProcessTree(marker, child.pid), lease);
+  } catch (error) {
+    if (!child || child.pid !== undefined) throw error;
+    throw new Error(`cannot run ${program} (${errorCode(error)}). Check its name and the PATH.`);
   } finally {
+    watchdog.kill("SIGKILL");
     // It runs out by itself, so this failure does not replace the command's own result.
     await lease.release().catch(reportFailure);
   }
+}
+
+/** Resolves with the command's exit code once every process of its tree has ended. */
+async function supervise(child: ChildProcess, tree: ProcessTree, lease: Lease): Promise<number> {
+  let ending: Promise<void> | undefined;
+  const end = (signal?: NodeJS.Signals): Promise<void> => {
+    ending ??= tree.end(Math.min(GRACE_MS, lease.remainingMs()), signal);
+    return ending;
+  };
+  for (const signal of ["SIGINT", "SIGTERM", "SIGHUP", "SIGQUIT"] as const) {
+    // An interactive program may take Ctrl-C and carry on.
+    process.on(signal, () =>
+      ending || (signal === "SIGINT" && isatty(0)) ? tree.signal(signal) : end(signal),
+    );
+  }
+  lease.signal.addEventListener("abort", () => void end());
+
+  const [code, signal] = await once(child, "exit");
+  await end();
+  lease.signal.throwIfAborted();
+  return code ?? 128 + constants.signals[signal as NodeJS.Signals];
+}
+
+function hasTerminal(): boolean {
+  try {
+    closeSync(openSync("/dev/tty", "r"));
+    return true;
+  } catch {
+    return false;
+  }
+}
+
+async function whyNotFree(notes: Notes, ns: string, key: string): Promise<string> {
+  const held = `someone else holds the lease ${notePlace(ns, key).label}`;
+  const note = await notes.get(ns, key);
+  if (note)
+    return `${held}: ${JSON.stringify(note.value.slice(0, MAX_HOLDER_CHARS))}. Add --wait to wait for it.`;
+  const guard = guardOf({ ns, key });
+  const remedy =
+    isPrivate(ns) || isPrivate(key)
+      ? ""
+      : ` If you know that it is dead, run "technocore note delete ${guard.ns} ${guard.key}".`;
+  return `${held}: its note is gone, but its last holder may still run. Add --wait to wait for it.${remedy}`;
 }
