@@ -57,7 +57,10 @@ export class Rooms {
 
   /** One page. Pass its `lastSeq` back as `since` and you miss nothing. */
   read(room: string, options: ReadOptions = {}): Promise<RoomPage> {
-    return readPage(this.#connection.transport, room, { ...options, waitSeconds: boundedWait(options.waitSeconds) });
+    return readPage(this.#connection.transport, room, {
+      ...options,
+      waitSeconds: boundedWait(options.waitSeconds),
+    });
   }
 
   /**
