@@ -1,26 +1,48 @@
 import { defineConfig } from "vitest/config";
 import { postgresPrograms } from "./test/support/postgres.ts";
 
-const project = (name, folders, engine) => ({
-  test: {
-    name,
-    include: folders.map((folder) => `test/${folder}/*.test.ts`),
-    provide: { engine },
-    testTimeout: 60_000,
-    hookTimeout: 60_000,
-  },
-});
-
-// The same suites run on each engine, and the protocol also through a balancer over three servers.
-const onPostgres = [
-  project("postgres", ["protocol", "server", "store"], "postgres"),
-  project("three nodes", ["protocol"], "three nodes"),
+/** Files that take many seconds each. The quick run leaves them out, but keeps others from every folder. */
+const SLOW_FILES = [
+  "cli/lease",
+  "cluster/crash-run",
+  "operations/redaction",
+  "proof/{crashes,disk-faults,fuzz-requests,interrupted-jobs,overload,soak}",
+  "server/slow-upload",
+  "web/{accessibility,connection,identity,log}",
 ];
 
-export default defineConfig({
+/**
+ * The same suites run on each engine, and the protocol also through a balancer over three servers.
+ * `slow` is the part of `files` that the quick run leaves out.
+ *
+ * Without `isolate`, a worker loads the server once for all of its files, which nearly halves their
+ * time. The tests in those folders must therefore restore what they replace, and cannot use `vi.mock`.
+ */
+const PROJECTS = [
+  { name: "sqlite", files: ["**/*"], slow: SLOW_FILES, isolate: true },
+  { name: "postgres", files: ["{protocol,server,store}/*"], slow: ["{protocol,server}/*"], isolate: false },
+  { name: "three nodes", files: ["protocol/*"], slow: ["protocol/*"], isolate: false },
+];
+
+const globs = (patterns) => patterns.map((pattern) => `test/${pattern}.test.ts`);
+
+// `--mode quick` is `npm test`, and `--mode slow` is what that leaves out. With neither, everything runs.
+export default defineConfig(({ mode }) => ({
   test: {
     maxWorkers: 2,
     globalSetup: "test/support/global-setup.ts",
-    projects: [project("sqlite", ["**"], "sqlite"), ...(postgresPrograms() ? onPostgres : [])],
+    projects: PROJECTS.filter(({ name }) => name === "sqlite" || postgresPrograms()).map(
+      ({ name, files, slow, isolate }) => ({
+        test: {
+          name,
+          include: globs(mode === "slow" ? slow : files),
+          exclude: globs(mode === "quick" ? slow : []),
+          isolate,
+          provide: { engine: name },
+          testTimeout: 60_000,
+          hookTimeout: 60_000,
+        },
+      }),
+    ),
   },
-});
+}));
