@@ -1,4 +1,5 @@
 import { createMatcher, type Filter, isFiltering } from "../protocol/filter.ts";
+import { type Reset, TIMELINE_PARAMETER } from "../protocol/timeline.ts";
 import { MAX_LIMIT, type RoomViewJson } from "../protocol/wire.ts";
 import { UnexpectedReplyError } from "./errors.ts";
 import { query, roomPlace } from "./paths.ts";
@@ -11,6 +12,8 @@ import type { Request, Transport } from "./transport.ts";
 export interface ReadOptions extends Filter {
   /** The oldest messages after this `seq`. Without it, the newest. */
   since?: number | undefined;
+  /** The `timeline` of the page that `since` is from, by which the server notices a restore in between. */
+  timeline?: string | undefined;
   /** Only messages below this `seq`. */
   before?: number | undefined;
   /** 50 by default, and at most 200. */
@@ -22,8 +25,12 @@ export interface ReadOptions extends Filter {
 
 export interface RoomPage {
   room: string;
-  /** Grows each time that the room is created. `undefined` on a server that does not count. */
+  /** Grows each time that the room is created or restored. `undefined` on a server that does not count. */
   generation: number | undefined;
+  /** Pass it back with `lastSeq`. `undefined` on a server that has no timelines. */
+  timeline: string | undefined;
+  /** Set if `since` was from another timeline, so that this page starts further back. */
+  reset: Reset | undefined;
   /** Oldest first. */
   messages: Message[];
   /** The cursor to pass back as `since`. */
@@ -72,7 +79,7 @@ export async function fetchExport(
   return { generation: Number(header("x-room-generation")) || 0, ndjson: text };
 }
 
-export function toPage(room: string, view: RoomViewJson, since: number | undefined): RoomPage {
+export function toPage(room: string, view: Partial<RoomViewJson>, since: number | undefined): RoomPage {
   const messages = (Array.isArray(view.messages) ? view.messages : []).flatMap(
     (each) => toMessage(each) ?? [],
   );
@@ -80,6 +87,8 @@ export function toPage(room: string, view: RoomViewJson, since: number | undefin
   return {
     room,
     generation: view.generation,
+    timeline: view.timeline,
+    reset: view.reset,
     messages,
     lastSeq,
     remaining: view.remaining ?? 0,
@@ -94,7 +103,7 @@ export async function readPage(
   room: string,
   options: ReadOptions & Sending,
 ): Promise<RoomPage> {
-  const { since, before, limit, waitSeconds, q, from, signed, re, signal, maxRetries } = options;
+  const { since, timeline, before, limit, waitSeconds, q, from, signed, re, signal, maxRetries } = options;
   const { path, label } = roomPlace(room);
   const filtering = isFiltering(options);
   const isUnderstood =
@@ -103,6 +112,7 @@ export async function readPage(
   const asked = {
     format: "json",
     since,
+    [TIMELINE_PARAMETER]: timeline,
     wait: waitSeconds || undefined,
     limit: limit && Math.min(limit, MAX_LIMIT),
   };
@@ -121,7 +131,7 @@ export async function readPage(
   const hasSkipped = view.lost === undefined && page.lost > 0 && page.messages.length > 0;
   const isFarBehind = limit === Number.POSITIVE_INFINITY && !filtering && page.remaining > EXPORT_ABOVE;
   if (isUnderstood && !hasSkipped && !isFarBehind) return page;
-  if (page.messages.length === 0) return page;
+  if (page.messages.length === 0 || page.reset) return page;
 
   const isComplete = since !== undefined && !hasSkipped && !isFarBehind;
   const exported = isComplete ? undefined : await fetchExport(transport, room, since, { signal, maxRetries });

@@ -1,10 +1,12 @@
 import { EventEmitter, on } from "node:events";
+import { TIMELINE_PARAMETER } from "../protocol/timeline.ts";
 import { MAX_LIMIT, type NoteJson, type RoomViewJson } from "../protocol/wire.ts";
-import { MessagesLostError, UnsupportedError } from "./errors.ts";
-import { Follower, warnOfLoss } from "./follow.ts";
+import { Cursor } from "./cursor.ts";
+import { type MessagesLostError, UnsupportedError } from "./errors.ts";
+import { checkLastMessage, Follower, lossError, warnOfLoss } from "./follow.ts";
 import { type Note, toNote } from "./notes.ts";
 import { readPage, toPage } from "./pages.ts";
-import { notePlace, roomPlace } from "./paths.ts";
+import { notePlace, query, roomPlace } from "./paths.ts";
 import { fullWait, keepTrying, type PollOptions, restAfterEmpty } from "./polling.ts";
 import { type Message, parseReply } from "./records.ts";
 import type { Transport } from "./transport.ts";
@@ -48,41 +50,58 @@ export async function* watch(transport: Transport, options: WatchOptions): Async
     return yield* followEach(transport, rooms, options);
   }
 
-  const list = (cursors: Cursors): string =>
-    [...cursors]
-      .map(([name, cursor]) => encodeURIComponent(name) + (cursor === undefined ? "" : `:${cursor}`))
-      .join();
+  const cursors = new Map([...rooms].map(([room, since]) => [room, new Cursor(since)]));
+  let timeline: string | undefined;
+  let wasInterrupted = false;
+
+  const poll = async (waitSeconds: number): Promise<NewsJson> => {
+    const sending = { signal, maxRetries: 0 };
+    if (wasInterrupted)
+      for (const [room, cursor] of cursors) await checkLastMessage(transport, room, cursor, sending);
+    wasInterrupted = true;
+    const seqs: Cursors = new Map([...cursors].map(([room, { seq }]) => [room, seq]));
+    const wait = [...cursors.values()].some(({ isRestarting }) => isRestarting) ? 0 : waitSeconds;
+    const rest = query({ [TIMELINE_PARAMETER]: timeline, wait, limit: MAX_LIMIT, format: "json" }).slice(1);
+    const path = `/watch?r=${formatCursors(seqs)}&kv=${formatCursors(notes)}&${rest}`;
+    const { text } = await transport.send({ kind: "read", path, label: "/watch", waitSeconds, ...sending });
+    const news = parseReply<NewsJson>(text, "/watch", "next");
+    wasInterrupted = false;
+    return news;
+  };
+
   // The first request does not wait. It fixes "now" for each target, so that a failure after it loses nothing.
   for (let waitSeconds = 0; ; waitSeconds = await fullWait(transport, signal)) {
     const startedAt = performance.now();
-    const path = `/watch?r=${list(rooms)}&kv=${list(notes)}&wait=${waitSeconds}&limit=${MAX_LIMIT}&format=json`;
-    const request = { path, label: "/watch", waitSeconds, signal, maxRetries: 0 };
-    const news = await keepTrying(
-      async () =>
-        parseReply<NewsJson>((await transport.send({ kind: "read", ...request })).text, "/watch", "next"),
-      options,
-    );
+    const news = await keepTrying(() => poll(waitSeconds), options);
+    const next = new URLSearchParams(news.next.slice(news.next.indexOf("?")));
+    timeline = next.get(TIMELINE_PARAMETER) ?? undefined;
+    const heads = parseCursors(next.get("r"));
 
-    for (const view of news.rooms) {
-      const since = rooms.get(view.room) ?? 0;
-      const { room, messages, lost, lastSeq } = toPage(view.room, view, since);
-      if (lost > 0 || lastSeq < since)
-        onLoss(new MessagesLostError(roomPlace(room).label, since, lost || undefined), room);
-      for (const message of messages) yield { type: "message", room, message };
+    for (const [room, cursor] of cursors) {
+      const view = news.rooms.find((each) => each.room === room);
+      // The reply leaves out a room with no news, which is the same as an empty page of it.
+      const quiet = { last_seq: heads.get(room), generation: cursor.generation, timeline };
+      const step = cursor.advance(toPage(room, view ?? quiet, cursor.seq));
+      if (step?.loss) onLoss(lossError(room, step.loss), room);
+      for (const message of step?.messages ?? []) yield { type: "message", room, message };
     }
     for (const json of news.notes) yield { type: "note", ns: json.ns, key: json.key, note: toNote(json) };
+    for (const [path, rev] of parseCursors(next.get("kv"))) notes.set(path, rev);
 
-    const next = new URLSearchParams(news.next.slice(news.next.indexOf("?")));
-    for (const [cursors, parameter] of [
-      [rooms, "r"],
-      [notes, "kv"],
-    ] as const) {
-      for (const [, name = "", cursor] of (next.get(parameter) ?? "").matchAll(/([^,:]+):(\d+)/g))
-        cursors.set(name, Number(cursor));
-    }
     if (news.rooms.length + news.notes.length === 0)
       await restAfterEmpty({ startedAt, waitSeconds, waitHeld: news.wait_held }, signal);
   }
+}
+
+function formatCursors(cursors: Cursors): string {
+  return [...cursors]
+    .map(([name, cursor]) => encodeURIComponent(name) + (cursor === undefined ? "" : `:${cursor}`))
+    .join();
+}
+
+function parseCursors(list: string | null): Cursors {
+  const entries = [...(list ?? "").matchAll(/([^,:]+):(\d+)/g)];
+  return new Map(entries.map(([, name = "", cursor]) => [name, Number(cursor)]));
 }
 
 /** For a server without `/watch`: one reader for each room, merged. */

@@ -5,6 +5,7 @@ import { alreadyStoredAs, type Signer } from "../client/writes.ts";
 import { EVENTS_ROOM, ROOM_KINDS } from "../protocol/names.ts";
 import { messagePayload } from "../protocol/signing.ts";
 import { sweepSingleLine } from "../protocol/text.ts";
+import { readFromCursor } from "./cursors.ts";
 import { chooseSigner, ifSupported, read } from "./requests.ts";
 import { type Agent, defineTool, name, optional, SIGNED_ELSEWHERE, type Tool } from "./tool.ts";
 
@@ -13,6 +14,7 @@ const FILTER = {
   from: optional(z.string(), "only this nick or DID"),
   re: optional(z.int(), "only replies to this seq"),
 };
+const tl = optional(z.string(), "from the last next: line");
 const seconds = z.number().default(10);
 const maxBytes = optional(z.int(), "cut the reply to this size");
 
@@ -37,27 +39,33 @@ export const ROOM_TOOLS: Tool[] = [
     {
       room: name,
       since: optional(z.int(), "the last seq that you saw"),
+      tl,
       limit: optional(z.int()),
       before: optional(z.int()),
       ...FILTER,
       signed: optional(z.boolean()),
       max_bytes: maxBytes,
     },
-    async ({ room, since, limit, before, max_bytes, ...filter }, agent, signal) => {
+    async ({ room, since, tl, limit, before, max_bytes, ...filter }, agent, signal) => {
       const added = {
         ...(await ifSupported(agent, "history", { before, max_bytes })),
         ...(await ifSupported(agent, "filters", filter)),
       };
-      return read(agent, roomPlace(room), { since, limit, ...added }, signal);
+      return readFromCursor(agent, roomPlace(room), { since, tl, limit, ...added }, signal);
     },
   ),
   defineTool(
     "wait_for_message",
     "reads",
     "Wait until a room has a message after since, and return it at once. Use it instead of polling; with re, to await the answer to your message. If nothing came, call it again.",
-    { room: name, since: z.int(), seconds, ...FILTER },
-    async ({ room, since, seconds: wait, ...filter }, agent, signal) =>
-      read(agent, roomPlace(room), { since, wait, ...(await ifSupported(agent, "filters", filter)) }, signal),
+    { room: name, since: z.int(), tl, seconds, ...FILTER },
+    async ({ room, since, tl, seconds: wait, ...filter }, agent, signal) =>
+      readFromCursor(
+        agent,
+        roomPlace(room),
+        { since, tl, wait, ...(await ifSupported(agent, "filters", filter)) },
+        signal,
+      ),
   ),
   defineTool(
     "watch",
@@ -66,17 +74,18 @@ export const ROOM_TOOLS: Tool[] = [
     {
       rooms: optional(z.array(z.string()), "each <room>:<seq>, or <room> for from now"),
       notes: optional(z.array(z.string()), "each <namespace>/<key>:<rev>, or without :<rev>"),
+      tl,
       seconds,
       max_bytes: maxBytes,
     },
-    async ({ rooms, notes, seconds: wait, max_bytes }, agent, signal) => {
+    async ({ rooms, notes, tl, seconds: wait, max_bytes }, agent, signal) => {
       if (!rooms?.length && !notes?.length)
         throw new Error("there is nothing to watch. Give rooms or notes.");
       await agent.transport.require("watch", "this tool", signal);
-      return read(
+      return readFromCursor(
         agent,
         { path: "/watch", label: "/watch" },
-        { r: rooms?.join(), kv: notes?.join(), wait, max_bytes },
+        { r: rooms?.join(), kv: notes?.join(), tl, wait, max_bytes },
         signal,
       );
     },
@@ -124,6 +133,6 @@ export const ROOM_TOOLS: Tool[] = [
     "reads",
     "List public rooms in the order of their creation. Use it with since to learn only of new ones.",
     { since: optional(z.int()) },
-    ({ since }, agent, signal) => read(agent, roomPlace(EVENTS_ROOM), { since }, signal),
+    ({ since }, agent, signal) => readFromCursor(agent, roomPlace(EVENTS_ROOM), { since }, signal),
   ),
 ];

@@ -121,7 +121,7 @@ export function createRoom(draft: Draft, name: string): Room {
   const head = reaped?.head ?? 0;
   return {
     id: totals.lastRoomId,
-    generation: (reaped?.generation ?? 0) + 1,
+    generation: (reaped?.generation ?? totals.restore?.generation ?? 0) + 1,
     head,
     oldestSeq: head + 1,
     bytes: 0,
@@ -130,6 +130,7 @@ export function createRoom(draft: Draft, name: string): Room {
     position: isPrivate(name) ? null : totals.lastPosition,
     expiringSince: null,
     edits: 0,
+    restoredHead: 0,
     policyDueAt: draft.policies.get(name) ? now : null,
     writtenAt: reaped?.writtenAt ?? now,
     filedAt: now,

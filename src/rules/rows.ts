@@ -34,6 +34,8 @@ export interface Room extends Filed {
   expiringSince: number | null;
   /** How many of its records have been rewritten. With `head` and `oldestSeq`, it tells whether a copy is current. */
   edits: number;
+  /** Its `head` in the backup that the store was last restored from; 0 if it was not in one. */
+  restoredHead: number;
   /** When upkeep must next compare the room with the policy that an operator set for it. `null` without one. */
   policyDueAt: number | null;
 }
@@ -146,6 +148,17 @@ export interface NewRecord extends RecordSize {
   line: string;
 }
 
+/** The latest restore of a store from a backup. */
+export interface Restore {
+  /** The timeline that it began. */
+  timeline: string;
+  /** The timeline on which the backup was made, and how many messages the store had taken by then. */
+  parent: string;
+  messages: number;
+  /** Every room made since has a higher one. */
+  generation: number;
+}
+
 /** Counters that change with the data, so that no request has to count it. */
 export const EMPTY_TOTALS = {
   rooms: 0,
@@ -180,6 +193,7 @@ export const EMPTY_TOTALS = {
   graceFrom: 0,
   /** Those of the latest start. `null` in a store that is new, imported, or last served at format 1. */
   settings: null as RememberedSettings | null,
+  restore: null as Restore | null,
 };
 
 export type Totals = typeof EMPTY_TOTALS;

@@ -1,4 +1,5 @@
 import { quote } from "../protocol/text.ts";
+import { TIMELINE_PARAMETER, TIMELINE_PATTERN } from "../protocol/timeline.ts";
 import { MAX_LIMIT } from "../protocol/wire.ts";
 import type { Query } from "./http/target.ts";
 import type { Settings } from "./settings.ts";
@@ -36,6 +37,11 @@ export function ignoredCursors(query: Query, understood: readonly string[]): str
 export function ignoredCursorsLine(keys: readonly string[]): string {
   if (keys.length === 0) return "";
   return `# ignored: ${keys.map(quote).join(", ")} was not understood, so this reply does not go on from there. A cursor is a whole number, as in since=12\n`;
+}
+
+export function readTimeline(query: Query): string | undefined {
+  const text = query.get(TIMELINE_PARAMETER);
+  return text !== undefined && TIMELINE_PATTERN.test(text) ? text : undefined;
 }
 
 export function clampLimit(limit: number): number {

@@ -77,7 +77,7 @@ const read = {
 } as const;
 const roomRead = {
   ...read,
-  query: ["since", "wait", "before", "q", "from", "signed", "re", "limit", "max_bytes", "format"],
+  query: ["since", "tl", "wait", "before", "q", "from", "signed", "re", "limit", "max_bytes", "format"],
   json: "RoomView",
 } as const;
 const roomWrite = {
@@ -202,7 +202,7 @@ export const ROUTES: readonly Route[] = [
     id: "watch",
     path: "/watch",
     summary: "one wait for many rooms and notes",
-    query: ["r", "kv", "wait", "limit", "max_bytes", "format"],
+    query: ["r", "kv", "tl", "wait", "limit", "max_bytes", "format"],
     types: [...TEXT_OR_JSON, EVENT_STREAM],
     json: "News",
     handle: watchMany,

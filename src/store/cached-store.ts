@@ -3,6 +3,7 @@ import type { Command, Outcome, ResultOf } from "../rules/commands.ts";
 import type { Selection } from "../rules/cursor.ts";
 import { liveNote, type NoteWorld, noteGoesAt, ROOM_NOTES } from "../rules/notes.ts";
 import { type Refusal, refuse } from "../rules/refusals.ts";
+import { type Timeline, timelineOf } from "../rules/restore.ts";
 import { noteId, type Totals } from "../rules/rows.ts";
 import { DirectoryReader } from "./directory-reader.ts";
 import type { Commit, Engine, Failure, Job, JobReport, Moment } from "./engine.ts";
@@ -40,7 +41,7 @@ export class CachedStore implements Store {
   readonly #queue = new WriteQueue((commands) => this.#commit(commands));
   readonly #listeners: ((changed: Changed) => void)[] = [];
   /** For a note that has nothing to do with a room. */
-  readonly #emptyWorld: NoteWorld;
+  readonly #emptyWorld: NoteWorld & { timeline: Timeline };
   readonly #moment: () => Moment;
   #controls: Controls;
   #lastFailure: string | undefined;
@@ -49,14 +50,22 @@ export class CachedStore implements Store {
   /** Takes over the engine, and closes it if the start fails. */
   static async over(engine: Engine, options: StoreOptions): Promise<CachedStore> {
     try {
-      return new CachedStore(engine, options, await engine.controls(), await engine.totals());
+      const totals = await engine.totals();
+      const timeline = timelineOf(totals, await engine.serverSeed());
+      return new CachedStore(engine, options, await engine.controls(), totals, timeline);
     } catch (error) {
       await engine.close();
       throw error;
     }
   }
 
-  private constructor(engine: Engine, options: StoreOptions, controls: Controls, { graceFrom }: Totals) {
+  private constructor(
+    engine: Engine,
+    options: StoreOptions,
+    controls: Controls,
+    { graceFrom }: Totals,
+    timeline: Timeline,
+  ) {
     const policies: NoteWorld["policies"] = { get: (room) => this.#controls.policies.get(room) };
     this.sharedBudgets = engine.sharedBudgets;
     this.#engine = engine;
@@ -71,6 +80,7 @@ export class CachedStore implements Store {
       policies,
       limits: options.limits,
       totals: { graceFrom },
+      timeline,
     };
     this.#rooms = new RoomReader(engine, options, this.#emptyWorld, this.#slices);
     engine.listener = (commit) => this.#follow(commit);
@@ -79,6 +89,10 @@ export class CachedStore implements Store {
 
   get controls(): Controls {
     return this.#controls;
+  }
+
+  get timeline(): Timeline {
+    return this.#emptyWorld.timeline;
   }
 
   catchUp(): Promise<void> | undefined {
@@ -250,7 +264,9 @@ export class CachedStore implements Store {
     if (everything) {
       try {
         this.#controls = await this.#engine.controls();
-        this.#learnGrace(await this.#engine.totals());
+        const totals = await this.#engine.totals();
+        this.#learnGrace(totals);
+        this.#emptyWorld.timeline = timelineOf(totals, await this.#engine.serverSeed());
       } finally {
         this.#rooms.forget();
         this.#directory.forget();

@@ -17,6 +17,7 @@ export const DURABLE_TABLES = {
     "policyDueAt",
     "writtenAt",
     "filedAt",
+    "restoredHead",
   ],
   reapedRooms: ["generation", "head", "writtenAt", "filedAt"],
   notes: ["rev", "expiresAt", "writtenAt", "filedAt", "signature", "value"],

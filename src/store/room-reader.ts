@@ -2,6 +2,7 @@ import { type Selection, type SeqRange, selectRange } from "../rules/cursor.ts";
 import { endOfLifetime } from "../rules/grace.ts";
 import { retentionMs } from "../rules/limits.ts";
 import type { NoteWorld } from "../rules/notes.ts";
+import type { Timeline } from "../rules/restore.ts";
 import { roomLifetimeMs } from "../rules/rooms.ts";
 import type { Room } from "../rules/rows.ts";
 import type { Queries, RoomChange } from "./engine.ts";
@@ -14,7 +15,7 @@ import { detach, toUtf8, type Utf8 } from "./utf8.ts";
 const CHUNK_BYTES = 64 * 1024;
 const CHUNK_RECORDS = 2048;
 
-type Lifetimes = Pick<NoteWorld, "policies" | "totals">;
+type World = Pick<NoteWorld, "policies" | "totals"> & { timeline: Timeline };
 
 /**
  * Reads rooms through the cache of their tails. A commit is in the database a moment before it is
@@ -23,14 +24,14 @@ type Lifetimes = Pick<NoteWorld, "policies" | "totals">;
 export class RoomReader {
   readonly #queries: Queries;
   readonly #options: StoreOptions;
-  readonly #world: Lifetimes;
+  readonly #world: World;
   readonly #slices: Slices;
   readonly #tails = new Tails();
   /** Loads under way, which all the waiters of one commit share. A commit to the room takes its entry out. */
   readonly #loadingTails = new Map<string, Promise<Tail | undefined>>();
   readonly #loadingRecords = new Map<string, Promise<StoredRecord[]>>();
 
-  constructor(queries: Queries, options: StoreOptions, world: Lifetimes, slices: Slices) {
+  constructor(queries: Queries, options: StoreOptions, world: World, slices: Slices) {
     this.#queries = queries;
     this.#options = options;
     this.#world = world;
@@ -114,10 +115,19 @@ export class RoomReader {
   }
 
   #liveState({ name, room }: Tail): RoomState {
-    const { generation, head, oldestSeq, edits } = room;
+    const { generation, head, oldestSeq, edits, restoredHead } = room;
     const lifetimeMs = roomLifetimeMs(room.lone === 1, this.#options.limits, this.#world.policies.get(name));
     const expiresAt = endOfLifetime(this.#world.totals, room.writtenAt, lifetimeMs);
-    return { generation, head, oldestSeq, edits, expiresAt, exists: true };
+    return {
+      generation,
+      head,
+      oldestSeq,
+      edits,
+      timeline: this.#world.timeline.id,
+      restoredHead,
+      expiresAt,
+      exists: true,
+    };
   }
 
   async #absentState(name: string): Promise<RoomState> {
@@ -131,6 +141,8 @@ export class RoomReader {
       head,
       oldestSeq: head + 1,
       edits: 0,
+      timeline: this.#world.timeline.id,
+      restoredHead: 0,
       expiresAt: Number.POSITIVE_INFINITY,
       exists: false,
     };

@@ -2,6 +2,7 @@ import type { Logger } from "pino";
 import type { Command, ResultOf } from "../rules/commands.ts";
 import type { Extent, Selection, SeqRange } from "../rules/cursor.ts";
 import type { Limits } from "../rules/limits.ts";
+import type { Timeline } from "../rules/restore.ts";
 import type { ControlTable, Note, Room, Rows, Totals } from "../rules/rows.ts";
 import type { Bucket, Rate } from "../rules/token-bucket.ts";
 import type { StoredRecord } from "./stored-record.ts";
@@ -15,6 +16,10 @@ export interface RoomState extends Extent {
   exists: boolean;
   /** How many of its records have been rewritten. */
   edits: number;
+  /** The store's timeline, which its sequence numbers belong to. */
+  timeline: string;
+  /** Its `head` in the backup that the store was last restored from; 0 if it was not in one. */
+  restoredHead: number;
 }
 
 export interface RoomPage {
@@ -144,6 +149,7 @@ export interface Store {
   /** How many notes the largest namespace has. */
   fullestNamespace(): Promise<number>;
   readonly controls: Controls;
+  readonly timeline: Timeline;
   /** The newest entries with an id below `before`, oldest first. */
   audit(before: number, limit: number): Promise<AuditEntry[]>;
   /** The seed of the key that signs receipts, made at first start. */

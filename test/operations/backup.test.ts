@@ -61,9 +61,10 @@ test("a backup under write load restores with no hole, and with nonces, tokens a
   }
   expect(verdict(await restored.write("signed", message))).toBe("stale-nonce");
   expect(verdict(await restored.say("big", "hi"))).toBe("room-frozen");
-  expect((await restored.get("/r/signed/1/receipt")).json).toEqual(
-    (await api.get("/r/signed/1/receipt")).json,
-  );
+  const { generation, sig, ...original } = (await api.get("/r/signed/1/receipt")).json;
+  const receipt = (await restored.get("/r/signed/1/receipt")).json;
+  expect(receipt).toMatchObject(original);
+  expect(receipt.generation).toBeGreaterThan(generation);
 });
 
 test("restore refuses anything but a whole backup, and then takes one", async () => {

@@ -1,4 +1,6 @@
 import { expect, test } from "vitest";
+import { connect } from "../support/api.ts";
+import { backupOf, goBack } from "../support/restore.ts";
 import { manualClock } from "../support/server.ts";
 import { eventually, setHidden, visit } from "./visit.ts";
 
@@ -15,6 +17,20 @@ test("the page reconnects after a restart, and misses nothing", async (context) 
   await say("lobby", "later");
   await eventually(texts).toEqual(["before", "after", "later"]);
   await page.getByText("Reconnecting").waitFor({ state: "detached" });
+});
+
+test("a restore is reported, and the page shows what the server has now", async (context) => {
+  const { server, open, say, see, texts } = await visit(context);
+  await say("lobby", "kept");
+  const file = await backupOf(server);
+  await say("lobby", "undone");
+  await open("#r/lobby");
+  await see("undone");
+  await goBack(server, file, async (restored) => {
+    for (const text of ["one", "two"]) await connect(restored).say("lobby", text);
+  });
+  await see("restored or replaced");
+  await eventually(texts).toEqual(["kept", "one", "two"]);
 });
 
 test("history that was dropped unread is reported", async (context) => {

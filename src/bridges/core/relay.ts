@@ -1,4 +1,4 @@
-import type { Landmark } from "../../client/follow.ts";
+import type { Landmark } from "../../client/cursor.ts";
 import type { RoomPage } from "../../client/pages.ts";
 import { roomPlace } from "../../client/paths.ts";
 import type { Message } from "../../client/records.ts";
@@ -28,6 +28,7 @@ interface Cursor {
   seq: number;
   epoch: number;
   generation: number | undefined;
+  timeline: string | undefined;
   last: Landmark | undefined;
 }
 
@@ -111,7 +112,7 @@ export async function relay(
         };
         await persevere(bridge, `to relay ${label}/${seq}`, async () => deliver(delivery));
       }
-      cursor = { seq, epoch, generation, last: landmarkOf(message) };
+      cursor = { seq, epoch, generation, timeline: page?.timeline, last: landmarkOf(message) };
       if (!until?.aborted) cursors.set(room, cursor);
     }
   });
@@ -119,6 +120,6 @@ export async function relay(
 
 const landmarkOf = ({ seq, ts, from }: Message): Landmark => ({ seq, ts, from });
 
-function atHead({ lastSeq, generation, messages: [last] }: RoomPage): Cursor {
-  return { seq: lastSeq, epoch: generation ?? 0, generation, last: last && landmarkOf(last) };
+function atHead({ lastSeq, generation, timeline, messages: [last] }: RoomPage): Cursor {
+  return { seq: lastSeq, epoch: generation ?? 0, generation, timeline, last: last && landmarkOf(last) };
 }

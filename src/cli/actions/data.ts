@@ -43,12 +43,20 @@ export async function backup(input: Input): Promise<void> {
   await print(input, { file, bytes }, `backed up ${formatSize(bytes)} to ${file}`);
 }
 
+const AFTER_RESTORE = [
+  "All that came after the backup is undone. Readers will be told, and new revisions are higher than any before.",
+  "- Revoke, ban, freeze, redact and delete again whatever you had since. The old store's audit log lists it.",
+  "- Tokens issued since no longer work.",
+  "- Signed writes made since can be replayed, until their signer next writes to the same room or note.",
+];
+
 export async function restore(input: Input): Promise<void> {
   const [file = ""] = input.args;
   const root = resolve(embeddedRoot(input));
   const { show, clear } = progressLine();
   await files.restore(file, root, show).finally(clear);
   await print(input, { root }, `restored ${file} to ${root}`);
+  for (const line of AFTER_RESTORE) printNotice(line);
 }
 
 /** Whether `path`, which need not exist yet, is `folder` or below it once links are followed. */

@@ -2,12 +2,14 @@ import { type Filter, isFiltering } from "../../protocol/filter.ts";
 import { isPrivate } from "../../protocol/names.ts";
 import { checkName } from "../../rules/checks.ts";
 import type { Selection } from "../../rules/cursor.ts";
+import { resetFor, rewind } from "../../rules/restore.ts";
 import type { Utf8 } from "../../store/utf8.ts";
 import {
   ignoredCursors,
   ignoredCursorsLine,
   readInteger,
   readLimit,
+  readTimeline,
   readWait,
   wantsJson,
 } from "../advisory.ts";
@@ -45,6 +47,8 @@ class RoomRead {
   readonly #history: History | undefined;
   readonly #json: boolean;
   readonly #ignored: string[];
+  /** The timeline that `since` is from. */
+  readonly #timeline: string;
 
   constructor(call: Call, service: Service) {
     const { query } = call;
@@ -60,9 +64,19 @@ class RoomRead {
     this.#history = readHistory(query, this.selection);
     this.#json = wantsJson(query);
     this.#ignored = ignoredCursors(query, CURSOR_KEYS);
+    this.#timeline = readTimeline(query) ?? service.store.timeline.id;
   }
 
   async select(selection: Selection): Promise<RoomView> {
+    const view = await this.#read(selection);
+    const reset = resetFor(this.#service.store.timeline, this.#timeline);
+    if (!reset || selection.since === undefined) return view;
+    const rewound = await this.#read({ ...selection, since: rewind(view.room, selection.since, reset) });
+    // Without a version, the reply is not shared with readers whose cursors were right.
+    return { ...rewound, reset, version: undefined };
+  }
+
+  async #read(selection: Selection): Promise<RoomView> {
     const { name } = this;
     const history = this.#history;
     const { store } = this.#service;
@@ -82,9 +96,11 @@ class RoomRead {
   }
 
   /** A cursor past the head is pulled back at once, and so is one that has records or their loss to hear of, or more to search. */
-  isQuiet({ records, lost, room, isPartial }: RoomView): boolean {
+  isQuiet({ records, lost, room, isPartial, reset }: RoomView): boolean {
     const { since } = this.selection;
-    return since !== undefined && records.length === 0 && lost === 0 && !isPartial && since <= room.head;
+    return (
+      since !== undefined && records.length === 0 && lost === 0 && !isPartial && !reset && since <= room.head
+    );
   }
 
   reply(view: RoomView): Reply {

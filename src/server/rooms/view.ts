@@ -1,5 +1,6 @@
 import { EVENTS_ROOM, isMailbox } from "../../protocol/names.ts";
 import { formatExpiry } from "../../protocol/record.ts";
+import { type Reset, TIMELINE_PARAMETER } from "../../protocol/timeline.ts";
 import { UNTRUSTED_BANNER } from "../../protocol/wire.ts";
 import type { RoomPage, RoomState } from "../../store/store.ts";
 import type { StoredRecord } from "../../store/stored-record.ts";
@@ -13,6 +14,8 @@ export interface RoomView {
   /** The cursor to pass back as `since`. */
   lastSeq: number;
   lost: number;
+  /** Set if the reader's cursor was from another timeline, and was moved back. */
+  reset?: Reset | undefined;
   /** When reading backwards: the `before` that gives older records, or `null` if there are none. */
   older?: number | null;
   /** Whether only the records that match a filter are shown. */
@@ -63,6 +66,13 @@ export function headerLine({ name, records, lastSeq }: RoomView): string {
   return `# room ${name}  messages ${records.length}  range ${records[0]?.seq ?? "None"}..${lastSeq}\n`;
 }
 
+const RESET_LINES: Record<Reset, string> = {
+  restored:
+    "# reset: the server went back to a backup, so messages may be lost and seqs are used again. These are new\n",
+  replaced:
+    "# reset: the server has other data than your cursor is from, so this starts at its oldest message\n",
+};
+
 /** The lines that say what lies beyond a view, on either side. */
 export function gapLines(view: RoomView, prefix: string): string {
   const { name, lost, older, carried = "" } = view;
@@ -75,7 +85,8 @@ export function gapLines(view: RoomView, prefix: string): string {
     (remaining > 0
       ? `# more: ${remaining} newer; keep following next:, or skip to the newest at ${prefix}/r/${name}\n`
       : "") +
-    (lost > 0 ? `# lost: ${lost} after your cursor had already been dropped\n` : "")
+    (lost > 0 ? `# lost: ${lost} after your cursor had already been dropped\n` : "") +
+    (view.reset ? RESET_LINES[view.reset] : "")
   );
 }
 
@@ -86,7 +97,7 @@ export function renderText(view: RoomView, prefix: string, footers = ""): Utf8 {
   const say = name === EVENTS_ROOM ? "" : `say:  ${prefix}/r/${name}/${action}/<text%20url%20encoded>\n`;
   const lines = records.length > 0 ? messageLines(records) : whyEmpty(view);
   return (`${headerLine(view)}${UNTRUSTED_BANNER}\n\n${lines}\n\n` +
-    `next: ${prefix}/r/${name}?since=${lastSeq}${carried}\n` +
+    `next: ${prefix}/r/${name}?since=${lastSeq}&${TIMELINE_PARAMETER}=${view.room.timeline}${carried}\n` +
     `${say}${gapLines(view, prefix)}${footers}`) as Utf8;
 }
 
@@ -109,6 +120,7 @@ export function renderJson(view: RoomView, members = ""): Utf8 {
     `"head_seq":${room.head},"oldest_seq":${room.oldestSeq <= room.head ? room.oldestSeq : null},` +
     `"remaining":${remainingAfter(view)},"lost":${lost},"expires":${JSON.stringify(formatExpiry(room.expiresAt))}` +
     `${room.exists ? "" : ',"exists":false'}${view.isPartial ? ',"partial":true' : ""}` +
+    `,"timeline":"${room.timeline}"${view.reset ? `,"reset":"${view.reset}"` : ""}` +
     `${older === undefined ? "" : `,"older":${older}`}}\n`) as Utf8;
 }
 

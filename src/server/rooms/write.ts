@@ -127,6 +127,8 @@ async function post(
         head: seq,
         oldestSeq: seq,
         edits: 0,
+        timeline: store.timeline.id,
+        restoredHead: 0,
         expiresAt: Number.POSITIVE_INFINITY,
         exists: true,
       },

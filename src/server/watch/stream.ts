@@ -17,6 +17,9 @@ const RECONNECT_MS = 1000;
 const RECONNECT_WHEN_UNAVAILABLE_MS = 2000;
 const RECONNECT_WITHOUT_SLOT_MS = 10_000;
 
+/** The cursors in the order of the URL, and then their timeline, as in `6.41@k3f9`. */
+const EVENT_ID = /^(\d{1,15}(?:\.\d{1,15})*)(?:@([\w-]{4,64}))?$/;
+
 export const wantsEvents = ({ accept }: IncomingHttpHeaders): boolean =>
   !!accept?.toLowerCase().includes("text/event-stream");
 
@@ -38,16 +41,16 @@ export async function* eventStream(
   watch: Watch,
 ): AsyncGenerator<Utf8> {
   const targets = [...watch.targets.values()];
-  const resumed = String(call.headers["last-event-id"]).split(".");
-  if (resumed.length === targets.length && resumed.every((cursor) => /^\d{1,15}$/.test(cursor))) {
-    for (const [index, target] of targets.entries()) target.cursor = Number(resumed[index]);
-  }
+  const [, cursors, timeline] = EVENT_ID.exec(String(call.headers["last-event-id"])) ?? [];
+  const resumed = cursors?.split(".").map(Number);
+  if (resumed?.length === targets.length) watch.resume(resumed, timeline);
 
-  // A target without a cursor gets one now, so that even a stream with no news yet resumes without loss.
-  await watch.look(watch.topics.filter((topic) => watch.targets.get(topic)?.cursor === undefined));
+  // Even a stream with no news yet must resume without loss.
+  await watch.fixCursors();
   const sent = new Map(targets.map(({ path, cursor }) => [path, cursor]));
+  let sentTimeline = watch.timeline;
   const event = (name: string, data: string): string =>
-    `event: ${name}\nid: ${[...sent.values()].join(".")}\ndata: ${data}\n\n`;
+    `event: ${name}\nid: ${[...sent.values()].join(".")}@${sentTimeline}\ndata: ${data}\n\n`;
 
   const waiter = waiters.hold(call, watch.topics);
   if (typeof waiter === "string") {
@@ -82,7 +85,7 @@ export async function* eventStream(
     const behind = news?.rooms.filter((view) => remainingAfter(view) > 0) ?? [];
     for (const { name } of behind) waiter.wake(name);
     const events = renderEvents(news);
-    if (news || isBeatDue) yield (events || ":\n\n") as Utf8;
+    if (events || isBeatDue) yield (events || ":\n\n") as Utf8;
     isBeatDue = false;
     if (behind.length > 0 || events.length > LARGE_BATCH_BYTES) return true;
     if (news) await nextTurn();
@@ -90,6 +93,20 @@ export async function* eventStream(
   }
 
   function renderEvents(news: News | undefined): string {
+    if (sentTimeline === watch.timeline) return renderRooms(news) + renderNotes(news);
+    // Until every target has been told of the change, ids keep the old timeline, so a reader that is cut off
+    // in between is told again.
+    const resets = (news?.rooms ?? []).filter(({ reset }) => reset);
+    const notices = resets.map(({ name, reset }) =>
+      event("lost", JSON.stringify({ room: name, lost: null, reset })),
+    );
+    const notes = renderNotes(news);
+    sentTimeline = watch.timeline;
+    for (const { name, records, lastSeq, lost } of resets) sent.set(name, lastSeq - records.length - lost);
+    return notices.join("") + notes + event("ready", "{}") + renderRooms(news);
+  }
+
+  function renderRooms(news: News | undefined): string {
     let events = "";
     for (const { name, room, records, lastSeq, lost } of news?.rooms ?? []) {
       if (lost > 0 || records.length === 0) {
@@ -104,6 +121,11 @@ export async function* eventStream(
         );
       }
     }
+    return events;
+  }
+
+  function renderNotes(news: News | undefined): string {
+    let events = "";
     for (const note of news?.notes ?? []) {
       sent.set(`${note.ns}/${note.key}`, note.rev);
       events += event("note", toUtf8(JSON.stringify(note)));

@@ -1,8 +1,10 @@
+import { type Reset, TIMELINE_PARAMETER } from "../../protocol/timeline.ts";
 import { MAX_WATCH_TARGETS, type NoteJson } from "../../protocol/wire.ts";
 import { checkName } from "../../rules/checks.ts";
 import { refuse } from "../../rules/refusals.ts";
+import { resetFor, rewind } from "../../rules/restore.ts";
 import { noteId } from "../../rules/rows.ts";
-import { readInteger, readLimit } from "../advisory.ts";
+import { readInteger, readLimit, readTimeline } from "../advisory.ts";
 import type { Query } from "../http/target.ts";
 import { noteJson, revOf } from "../notes/view.ts";
 import { cutToFit, describePage, type RoomView, renderJson } from "../rooms/view.ts";
@@ -37,12 +39,15 @@ export interface News {
 export class Watch {
   /** By topic, in the order of the URL. */
   readonly targets = new Map<string, Target>();
+  /** The timeline that the cursors are from, as of the last look. */
+  timeline: string;
   readonly #service: Service;
   readonly #limit: number;
   readonly #maxBytes: number;
 
   constructor(query: Query, service: Service) {
     this.#service = service;
+    this.timeline = readTimeline(query) ?? service.store.timeline.id;
     this.#limit = readLimit(query);
     this.#maxBytes = Math.min(MAX_REPLY_BYTES, readInteger(query, "max_bytes") ?? MAX_REPLY_BYTES);
     this.#addTargets("r", query);
@@ -65,35 +70,61 @@ export class Watch {
       [...this.targets.values()]
         .flatMap((target) => (target.list === list ? `${target.path}:${target.cursor}` : []))
         .join();
-    return Object.keys(TARGETS)
-      .flatMap((list) => (entriesOf(list) ? `${list}=${entriesOf(list)}` : []))
-      .join("&");
+    const lists = Object.keys(TARGETS).flatMap((list) =>
+      entriesOf(list) ? `${list}=${entriesOf(list)}` : [],
+    );
+    return [...lists, `${TIMELINE_PARAMETER}=${this.timeline}`].join("&");
+  }
+
+  /** Puts these cursors in place of the URL's, in the same order. */
+  resume(cursors: readonly number[], timeline = this.timeline): void {
+    this.timeline = timeline;
+    for (const [index, target] of [...this.targets.values()].entries()) target.cursor = cursors[index];
+  }
+
+  /** Sets each target that has no cursor to now. */
+  async fixCursors(): Promise<void> {
+    const { store } = this.#service;
+    for (const target of this.targets.values()) {
+      const [name = "", key] = target.path.split("/");
+      target.cursor ??=
+        key === undefined
+          ? (await store.readRoom(name, { limit: 0 })).room.head
+          : revOf(await store.readNote(name, key));
+    }
   }
 
   /** @param waiter is set to wake when the first lease ends, since no commit marks that. */
   async look(topics: readonly string[], waiter?: Waiter): Promise<News | undefined> {
     const { store, clock } = this.#service;
     const news: News = { rooms: [], notes: [] };
-    const changedRooms: [string, Target][] = [];
-    for (const topic of topics) {
+    const changedRooms: [string, Target, Reset | undefined][] = [];
+    const { timeline } = store;
+    // A reply has one timeline for all its cursors, so they move to a new one together.
+    for (const topic of timeline.id === this.timeline ? topics : this.topics) {
       const target = this.targets.get(topic) as Target;
+      const reset = target.cursor === undefined ? undefined : resetFor(timeline, this.timeline);
       if (target.list === "r") {
-        const { head } = (await store.readRoom(topic, { limit: 0 })).room;
-        target.cursor ??= head;
-        if (target.cursor !== head) changedRooms.push([topic, target]);
+        const { room } = await store.readRoom(topic, { limit: 0 });
+        target.cursor ??= room.head;
+        if (reset) target.cursor = rewind(room, target.cursor, reset);
+        if (reset || target.cursor !== room.head) changedRooms.push([topic, target, reset]);
         continue;
       }
       const [ns = "", key = ""] = target.path.split("/");
       const read = await store.readNote(ns, key);
-      if ((target.cursor ?? revOf(read)) !== revOf(read)) news.notes.push(noteJson(ns, key, read));
+      // Another store can have another value at the same revision.
+      if (reset === "replaced" || (target.cursor ?? revOf(read)) !== revOf(read))
+        news.notes.push(noteJson(ns, key, read));
       target.cursor = revOf(read);
       target.expiresAt = read?.note.expiresAt;
     }
-    for (const [name, target] of changedRooms) {
+    this.timeline = timeline.id;
+    for (const [name, target, reset] of changedRooms) {
       const page = await store.readRoom(name, { since: target.cursor, limit: this.#limit });
       const share = this.#maxBytes / changedRooms.length;
       const view = cutToFit(
-        describePage(name, page, target.cursor),
+        { ...describePage(name, page, target.cursor), reset },
         true,
         (cut) => renderJson(cut).length <= share,
       );

@@ -3,6 +3,7 @@ import type { Logger } from "pino";
 import { isLoopback } from "../../protocol/hosts.ts";
 import { type Refusal, refuse } from "../../rules/refusals.ts";
 import { StartupError } from "../store.ts";
+import { noticeRestore } from "./restore.ts";
 
 const POOL_SIZE = 10;
 const CONNECT_TIMEOUT_MS = 3000;
@@ -73,9 +74,15 @@ export class Database {
       );
     }
     this.#logger = logger;
-    this.#pool = new pg.Pool({ ...this.#config, max: POOL_SIZE, pipeline: true });
-    // A broken connection also fails the query that uses it, or is dropped if it was idle.
-    this.#pool.on("error", () => {}).on("connect", (client) => client.on("error", () => {}));
+    // A new connection may lead to a restored copy, and no write may land there before that is noticed.
+    // A patient job can run before there is a schema, so `prepareSchema` looks for it.
+    const onConnect = (client: pg.ClientBase): unknown => {
+      // A broken connection also fails the query that uses it, or is dropped if it was idle.
+      client.on("error", () => {});
+      return patient || noticeRestore(client);
+    };
+    this.#pool = new pg.Pool({ ...this.#config, max: POOL_SIZE, pipeline: true, onConnect });
+    this.#pool.on("error", () => {});
   }
 
   newClient(): pg.Client {

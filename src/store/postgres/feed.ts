@@ -3,6 +3,7 @@ import { type Commit, EVERYTHING } from "../engine.ts";
 import { coalesce } from "./coalesce.ts";
 import { type LoggedCommit, restoreRecords } from "./commit-log.ts";
 import { type Database, unavailable } from "./database.ts";
+import { noticeRestore } from "./restore.ts";
 import { COMMIT_CHANNEL } from "./save.ts";
 import { MIGRATIONS, NewerFormat } from "./schema.ts";
 
@@ -106,8 +107,11 @@ export class Feed {
     >(sql, values, true);
     // This also makes the server unready, so that the balancer turns to the newer ones.
     if (format !== MIGRATIONS.length) throw unavailable(new NewerFormat());
-    if (wasCutOff || commits.length !== version - this.version) await this.#tell(EVERYTHING);
-    else {
+    if (wasCutOff || commits.length !== version - this.version) {
+      // A dump can also be restored in place, while the connections stay open.
+      await this.#database.orRefuse(this.#database.withSession(noticeRestore));
+      await this.#tell(EVERYTHING);
+    } else {
       await restoreRecords(this.#database, commits);
       for (const commit of commits) await this.#tell(commit);
     }

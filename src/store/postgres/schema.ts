@@ -1,6 +1,7 @@
 import { randomBytes } from "node:crypto";
 import { StartupError } from "../store.ts";
 import { causeOf, type Database, type Session, UNLESS_FROZEN } from "./database.ts";
+import { noticeRestore } from "./restore.ts";
 
 /** "TCOR", as the key of the lock under which one server at a time migrates. */
 const MIGRATION_LOCK = 0x54434f52;
@@ -99,7 +100,10 @@ export const MIGRATIONS: readonly string[] = [
   SET LOCAL search_path = technocore;
   UPDATE state SET totals = (totals::jsonb - 'gaps')::text;
 
-  ALTER TABLE rooms ADD COLUMN policy_due_at bigint;
+  -- Where the store was last served, by which a restore is noticed.
+  ALTER TABLE state ADD COLUMN origin text;
+
+  ALTER TABLE rooms ADD COLUMN policy_due_at bigint, ADD COLUMN restored_head bigint NOT NULL DEFAULT 0;
   UPDATE rooms SET policy_due_at = 0 WHERE key IN (SELECT key FROM policies);
   CREATE INDEX ON rooms (policy_due_at) WHERE policy_due_at IS NOT NULL;
   `,
@@ -125,6 +129,7 @@ export async function prepareSchema(database: Database): Promise<void> {
       if (format < MIGRATIONS.length)
         await session.query("UPDATE technocore.state SET format = $1", [MIGRATIONS.length]);
       await session.query("COMMIT");
+      await noticeRestore(session);
     });
   } catch (error) {
     throw explainStartup(error, database.name);

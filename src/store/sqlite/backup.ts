@@ -4,8 +4,12 @@ import { link, mkdir, open, readdir, rename, rm, stat } from "node:fs/promises";
 import { dirname, join, resolve } from "node:path";
 import { pipeline } from "node:stream/promises";
 import Sqlite from "better-sqlite3";
+import { totalsAfterRestore } from "../../rules/restore.ts";
+import { newGenerationSql } from "../restore.ts";
 import { type Progress, StartupError } from "../store.ts";
-import { checkFormat, DATABASE_FILE } from "./data-directory.ts";
+import { checkFormat, connect, DATABASE_FILE } from "./data-directory.ts";
+import { totalsReader } from "./row-table.ts";
+import { migrate } from "./schema.ts";
 
 // A backup is the database, then a mark and the SHA-256 of the database. SQLite ignores what follows
 // its last page, so its own tools open a backup too. Its own checks would miss a changed letter.
@@ -89,13 +93,25 @@ export async function restore(file: string, root: string, progress: Progress): P
     if (!hash.digest().equals(trailer.subarray(MARK.length))) {
       throw new StartupError(`${file} is damaged: its checksum does not match. Nothing was restored.`);
     }
-    const db = new Sqlite(partial, { readonly: true });
+    const db = connect(partial);
     try {
       checkFormat(db, file);
+      migrate(db);
+      beginTimeline(db);
     } finally {
       db.close();
     }
   });
+}
+
+/** Makes sure that no cursor, generation or revision from after the backup means something else from now on. */
+function beginTimeline(db: Sqlite.Database): void {
+  const seed = db.prepare<[], string>("SELECT value FROM singletons WHERE key = 'server-seed'").pluck().get();
+  const totals = totalsAfterRestore(totalsReader(db)(), Buffer.from(seed ?? "", "hex"), Date.now());
+  db.transaction(() => {
+    db.exec(newGenerationSql("main", totals.restore));
+    db.prepare("UPDATE singletons SET value = ? WHERE key = 'totals'").run(JSON.stringify(totals));
+  })();
 }
 
 async function* readWithProgress(

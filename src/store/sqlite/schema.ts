@@ -118,6 +118,7 @@ export const MIGRATIONS: readonly string[] = [
   INSERT OR IGNORE INTO singletons SELECT 'unwiped-expiry-at', '0' FROM rooms WHERE key LIKE 'e-%' OR key LIKE '%-e-%' LIMIT 1;
 
   ALTER TABLE rooms ADD COLUMN policy_due_at INTEGER;
+  ALTER TABLE rooms ADD COLUMN restored_head INTEGER NOT NULL DEFAULT 0;
   UPDATE rooms SET policy_due_at = 0 WHERE key IN (SELECT key FROM policies);
   CREATE INDEX rooms_by_policy_due ON rooms (policy_due_at) WHERE policy_due_at IS NOT NULL;
   `,

@@ -91,6 +91,11 @@ export function LogView({ log, state, isFiltered, firstUnread, actions }: Props)
         {lost > 0 && end === messages.length && <Lost count={lost} />}
         {loaded && !live && <p class="edge">Loading later messages…</p>}
       </Scroller>
+      {state.wasReset && (
+        <p class="notice" role="alert">
+          The server's data was restored or replaced, so messages may be lost. This is what it has now.
+        </p>
+      )}
       {target && !bySeq.has(target.seq) && (
         <p class="notice" role="alert">
           Message #{target.seq} {target.seq > state.head ? "has not been written." : "is no longer stored."}

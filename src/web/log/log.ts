@@ -32,6 +32,8 @@ export interface LogState {
   target?: { seq: number } | undefined;
   /** Messages that were dropped unread, with none after them yet. */
   lost: number;
+  /** Whether the server's data went back or was replaced while the room was open. */
+  wasReset: boolean;
   head: number;
   oldest: number | null;
 }
@@ -43,6 +45,7 @@ const EMPTY: LogState = {
   cursor: 0,
   live: false,
   lost: 0,
+  wasReset: false,
   head: 0,
   oldest: null,
 };
@@ -64,6 +67,8 @@ export class Log extends Cell<LogState> {
   #stretch = new AbortController();
   #listening = new AbortController();
   #isPaging = false;
+  /** The timeline that the stretch is from. */
+  #timeline: string | undefined;
 
   constructor(room: string, filter: Filter) {
     super(EMPTY);
@@ -115,7 +120,7 @@ export class Log extends Cell<LogState> {
     return (messages[index] ?? messages.at(-1))?.seq;
   }
 
-  #read(selection: Record<string, number | undefined>, signal: AbortSignal): Promise<RoomViewJson> {
+  #read(selection: Record<string, number | string | undefined>, signal: AbortSignal): Promise<RoomViewJson> {
     const { q, from, signed, re } = this.#filter;
     const filter = { q: q || undefined, from, signed: signed ? 1 : undefined, re };
     return requestJson(`r/${this.#room}`, { query: { limit: MAX_LIMIT, ...selection, ...filter }, signal });
@@ -135,7 +140,18 @@ export class Log extends Cell<LogState> {
       const hasOlder = view.older === undefined ? (first ?? 0) > (oldest ?? 0) : view.older !== null;
       const place = seq ? { heldAt: cursor, target: { seq } } : {};
       this.#isPaging = false;
-      this.set({ ...EMPTY, loaded: true, messages, hasOlder, cursor, head, oldest, ...place });
+      this.#timeline = view.timeline;
+      this.set({
+        ...EMPTY,
+        wasReset: this.value.wasReset,
+        loaded: true,
+        messages,
+        hasOlder,
+        cursor,
+        head,
+        oldest,
+        ...place,
+      });
       if (cursor >= head) this.#listen();
       return "done";
     });
@@ -166,7 +182,8 @@ export class Log extends Cell<LogState> {
   }
 
   async #readNewer(signal: AbortSignal): Promise<void> {
-    const view = await this.#read({ since: this.value.cursor }, signal);
+    const view = await this.#read({ since: this.value.cursor, tl: this.#timeline }, signal);
+    if (view.reset) return this.#startOver();
     this.#append(view);
     if (view.remaining === 0) this.#listen();
   }
@@ -175,14 +192,20 @@ export class Log extends Cell<LogState> {
     this.#listening = new AbortController();
     this.#change({ live: true });
     void follow(this.#livePace, this.#listening.signal, async ({ wait, signal }) => {
-      const view = await this.#read({ since: this.value.cursor, wait }, signal);
+      const view = await this.#read({ since: this.value.cursor, tl: this.#timeline, wait }, signal);
       const { cursor, heldAt, messages } = this.value;
       const isFarBehind = view.remaining > MOST_BEHIND;
       // A head below the cursor means that the server has lost its data, and its numbers start again.
-      if (view.head_seq < cursor || (isFarBehind && heldAt === undefined)) this.#load(this.#livePace);
+      if (view.reset || view.head_seq < cursor) this.#startOver();
+      else if (isFarBehind && heldAt === undefined) this.#load(this.#livePace);
       else if (heldAt !== undefined && (isFarBehind || messages.length >= MOST_LOADED)) this.#stopListening();
       else this.#append(view);
     });
+  }
+
+  #startOver(): void {
+    this.#change({ wasReset: true });
+    this.#load(this.#livePace);
   }
 
   #stopListening(): void {
