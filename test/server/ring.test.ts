@@ -1,7 +1,10 @@
-import { describe, expect, it } from "vitest";
+import { spawn } from "node:child_process";
+import { once } from "node:events";
+import { describe, expect, it, onTestFinished } from "vitest";
 import { largestText, range } from "../support/api.ts";
 import { expectOk, expectRefusal, footer, seqsOf } from "../support/expectations.ts";
 import { collect, open } from "../support/http.ts";
+import { requireProgram } from "../support/programs.ts";
 import { startScenario } from "../support/scenario.ts";
 
 const RING = 20_000;
@@ -102,4 +105,19 @@ it("ends a slow export where it began, unless a trim overtakes it: then the conn
   await api.fill("room", RECORDS, largestText);
   await server.upkeep();
   await expect(collect(overtaken)).rejects.toMatchObject({ code: "ECONNRESET" });
+});
+
+it("cuts an export in a way that is an error in HTTP/1.0 too, where a close would end a whole reply", async (context) => {
+  const [RECORDS, CURL_RECEIVE_ERROR] = [480, 56];
+  const program = requireProgram(context, "curl");
+  const { api, server } = await startScenario({ maxRoomBytes: 8 * 2 ** 20, dupeFilterSeconds: 0 });
+  await api.fill("room", RECORDS, largestText);
+  const curl = spawn(program, ["--http1.0", "--silent", "--noproxy", "*", `${api.url}/r/room/export`]);
+  onTestFinished(() => void curl.kill());
+  const exited = once(curl, "exit");
+  await once(curl.stdout, "readable");
+  await api.fill("room", RECORDS, largestText);
+  await server.upkeep();
+  curl.stdout.resume();
+  expect((await exited)[0]).toBe(CURL_RECEIVE_ERROR);
 });

@@ -2,7 +2,7 @@ import type { IncomingMessage, ServerResponse } from "node:http";
 import { pipeline } from "node:stream/promises";
 import type { Utf8 } from "../../store/utf8.ts";
 import type { Settings } from "../settings.ts";
-import { Backlog } from "./backlog.ts";
+import { Backlog, reset } from "./backlog.ts";
 import {
   chooseEncoding,
   compress,
@@ -89,13 +89,18 @@ export class Sender {
   /** If the source fails, the connection is cut before the last chunk, so the body never looks whole. */
   async #stream(response: ServerResponse, chunks: AsyncIterable<Utf8>, encoding?: Encoding): Promise<void> {
     if (response.req.method === "HEAD") return void response.end();
-    response.setTimeout(STALLED_READER_MS);
+    response.setTimeout(STALLED_READER_MS, () => reset(response));
     const backlog = this.#backlog;
     const buffers = (async function* (): AsyncGenerator<Buffer> {
-      for await (const chunk of chunks) {
-        backlog.hold(response, COPIES.ofChunk * chunk.length);
-        yield Buffer.from(chunk, "latin1");
-        backlog.release(response);
+      try {
+        for await (const chunk of chunks) {
+          backlog.hold(response, COPIES.ofChunk * chunk.length);
+          yield Buffer.from(chunk, "latin1");
+          backlog.release(response);
+        }
+      } catch (error) {
+        reset(response);
+        throw error;
       }
     })();
     try {
