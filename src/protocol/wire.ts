@@ -52,6 +52,8 @@ export interface NoteJson {
   rev: number;
   ts?: string;
   expires?: string | null;
+  /** `expires` comes from a `ttl`, which a write without one would clear. */
+  has_ttl?: true;
   untrusted?: true;
   did?: string;
   nonce?: string;

@@ -31,6 +31,27 @@ test("a note is created, followed and deleted", async (context) => {
   await see("does not exist yet");
 });
 
+test("saving a lease keeps its ttl, and gives none to another note", async (context) => {
+  const { open, post, read, field, button } = await visit(context);
+  await post("/kv/jobs/leased?ttl=600", { value: "held" });
+  await post("/kv/jobs/plain", { value: "held" });
+  for (const [key, value] of [
+    ["leased", "once"],
+    ["leased", "twice"],
+    ["plain", "once"],
+  ]) {
+    const before = (await read(`/kv/jobs/${key}`)).value;
+    await open(`#kv/jobs/${key}`);
+    await eventually(() => field("Value").inputValue()).toBe(before);
+    await field("Value").fill(value);
+    await button("Save").click();
+    await eventually(async () => (await read(`/kv/jobs/${key}`)).value).toBe(value);
+  }
+  const { ts, expires, has_ttl } = await read("/kv/jobs/leased");
+  expect([has_ttl, Date.parse(expires) - Date.parse(ts)]).toEqual([true, 600_000]);
+  expect(await read("/kv/jobs/plain")).not.toHaveProperty("has_ttl");
+});
+
 test("an edit never overwrites a change that the person has not seen", async (context) => {
   const { page, open, post, read, field, button, see } = await visit(context);
   await post("/kv/plans/today", { value: "original" });

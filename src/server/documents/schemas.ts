@@ -142,6 +142,7 @@ export const SCHEMAS = {
     {
       ts: timestamp,
       expires: orNull(timestamp),
+      has_ttl: { const: true },
       untrusted: { const: true },
       ...signed,
       wait_held: waitHeld,

@@ -9,7 +9,8 @@ export function noteJson(ns: string, key: string, read: ReadNote | undefined): N
   if (!read) return { ns, key, rev: 0, value: null };
   const { value, rev, writtenAt } = read.note;
   const times = { ts: formatTimestamp(writtenAt), expires: formatExpiry(read.goesAt) };
-  return { ns, key, value, rev, ...times, untrusted: true, ...signatureOf(read.note) };
+  const lifetime = read.note.expiresAt !== null && { has_ttl: true as const };
+  return { ns, key, value, rev, ...times, ...lifetime, untrusted: true, ...signatureOf(read.note) };
 }
 
 export function metaLine(rev: number, goesAt: number): string {

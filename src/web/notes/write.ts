@@ -9,13 +9,22 @@ import { writeSigned } from "../identity/signed-write.ts";
 /** Refusals that the right key's signature would lift. */
 const WANTS_SIGNATURE = ["signed-note", "claim-unsigned", "already-owned", "not-owner"];
 
+/** A write without a `ttl` would make a lease last for ever. Both times are the server's, so this clock is not used. */
+function ttlOf({ has_ttl, ts = "", expires }: NoteJson): number | undefined {
+  return has_ttl && expires
+    ? Math.max(1, Math.round((Date.parse(expires) - Date.parse(ts)) / 1000))
+    : undefined;
+}
+
 /** Writes only if the note is still at the revision of `base`. @returns the note as it is then. */
 export async function replaceNote(base: NoteJson, text: string, signer?: Identity): Promise<NoteJson> {
   const { ns, key, rev } = base;
   const value = sweepSingleLine(text);
+  const ttl = ttlOf(base);
   const send = async (signature?: Signature): Promise<NoteJson> => {
-    const request = { query: { if_rev: rev }, body: { value, ...signature } };
-    return { ...(await requestJson<NoteJson>(`kv/${ns}/${key}`, request)), value, ...signature };
+    const request = { query: { if_rev: rev, ttl }, body: { value, ...signature } };
+    const written = await requestJson<NoteJson>(`kv/${ns}/${key}`, request);
+    return { ...written, value, has_ttl: base.has_ttl, ...signature };
   };
   if (signer) return writeSigned(signer, (nonce) => notePayload(ns, key, nonce, value), send);
   try {
