@@ -293,7 +293,7 @@ export const COMMANDS: readonly CommandSpec[] = [
     "bridge matrix",
     "carry rooms to and from Matrix, as an application service",
     ["rooms", "homeserver", "domain", "invite", ...LISTENING],
-    "bridge matrix --rooms lobby --homeserver http://127.0.0.1:8008 --domain example.org",
+    "bridge matrix --rooms lobby --homeserver http://127.0.0.1:8008 --domain example.org --invite @ann:example.org",
     action("bridge", "matrix"),
   ),
   command(
