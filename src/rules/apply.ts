@@ -2,11 +2,19 @@ import { administer } from "./admin.ts";
 import type { Command, Outcome, ResultOf } from "./commands.ts";
 import type { Draft } from "./draft.ts";
 import { importItems } from "./import.ts";
+import { dropSlice } from "./large-rooms.ts";
 import { deleteNote, setNote } from "./note-commands.ts";
 import { Refusal } from "./refusals.ts";
 import { say } from "./say.ts";
 
-const RULES = { say, set: setNote, delete: deleteNote, admin: administer, import: importItems };
+const RULES = {
+  say,
+  set: setNote,
+  delete: deleteNote,
+  admin: administer,
+  import: importItems,
+  "drop-slice": dropSlice,
+};
 
 /** Runs one command against a batch's draft. A refused command changes nothing. */
 export function apply(draft: Draft, command: Command): Outcome {

@@ -1,6 +1,7 @@
 import type { Signature } from "../protocol/signing.ts";
 import type { Administer, Administered } from "./admin.ts";
 import type { Import, Imported } from "./import.ts";
+import type { DropSlice } from "./large-rooms.ts";
 import type { RefusalData } from "./refusals.ts";
 
 // Texts and values arrive swept, and signatures verified. Everything else is checked by the rules,
@@ -61,7 +62,7 @@ export interface NoteSet {
   goesAt: number;
 }
 
-export type Command = Say | SetNote | DeleteNote | Administer | Import;
+export type Command = Say | SetNote | DeleteNote | Administer | Import | DropSlice;
 
 export type ResultOf<C extends Command> = {
   say: Said;
@@ -69,6 +70,7 @@ export type ResultOf<C extends Command> = {
   delete: number;
   admin: Administered;
   import: Imported;
+  "drop-slice": number;
 }[C["kind"]];
 
 export type Outcome = { result: ResultOf<Command> } | { refusal: RefusalData };

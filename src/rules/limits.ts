@@ -4,6 +4,9 @@ export type Profile = (typeof PROFILES)[number];
 /** Stands for a budget or cap that is turned off. Clients divide by these figures, so it cannot be 0 or infinite. */
 export const NO_LIMIT = 1e15;
 
+/** Writes wait for a transaction, so none drops much more than this many bytes of records. */
+export const BYTES_PER_SLICE = 1024 * 1024;
+
 /** The settings that the rules read. A retention time of 0 means for ever. */
 export interface Limits {
   profile: Profile;

@@ -10,7 +10,8 @@ export function rememberSettings({ totals, limits, now }: Draft): void {
   const isShortened = before
     ? RETENTION_SETTINGS.some((name) => retentionMs(limits[name]) < retentionMs(before[name]))
     : totals.aliveAt !== null;
-  if (isShortened) totals.graceFrom = now;
+  // After a small step back of the clock, the period that is under way must not end sooner.
+  if (isShortened) totals.graceFrom = Math.max(totals.graceFrom, now);
   if (REMEMBERED_SETTINGS.every((name) => limits[name] === before?.[name])) return;
   const entries = REMEMBERED_SETTINGS.map((name) => [name, limits[name]]);
   totals.settings = Object.fromEntries(entries) as RememberedSettings;

@@ -4,7 +4,7 @@ import type { Signature } from "../protocol/signing.ts";
 import type { Said } from "./commands.ts";
 import type { Draft } from "./draft.ts";
 import { CLOCK_TOLERANCE_MS } from "./grace.ts";
-import { type Limits, retentionMs } from "./limits.ts";
+import { BYTES_PER_SLICE, type Limits, retentionMs } from "./limits.ts";
 import type { NewRecord, Policy, RecordSize, Room, Totals } from "./rows.ts";
 
 // How a room is born, grows, shrinks and goes. Who may cause that is decided elsewhere.
@@ -13,13 +13,15 @@ import type { NewRecord, Policy, RecordSize, Room, Totals } from "./rows.ts";
 export const MAX_ROOM_ID = 2 ** 63 / (MAX_SEQ + 1) - 1;
 const MAX_TRIM_STEP_BYTES = 64 * 1024;
 const SIZE_CLASSES_PER_DOUBLING = 8;
+/** The `policyDueAt` of a room that a write has left larger than its ring. Upkeep trims the rest at once. */
+export const TRIM_UNFINISHED = 0;
 
 /** How long a room lives after its last write. A frozen one stays, since nobody could write to keep it. */
 export function roomLifetimeMs(lone: boolean, limits: Limits, policy?: Policy): number {
   if (policy?.frozen) return Number.POSITIVE_INFINITY;
   if (typeof policy?.idleSeconds === "number") return retentionMs(policy.idleSeconds);
   const idleMs = retentionMs(limits.idleSeconds);
-  return lone && limits.idleSeconds > 0 ? Math.min(idleMs, retentionMs(limits.stillbornSeconds)) : idleMs;
+  return lone ? Math.min(idleMs, retentionMs(limits.stillbornSeconds)) : idleMs;
 }
 
 /** Adds a record, creating the room if need be, and keeps the room within its ring. */
@@ -45,7 +47,10 @@ export function appendRecord(
   const agesFrom = at - draft.now > CLOCK_TOLERANCE_MS ? draft.now : at;
   const grown = growRoom(draft, name, room, { seq, at: agesFrom, bytes: Buffer.byteLength(line) + 1, line });
   const ringBytes = draft.policies.get(name)?.maxBytes ?? draft.limits.maxRoomBytes;
-  if (grown.bytes > ringBytes) shrinkRoom(draft, name, grown, ringBytes);
+  // A room can be far over a ring that was made smaller. Such a trim, and its memory, is too much for a write.
+  if (room.bytes > ringBytes + BYTES_PER_SLICE)
+    draft.rooms.set(name, { ...grown, policyDueAt: TRIM_UNFINISHED });
+  else if (grown.bytes > ringBytes) shrinkRoom(draft, name, grown, ringBytes);
   return { seq, generation: room.generation, at, effect: existing ? "appended" : "created" };
 }
 

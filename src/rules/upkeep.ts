@@ -1,17 +1,17 @@
 import { ROOM_NONCE } from "../protocol/names.ts";
 import type { Draft, DraftTable } from "./draft.ts";
 import { CLOCK_TOLERANCE_MS, endOfLifetime, expiryCutoff } from "./grace.ts";
-import { retentionMs, trimsWhenFull } from "./limits.ts";
+import { dropSlice, slicesToDrop } from "./large-rooms.ts";
+import { BYTES_PER_SLICE, retentionMs, trimsWhenFull } from "./limits.ts";
 import { noteGoesAt, ROOM_NOTES, removeNote } from "./notes.ts";
 import { ownerOf, ownershipScope } from "./ownership.ts";
-import { dropOldest, reapRoom, roomLifetimeMs, shrinkRoom } from "./rooms.ts";
+import { dropOldest, reapRoom, roomLifetimeMs, shrinkRoom, TRIM_UNFINISHED } from "./rooms.ts";
 import { type Filed, parseNoteId, type Room } from "./rows.ts";
 import { DAY_MS } from "./token-bucket.ts";
 import { WRITE_ID_MS } from "./write-ids.ts";
 
-// Writes wait while a slice runs, so each task of a slice stops at these bounds.
+// Writes wait while a slice runs, so each task of a slice stops at this bound, or at `BYTES_PER_SLICE`.
 const ROWS_PER_SLICE = 256;
-const BYTES_PER_SLICE = 1024 * 1024;
 
 export interface UpkeepReport {
   /** Whether the slice found work. If so, there may be more. */
@@ -82,6 +82,7 @@ function reapIdleRooms(draft: Draft, lone: boolean): boolean {
           filedAt: room.writtenAt > until ? room.writtenAt : draft.now,
         });
       }
+      if (slicesToDrop(room) > 0) return void dropSlice(draft, { room: name });
       reapRoom(draft, name, room);
       const wentEarly =
         roomLifetimeMs(lone, draft.limits, policy) < roomLifetimeMs(false, draft.limits, policy);
@@ -90,7 +91,10 @@ function reapIdleRooms(draft: Draft, lone: boolean): boolean {
   );
 }
 
-/** A policy can end a room before the index would bring it up, or shrink one that nobody writes to. */
+/**
+ * A policy can end a room before the index would bring it up, or shrink one that nobody writes to.
+ * This also finishes a trim that was too large for the write that began it.
+ */
 function applyPolicies(draft: Draft): boolean {
   const { source, totals, now } = draft;
   // A room is put off by a day at most, so one that is further ahead was dated by a clock that was wrong.
@@ -100,10 +104,13 @@ function applyPolicies(draft: Draft): boolean {
   ];
   return visitRooms(draft, names, (name, room) => {
     const policy = draft.policies.get(name);
-    if (!policy || policy.frozen) return draft.rooms.set(name, { ...room, policyDueAt: null });
-    const idleAt = endOfLifetime(totals, room.writtenAt, retentionMs(policy.idleSeconds ?? 0));
-    const maxBytes = policy.maxBytes ?? room.bytes;
+    if (policy?.frozen) return draft.rooms.set(name, { ...room, policyDueAt: null });
+    const idleAt = endOfLifetime(totals, room.writtenAt, retentionMs(policy?.idleSeconds ?? 0));
+    // The server's own ring only applies to a room once it is written.
+    const isBeingTrimmed = room.policyDueAt === TRIM_UNFINISHED;
+    const maxBytes = policy?.maxBytes ?? (isBeingTrimmed ? draft.limits.maxRoomBytes : room.bytes);
     if (idleAt <= now) {
+      if (slicesToDrop(room) > 0) return void dropSlice(draft, { room: name });
       reapRoom(draft, name, room);
       totals.reapedIdle++;
     } else if (room.sizeClass > 0 && room.bytes > maxBytes) {

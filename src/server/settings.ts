@@ -282,6 +282,8 @@ export function resolveSettings(given: Partial<Settings>): Settings {
   // Every room can have a topic, an owner and an allow-list, so the note caps follow the room cap.
   if (given.maxNotesPerNs === undefined) settings.maxNotesPerNs = settings.maxRooms;
   if (given.maxNotesTotal === undefined) settings.maxNotesTotal = NOTES_PER_ROOM * settings.maxRooms;
-  settings.stillbornSeconds = Math.min(settings.stillbornSeconds, settings.idleSeconds);
+  // Turning the idle time off keeps every room. A team's default of never must not cancel a setting that is given.
+  if (settings.idleSeconds > 0 || given.idleSeconds !== undefined)
+    settings.stillbornSeconds = Math.min(settings.stillbornSeconds, settings.idleSeconds);
   return settings;
 }

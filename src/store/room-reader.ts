@@ -106,11 +106,19 @@ export class RoomReader {
 
   /** Expired records are hidden from their very moment, however late upkeep deletes them. */
   async #withoutExpired(room: Room): Promise<Room> {
-    const oldest = await this.#queries.firstAfter(
-      room.id,
-      { first: room.oldestSeq, last: room.head },
-      this.#expiredUntil(),
-    );
+    const until = this.#expiredUntil();
+    const left = { first: room.oldestSeq, last: room.head };
+    // The answer is nearly always at the start. After a stop it can be far into a large room, so this bisects.
+    for (
+      let first = left.first;
+      left.last - left.first > 2 * CHUNK_RECORDS;
+      first = Math.floor((left.first + left.last) / 2)
+    ) {
+      const live = await this.#queries.firstAfter(room.id, { first, last: first + CHUNK_RECORDS - 1 }, until);
+      if (live) left.last = live.seq;
+      else left.first = first + CHUNK_RECORDS;
+    }
+    const oldest = await this.#queries.firstAfter(room.id, left, until);
     return { ...room, oldestSeq: oldest?.seq ?? room.head + 1, expiringSince: oldest?.at ?? null };
   }
 

@@ -51,7 +51,7 @@ export class WriteQueue {
     return new Promise((resolve, reject) => {
       const queued = { command, client, resolve, reject } as Queued;
       // These change what is already saved, so they get a draft of their own.
-      if (command.kind === "admin" || command.kind === "import")
+      if (command.kind === "admin" || command.kind === "import" || command.kind === "drop-slice")
         return void this.between(() => this.#commitAll([queued]));
       this.#writes.push(queued);
       this.#queuedChars += charsOf(command);

@@ -28,6 +28,8 @@ test.each([
   ],
   [{ CHAT_PROFILE: "public", CHAT_IDLE_SECONDS: "60" }, { stillbornSeconds: 60 }],
   [{ CHAT_IDLE_SECONDS: "60" }, { stillbornSeconds: 0 }],
+  [{ CHAT_STILLBORN_SECONDS: "60" }, { idleSeconds: 0, stillbornSeconds: 60 }],
+  [{ CHAT_PROFILE: "public", CHAT_IDLE_SECONDS: "0" }, { stillbornSeconds: 0 }],
   [{ "\ufeffCHAT_ACCESS": "token\r" }, { access: "token" }],
   [{ "chat_access ": "TOKEN" }, { access: "token" }],
   [{ "export CHAT_ACCESS": "token" }, { access: "token" }],

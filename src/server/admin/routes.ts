@@ -111,6 +111,15 @@ async function createToken(call: Call, { store }: Service): Promise<object> {
   return { name: given.name, token: secret };
 }
 
+async function deleteRoom(call: Call, { store }: Service): Promise<object> {
+  const args = parseArguments(await call.readBody(), inRoom);
+  // The count falls at every step, so that writers who keep filling the room cannot put off its end.
+  let slicesLeft = Number.POSITIVE_INFINITY;
+  while (slicesLeft > 0)
+    slicesLeft = Math.min(slicesLeft - 1, await store.write({ kind: "drop-slice", room: args.room }));
+  return { ...args, ...(await store.write({ kind: "admin", action: "delete-room", args })) };
+}
+
 async function listControls(_: Call, { store }: Service): Promise<ControlsJson> {
   const { tokens, bans, policies } = store.controls;
   return {
@@ -153,7 +162,7 @@ export const ADMIN_ROUTES: Route[] = [
   action("redact", "{room, seq}, or {records} with a list of them", (body) =>
     "records" in body ? recordList : recordId,
   ),
-  action("delete-room", "{room}", inRoom),
+  route("POST", "delete-room", "{room}", deleteRoom),
   action("delete-note", "{ns, key}", z.strictObject({ ns: name, key: name })),
   action("freeze", "{room}", inRoom),
   action("unfreeze", "{room}", inRoom),
