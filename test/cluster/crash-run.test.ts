@@ -15,7 +15,7 @@ needsPostgres();
 
 const SEED = Number(process.env.TECHNOCORE_TEST_SEED ?? 1);
 const ROOMS = ["one", "two"];
-const FAULTS = ["node", "database", "connections", "node", "both", "database"];
+const FAULTS = { public: ["node", "database", "connections"], team: ["both", "connections", "database"] };
 const BACK_OFF_MS = 20;
 
 /** Callers that keep three nodes busy, and the history of all that they sent and got. */
@@ -125,55 +125,61 @@ function checkCounter(history, total) {
   expect(total).toBeLessThanOrEqual(won.length + counts.filter(isUnsure).length);
 }
 
-test(`no acknowledged write is lost, repeated or out of order as nodes die and the database crashes (seed ${SEED})`, {
-  timeout: 180_000,
-}, async () => {
-  const cluster = await ownCluster();
-  const { databaseUrl } = cluster;
-  // A crash would lose the last commits of a node that went along with this.
-  await sql(databaseUrl, "ALTER DATABASE postgres SET synchronous_commit = off");
-  const nodes = await Promise.all(range(1, 3).map(() => spawnNode(databaseUrl)));
-  await nodes[0].put("run", "counter", "0");
+test.for(Object.keys(FAULTS))(
+  `no acknowledged write is lost, repeated or out of order as nodes die and the database crashes, as %s (seed ${SEED})`,
+  {
+    timeout: 180_000,
+  },
+  async (profile) => {
+    const cluster = await ownCluster();
+    const { databaseUrl } = cluster;
+    // A crash would lose the last commits of a node that went along with this.
+    await sql(databaseUrl, "ALTER DATABASE postgres SET synchronous_commit = off");
+    const variables =
+      profile === "team" ? { CHAT_PROFILE: profile, CHAT_RATE_READ: "0", CHAT_RATE_WRITE: "0" } : {};
+    const nodes = await Promise.all(range(1, 3).map(() => spawnNode(databaseUrl, variables)));
+    await nodes[0].put("run", "counter", "0");
 
-  const { history, stop } = startLoad(nodes);
-  onTestFailed(() => {
-    const path = join(tmpdir(), `technocore-crash-run-${SEED}.json`);
-    writeFileSync(path, JSON.stringify(history));
-    console.error(`Every request and reply is in ${path}`);
-  });
-  const below = seededRandom(SEED);
-  const acknowledged = () => history.filter(({ kind, json }) => kind === "say" && json).length;
-  const moreWrites = () =>
-    expect.poll(acknowledged, PATIENTLY).toBeGreaterThan(acknowledged() + 100 + below(200));
-  try {
-    for (const fault of FAULTS) {
+    const { history, stop } = startLoad(nodes);
+    onTestFailed(() => {
+      const path = join(tmpdir(), `technocore-crash-run-${profile}-${SEED}.json`);
+      writeFileSync(path, JSON.stringify(history));
+      console.error(`Every request and reply is in ${path}`);
+    });
+    const below = seededRandom(SEED);
+    const acknowledged = () => history.filter(({ kind, json }) => kind === "say" && json).length;
+    const moreWrites = () =>
+      expect.poll(acknowledged, PATIENTLY).toBeGreaterThan(acknowledged() + 100 + below(200));
+    try {
+      for (const fault of FAULTS[profile]) {
+        await moreWrites();
+        const victim = ["node", "both"].includes(fault) ? below(nodes.length) : undefined;
+        nodes[victim]?.child.kill("SIGKILL");
+        if (["database", "both"].includes(fault)) await cluster.crash().then(cluster.start);
+        if (fault === "connections")
+          await sql(
+            databaseUrl,
+            "SELECT pg_terminate_backend(pid) FROM pg_stat_activity WHERE application_name = 'technocore'",
+          );
+        if (victim !== undefined) nodes[victim] = await spawnNode(databaseUrl, variables);
+      }
       await moreWrites();
-      const victim = ["node", "both"].includes(fault) ? below(nodes.length) : undefined;
-      nodes[victim]?.child.kill("SIGKILL");
-      if (["database", "both"].includes(fault)) await cluster.crash().then(cluster.start);
-      if (fault === "connections")
-        await sql(
-          databaseUrl,
-          "SELECT pg_terminate_backend(pid) FROM pg_stat_activity WHERE application_name = 'technocore'",
-        );
-      if (victim !== undefined) nodes[victim] = await spawnNode(databaseUrl);
+    } finally {
+      await stop();
     }
-    await moreWrites();
-  } finally {
-    await stop();
-  }
 
-  for (const node of nodes) await readyzGives(node, 200);
-  for (const room of ROOMS) {
-    const [records, ...others] = await Promise.all(nodes.map((node) => node.exported(room)));
-    expect(others).toEqual([records, records]);
-    checkRoom(
-      history.filter((entry) => entry.room === room),
-      records,
-    );
-  }
-  checkCounter(history, Number(await nodes[0].note("run", "counter")));
-  const faults = history.filter(({ status }) => status >= 500).map(({ code }) => code);
-  expect(new Set([...faults, "write-in-doubt"])).toEqual(new Set(["storage-failed", "write-in-doubt"]));
-  expect(faults).toContain("storage-failed");
-});
+    for (const node of nodes) await readyzGives(node, 200);
+    for (const room of ROOMS) {
+      const [records, ...others] = await Promise.all(nodes.map((node) => node.exported(room)));
+      expect(others).toEqual([records, records]);
+      checkRoom(
+        history.filter((entry) => entry.room === room),
+        records,
+      );
+    }
+    checkCounter(history, Number(await nodes[0].note("run", "counter")));
+    const faults = history.filter(({ status }) => status >= 500).map(({ code }) => code);
+    expect(new Set([...faults, "write-in-doubt"])).toEqual(new Set(["storage-failed", "write-in-doubt"]));
+    expect(faults).toContain("storage-failed");
+  },
+);

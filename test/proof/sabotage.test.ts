@@ -30,6 +30,18 @@ const FAULTS = [
     caughtBy: { "test/store/model.test.ts": /seed 1, step \d+/ },
   },
   {
+    name: "shorter retention that gives no grace",
+    file: "src/rules/remembered-settings.ts",
+    change: ["if (isShortened)", "if (isShortened && now < 0)"],
+    caughtBy: { "test/store/model.test.ts": /seed 1, step \d+/ },
+  },
+  {
+    name: "a full team store that drops messages",
+    file: "src/rules/upkeep.ts",
+    change: ["trimsWhenFull(draft.limits) &&", "trimsWhenFull({ profile: 'public' }) &&"],
+    caughtBy: { "test/store/model.test.ts": /seed 1, step \d+/ },
+  },
+  {
     name: "forgetting spent nonces",
     file: "src/rules/say.ts",
     change: ["if (signature) spendNonce(", "if (signature && isNew && !isFresh) spendNonce("],

@@ -7,20 +7,28 @@ const RING_BYTES = 60_000;
 const BRIEF_MS = 1000;
 const ROOMS = ["busy", "p-quiet", "e-brief"];
 
-/** Settings under which a few seconds of the load also trim and expire. */
+/** Settings under which a few seconds of the load also expire ephemeral text. Nothing else may go. */
+export const TEAM_LOAD_ENV = {
+  CHAT_PROFILE: "team",
+  CHAT_EPHEMERAL_TTL_SECONDS: String(BRIEF_MS / 1000),
+};
+
+/** Settings under which they also trim rooms and reap those with one message. */
 export const LOAD_ENV = {
+  ...TEAM_LOAD_ENV,
   CHAT_PROFILE: "public",
   CHAT_RATE_READ: "1000000000",
   CHAT_RATE_WRITE: "1000000000",
   CHAT_RATE_ROOMS_PER_DAY: "1000000000",
   CHAT_MAX_ROOM_BYTES: String(RING_BYTES),
-  CHAT_EPHEMERAL_TTL_SECONDS: String(BRIEF_MS / 1000),
   CHAT_STILLBORN_SECONDS: String(BRIEF_MS / 1000),
 };
 
 /** A mixed load that remembers all that the server has said, and can hold a store to it. */
 export class Ledger {
   acknowledged = 0;
+  /** Whether the store has only ever been served with {@link TEAM_LOAD_ENV}. */
+  keepsEverything = false;
   /** By room: the text that a writer or reader was told of for each `seq`. */
   #told = new Map();
   #refused = new Set();
@@ -88,8 +96,9 @@ export class Ledger {
       // Any room goes if its first message stays the only one for that long.
       const wasAlone =
         (times.get(seq - 1) ?? 0) + BRIEF_MS <= at && at + BRIEF_MS <= (times.get(seq + 1) ?? Date.now());
-      const hasExpired = wasAlone || (room.startsWith("e-") && at + BRIEF_MS <= Date.now());
-      expect(hasExpired || bytes >= 0.9 * RING_BYTES, `${room}/${seq} is lost`).toBe(true);
+      const hasExpired = room.startsWith("e-") && at + BRIEF_MS <= Date.now();
+      const mayBeDropped = !this.keepsEverything && (wasAlone || bytes >= 0.9 * RING_BYTES);
+      expect(hasExpired || mayBeDropped, `${room}/${seq} is lost`).toBe(true);
       if (seq < head_seq) told.delete(seq);
     }
     expect(records.map(({ seq }) => seq)).toEqual(range(oldest, oldest + records.length - 1));

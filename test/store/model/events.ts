@@ -1,21 +1,12 @@
 import { expectCountersTrue } from "../../support/recount.ts";
 import { DAY, HOUR } from "../../support/scenario.ts";
 import { ADDRESSES } from "./operator.ts";
+import { COMMON, TEAM_DEFAULTS } from "./starts.ts";
 import { NOTES, OWNABLE, OWNERSHIP_NOTES, ROOMS, SIGNERS } from "./terms.ts";
 
 // What callers do not cause: an operator's actions, the passing of time, and restarts.
 
 const BAN_TARGETS = [...new Set(Object.values(ADDRESSES).flat()), SIGNERS[0].did, SIGNERS[1].did];
-/** Up to this many gaps, each starting at a heartbeat, the server keeps them exactly. */
-const EXACT_GAPS = 16;
-const HEARTBEAT_SECONDS = 300;
-/** The settings that restarts go through. */
-const PROFILES = [
-  { maxTotalRoomBytes: 3000, access: "token" },
-  { maxTotalRoomBytes: 20_000, maxRooms: 3, maxNotesTotal: 12 },
-  {},
-  {},
-];
 
 export function operatorMoves(session) {
   const { model, random } = session;
@@ -70,11 +61,11 @@ export function operatorMoves(session) {
   };
 }
 
-export function timeMoves(session) {
+/** @param starts the settings of each restart, in turn. */
+export function timeMoves(session, starts) {
   const { model, clock, server } = session;
   const { pick } = session.random;
-  const usualSettings = model.settings;
-  let [earliest, latest, gaps, restarts] = [0, clock(), 0, 0];
+  let [latest, restarts] = [clock(), 0];
 
   function step(ms) {
     clock.advance(ms / 1000);
@@ -83,32 +74,45 @@ export function timeMoves(session) {
   }
 
   async function restart(whileDown = () => {}) {
-    const profile = PROFILES[restarts++ % PROFILES.length];
-    model.settings = { ...usualSettings, ...profile };
-    model.doubtCopies();
-    await server.restart(profile, () => expectCountersTrue(server).then(whileDown));
+    const given = starts[restarts++ % starts.length];
+    await server.restart(given, () => expectCountersTrue(server).then(whileDown));
+    if (given.profile !== model.settings.profile) session.count(`became ${given.profile}`);
+    if (model.restart({ ...TEAM_DEFAULTS, ...COMMON, ...given })) session.count("shortened");
+    await step(0);
+  }
+
+  /** Sets the clock by over an hour, under a running server or while none runs. */
+  async function interrupt(seconds) {
+    const jump = () => {
+      clock.jump(seconds);
+      model.graceFrom = latest = clock();
+      model.doubtCopies();
+    };
+    if (pick([true, false])) return restart(jump);
+    jump();
     await step(0);
   }
 
   return {
     tick: () => step(1000 * pick([0.125, 0.5, 1, 10, 30, 30, 60, 200])),
     leap: () => step(1000 * pick([600, 1000, 3000, DAY])),
-    /** Longer steps back, and those into a gap, are left to `gaps.test.ts`. */
+    /** An hour at most in all, which is ordinary time. */
     stepBack() {
       model.doubtCopies();
-      return step(
-        Math.max(-1000 * pick([0.125, 30, 200, 1000]), earliest - clock(), latest - HOUR * 1000 - clock()),
-      );
+      return step(Math.max(-1000 * pick([0.125, 30, 200, 1000]), latest - HOUR * 1000 - clock()));
     },
     restart: () => restart(),
-    async gap(seconds = pick([2 * HOUR, 400 * DAY])) {
-      if (gaps++ >= EXACT_GAPS) return;
-      await step(latest - clock() + HEARTBEAT_SECONDS * 1000);
-      model.gapMs += seconds * 1000;
-      earliest = clock() + seconds * 1000;
-      if (gaps % 2 === 0) return restart(() => clock.advance(seconds));
-      clock.jump(seconds);
-      await step(0);
+    async jumpForward() {
+      await step(latest - clock());
+      await interrupt(pick([HOUR + 1, 400 * DAY]));
+      session.count("jumped forward");
+    },
+    /** A wrong clock that is corrected. What is written under the wrong one is left to `grace.test.ts`. */
+    async jumpBack() {
+      await step(latest - clock());
+      await interrupt(400 * DAY);
+      await interrupt(-400 * DAY);
+      session.count("jumped back");
     },
   };
 }

@@ -5,7 +5,8 @@ import { classesOf, isListed, sizeOf, timestamp } from "./terms.ts";
 // The protocol's rules about state, as plainly as they can be said: arrays, maps and full scans.
 // A write method returns the code of its refusal, or makes the change and returns nothing.
 
-const DAY_MS = 86_400_000;
+const WRITE_ID_SECONDS = 86_400;
+const RETENTION = ["idleSeconds", "stillbornSeconds", "nonceRetentionSeconds"];
 const COPIES_KEPT = 100;
 
 export class Model {
@@ -16,8 +17,8 @@ export class Model {
   copies = [];
   notes = new Notes(this);
   operator = new Operator(this);
-  /** Time that no server lived through. */
-  gapMs = 0;
+  /** When retention was last shortened, a long stop ended or the clock jumped. */
+  graceFrom = 0;
   counters = {
     messages: 0,
     rooms_created: 0,
@@ -32,8 +33,10 @@ export class Model {
     this.clock = clock;
   }
 
-  /** The time by which all but leases and ephemeral text age. */
-  lived = () => this.clock() - this.gapMs;
+  /** The grace rule: what was written at `at` stays for one whole period after that, and after `graceFrom`. */
+  endOf = (at, seconds) => Math.max(at, this.graceFrom) + seconds * 1000;
+  /** Otherwise a full store refuses messages. */
+  trimsWhenFull = () => this.settings.profile === "public";
   room = (name) => this.rooms.get(name) ?? { generation: 0, head: 0, records: [], isLive: false };
   liveRooms = () => [...this.rooms].filter(([, room]) => room.isLive).map(([name]) => name);
   roomBytes = () => sizeOf(this.liveRooms().flatMap((name) => this.room(name).records));
@@ -53,12 +56,12 @@ export class Model {
     const copyOf = `${name} ${comparable(text)}`;
     if (this.#isDuplicate(copyOf, text, saidDuplicate)) return "duplicate";
     const isNew = !this.room(name).isLive;
-    if (isNew && this.#lackOfSpace()) return this.#lackOfSpace();
+    if (this.#lackOfSpace(isNew)) return this.#lackOfSpace(isNew);
     if (did && !isFresh) return "stale-nonce";
 
     const seq = this.#append(name, did ? { from: did, text, nonce: Number(nonce), sig } : { from, text });
     if (did) this.spend(name, fields);
-    if (id) this.writeIds.set(`${name} ${did ?? from} ${id}`, { seq, text, at: this.lived() });
+    if (id) this.writeIds.set(`${name} ${did ?? from} ${id}`, { seq, text, at: this.clock() });
     const copies = this.copies.filter((copy) => copy.copyOf === copyOf);
     if (copies.length === COPIES_KEPT) this.copies.splice(this.copies.indexOf(copies[0]), 1);
     this.copies.push({ copyOf, at: this.clock(), isSure: true });
@@ -66,12 +69,12 @@ export class Model {
     if (!isNew) return;
     this.counters.rooms_created++;
     const canAnnounce =
-      !this.operator.policy("events").frozen && (this.room("events").isLive || !this.#lackOfSpace());
+      !this.operator.policy("events").frozen && (this.room("events").isLive || !this.#lackOfSpace(true));
     if (isListed(name) && canAnnounce) this.#append("events", { from: "server", text: `created ${name}` });
   }
 
   spend(scope, { did, nonce, sig }) {
-    const at = Math.max(this.lived(), this.nonces.get(`${scope} ${did}`)?.at ?? 0);
+    const at = Math.max(this.clock(), this.nonces.get(`${scope} ${did}`)?.at ?? 0);
     this.nonces.set(`${scope} ${did}`, { nonce: Number(nonce), sig, at });
   }
 
@@ -79,22 +82,34 @@ export class Model {
     for (const copy of this.copies) copy.isSure = false;
   }
 
-  /** On the clock. */
-  roomGoesAt(name) {
-    const { at, written } = this.room(name);
-    const { stillbornSeconds, idleSeconds } = this.settings;
-    const seconds = this.operator.idleSeconds(name) ?? (written === 1 ? stillbornSeconds : idleSeconds);
-    return this.gapMs + at + seconds * 1000;
+  /** @returns whether the new settings keep anything for less long. */
+  restart(settings) {
+    const stillbornSeconds = Math.min(settings.stillbornSeconds, settings.idleSeconds);
+    const before = this.settings;
+    this.settings = { ...settings, stillbornSeconds };
+    this.doubtCopies();
+    const isShortened = RETENTION.some((name) => this.settings[name] < before[name]);
+    if (isShortened) this.graceFrom = Math.max(this.graceFrom, this.clock());
+    return isShortened;
   }
+
+  roomLifetimeSeconds(name) {
+    const { stillbornSeconds, idleSeconds } = this.settings;
+    return (
+      this.operator.idleSeconds(name) ?? (this.room(name).written === 1 ? stillbornSeconds : idleSeconds)
+    );
+  }
+
+  roomGoesAt = (name) => this.endOf(this.room(name).at, this.roomLifetimeSeconds(name));
 
   /** Drops all that the clock has caught up with. */
   expire() {
     const { ephemeralTtlSeconds, nonceRetentionSeconds } = this.settings;
     const forget = (map, goesAt) => {
-      for (const [key, row] of map) if (goesAt(row) <= this.lived()) map.delete(key);
+      for (const [key, row] of map) if (goesAt(row) <= this.clock()) map.delete(key);
     };
-    forget(this.nonces, ({ at }) => at + nonceRetentionSeconds * 1000);
-    forget(this.writeIds, ({ at }) => at + DAY_MS);
+    forget(this.nonces, ({ at }) => this.endOf(at, nonceRetentionSeconds));
+    forget(this.writeIds, ({ at }) => this.endOf(at, WRITE_ID_SECONDS));
     for (const name of this.liveRooms()) {
       const room = this.room(name);
       if (classesOf(name).includes("e"))
@@ -102,19 +117,20 @@ export class Model {
           ({ ts }) => Date.parse(ts) + ephemeralTtlSeconds * 1000 > this.clock(),
         );
       if (this.roomGoesAt(name) > this.clock()) continue;
-      const isStillborn = room.written === 1 && this.operator.idleSeconds(name) === undefined;
+      const isStillborn =
+        this.operator.idleSeconds(name) === undefined &&
+        this.roomLifetimeSeconds(name) < this.settings.idleSeconds;
       this.counters[isStillborn ? "reaped_stillborn" : "reaped_idle"]++;
       this.reap(name);
     }
     this.notes.expire();
-    forget(
-      this.rooms,
-      ({ at, reapedAt = Infinity }) => Math.max(at, reapedAt) + nonceRetentionSeconds * 1000,
+    forget(this.rooms, ({ at, reapedAt = Infinity }) =>
+      this.endOf(Math.max(at, reapedAt), nonceRetentionSeconds),
     );
   }
 
   reap(name) {
-    Object.assign(this.room(name), { isLive: false, records: [], reapedAt: this.lived() });
+    Object.assign(this.room(name), { isLive: false, records: [], reapedAt: this.clock() });
   }
 
   #bar(name, did) {
@@ -137,9 +153,11 @@ export class Model {
     return (saidDuplicate ? recent : recent.filter(({ isSure }) => isSure)).length >= dupeMaxCopies;
   }
 
-  #lackOfSpace() {
-    if (this.liveRooms().length >= this.settings.maxRooms) return "room-limit";
-    if (this.roomBytes() >= this.settings.maxTotalRoomBytes) return "room-storage-full";
+  #lackOfSpace(isNewRoom) {
+    if (isNewRoom && this.liveRooms().length >= this.settings.maxRooms) return "room-limit";
+    if (this.roomBytes() < this.settings.maxTotalRoomBytes) return;
+    if (!this.trimsWhenFull()) return "store-full";
+    if (isNewRoom) return "room-storage-full";
   }
 
   #append(name, fields) {
@@ -147,10 +165,10 @@ export class Model {
     const room = old.isLive
       ? old
       : { ...old, generation: old.generation + 1, written: 0, isLive: true, reapedAt: undefined };
-    room.at = Math.max(this.lived(), room.at ?? 0);
+    room.at = Math.max(this.clock(), room.at ?? 0);
     room.written++;
     room.hasGrown = true;
-    room.records.push({ seq: ++room.head, ts: timestamp(room.at + this.gapMs), ...fields });
+    room.records.push({ seq: ++room.head, ts: timestamp(room.at), ...fields });
     this.rooms.delete(name);
     this.rooms.set(name, room);
     return room.head;

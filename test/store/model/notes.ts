@@ -54,7 +54,7 @@ export class Notes {
 
   /** Its `rev` is the server's to choose. */
   save(ns, key, content) {
-    this.#notes.set(`${ns}/${key}`, { ns, key, ...content, at: this.#model.lived() });
+    this.#notes.set(`${ns}/${key}`, { ns, key, ...content, at: this.#model.clock() });
     if (!ROOM_NOTES.includes(ns) || !this.owner(key)) return;
     const writes = ROOM_NOTES.map((each) => this.get(each, key)?.at ?? 0);
     this.#lastWriteWhileOwned.set(key, Math.max(this.#lastWriteWhileOwned.get(key) ?? 0, ...writes));
@@ -70,12 +70,12 @@ export class Notes {
   }
 
   /**
-   * The earliest and latest moment at which a note goes, on the clock. They differ only once a policy has
+   * The earliest and latest moment at which a note goes. They differ only once a policy has
    * stopped keeping its room: the notes may then stay for up to one more idle time.
    */
   goesBetween({ ns, key, at, endsAt }) {
-    const { rooms, settings, operator, gapMs } = this.#model;
-    const after = (time) => gapMs + time + settings.idleSeconds * 1000;
+    const { rooms, settings, operator, endOf } = this.#model;
+    const after = (time) => endOf(time, settings.idleSeconds);
     if (endsAt || !ROOM_NOTES.includes(ns)) return Array(2).fill(endsAt ?? after(at));
     const together = [...ROOM_NOTES.map((each) => this.get(each, key)), rooms.get(key)];
     const lastWrite = Math.max(
@@ -88,9 +88,9 @@ export class Notes {
   }
 
   expire() {
-    const { clock, lived, liveRooms, operator } = this.#model;
+    const { clock, liveRooms, operator } = this.#model;
     for (const room of liveRooms().filter((name) => operator.idleSeconds(name) !== undefined))
-      this.#lastKept.set(room, Math.max(lived(), this.#lastKept.get(room) ?? 0));
+      this.#lastKept.set(room, Math.max(clock(), this.#lastKept.get(room) ?? 0));
     for (const { ns, key } of this.all().filter((note) => this.goesBetween(note)[1] <= clock()))
       this.remove(ns, key);
   }

@@ -49,12 +49,8 @@ export class Operator {
     ban: ({ target }) => void this.bans.add(target),
     unban: ({ target }) => (this.bans.delete(target) ? undefined : NOT_FOUND),
     freeze: ({ room }) => this.#changePolicy(room, { frozen: true }),
-    unfreeze: ({ room: name }) => {
-      if (!this.policy(name).frozen) return NOT_FOUND;
-      this.#changePolicy(name, { frozen: false });
-      const room = this.#model.room(name);
-      if (room.isLive) room.at = Math.max(room.at, this.#model.lived());
-    },
+    unfreeze: ({ room }) =>
+      this.policy(room).frozen ? this.#changePolicy(room, { frozen: false }) : NOT_FOUND,
     "set-retention": ({ room, ...retention }) => this.#changePolicy(room, retention),
     redact: ({ room, seq }) => {
       const { records, head } = this.#model.room(room);
@@ -76,10 +72,16 @@ export class Operator {
     },
   };
 
+  /** A change that shortens a room's lifetime, as unfreezing mostly does, restarts its idle time. */
   #changePolicy(room, change) {
+    const model = this.#model;
+    const before = model.roomLifetimeSeconds(room);
     const policy = { ...this.policy(room), ...change };
     if (policy.frozen || policy.idle_seconds !== null || policy.max_bytes !== null)
       this.policies.set(room, policy);
     else this.policies.delete(room);
+    const state = model.room(room);
+    if (state.isLive && model.roomLifetimeSeconds(room) < before)
+      state.at = Math.max(state.at, model.clock());
   }
 }

@@ -97,7 +97,7 @@ export class Session {
   async followTrims() {
     const { model } = this;
     const { maxRoomBytes, maxTotalRoomBytes } = model.settings;
-    const wasOverBudget = model.roomBytes() >= maxTotalRoomBytes;
+    const wasOverBudget = model.trimsWhenFull() && model.roomBytes() >= maxTotalRoomBytes;
     const rooms = model.liveRooms().map((name) => {
       const { frozen, max_bytes } = model.operator.policy(name);
       const room = model.room(name);
@@ -114,7 +114,8 @@ export class Session {
     }
 
     const shrinkable = rooms.filter(({ room }) => room.records.length > 1);
-    if (shrinkable.length > 0) expect(model.roomBytes(), "all rooms").toBeLessThan(maxTotalRoomBytes);
+    if (model.trimsWhenFull() && shrinkable.length > 0)
+      expect(model.roomBytes(), "all rooms").toBeLessThan(maxTotalRoomBytes);
     for (const { name, room, ring, mustFit } of shrinkable)
       if (mustFit) expect(sizeOf(room.records), name).toBeLessThanOrEqual(ring);
     const largestAtRest = Math.max(
