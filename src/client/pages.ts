@@ -1,4 +1,5 @@
 import { createMatcher, type Filter, isFiltering } from "../protocol/filter.ts";
+import { finishSearch } from "../protocol/partial.ts";
 import { type Reset, TIMELINE_PARAMETER } from "../protocol/timeline.ts";
 import { MAX_LIMIT, type RoomViewJson } from "../protocol/wire.ts";
 import { UnexpectedReplyError } from "./errors.ts";
@@ -117,15 +118,21 @@ export async function readPage(
     limit: limit && Math.min(limit, MAX_LIMIT),
   };
   const parameters = isUnderstood ? { ...asked, before, q, from, signed, re } : asked;
-  const { text } = await transport.send({
-    kind: "read",
-    path: path + query(parameters),
-    label,
-    waitSeconds,
-    signal,
-    maxRetries,
-  });
-  const view = parseReply<RoomViewJson>(text, label, "messages");
+  const fetchView = async (rest?: object): Promise<RoomViewJson> => {
+    const { text } = await transport.send({
+      kind: "read",
+      path: path + query({ ...parameters, ...rest }),
+      label,
+      waitSeconds,
+      signal,
+      maxRetries,
+    });
+    return parseReply<RoomViewJson>(text, label, "messages");
+  };
+  // Once there are matches to deliver, the rest of the search must not wait for more.
+  const view = await finishSearch(await fetchView(), asked.limit || DEFAULT_LIMIT, (rest) =>
+    fetchView({ ...rest, wait: undefined }),
+  );
   const page = toPage(room, view, since);
 
   const hasSkipped = view.lost === undefined && page.lost > 0 && page.messages.length > 0;

@@ -84,7 +84,10 @@ export function getOrPost({
 }: Write): Place & { body?: object } {
   const path = `${place.path}/${action}/${encodeURIComponent(text)}${query({ ...options, format })}`;
   // `fetch` and proxies would resolve a segment of dots, encoded or not.
-  if (!asPost && path.length <= MAX_GET_CHARS && text !== "." && text !== "..")
+  const isDots = text === "." || text === "..";
+  // In a path, the server takes such a text for a condition that was encoded by mistake.
+  const seemsConditional = /\?(?:if\w*|ttl)=/.test(text);
+  if (!asPost && path.length <= MAX_GET_CHARS && !isDots && !seemsConditional)
     return { path, label: place.label };
   const inBody = Object.fromEntries(new URLSearchParams(query(options)));
   return { path: place.path + query({ format }), label: place.label, body: { ...members, ...inBody } };

@@ -153,6 +153,9 @@ export class Rooms {
       "/rooms",
       "rooms",
     );
+    // The server searches only so many rooms at a time, and an empty page would read as no match.
+    if (json.partial && json.next_cursor && json.rooms.length === 0)
+      return this.list({ q, kind, cursor: json.next_cursor, limit });
     return {
       rooms: json.rooms.map(({ room, last_seq, bytes, idle_seconds, topic }) => ({
         room,

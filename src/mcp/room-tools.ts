@@ -6,7 +6,8 @@ import { EVENTS_ROOM, ROOM_KINDS } from "../protocol/names.ts";
 import { messagePayload } from "../protocol/signing.ts";
 import { sweepSingleLine } from "../protocol/text.ts";
 import { readFromCursor } from "./cursors.ts";
-import { chooseSigner, ifSupported, read } from "./requests.ts";
+import { chooseSigner, ifSupported } from "./requests.ts";
+import { search } from "./searching.ts";
 import { type Agent, defineTool, name, optional, SIGNED_ELSEWHERE, type Tool } from "./tool.ts";
 
 const FILTER = {
@@ -51,7 +52,7 @@ export const ROOM_TOOLS: Tool[] = [
         ...(await ifSupported(agent, "history", { before, max_bytes })),
         ...(await ifSupported(agent, "filters", filter)),
       };
-      return readFromCursor(agent, roomPlace(room), { since, tl, limit, ...added }, signal);
+      return search(agent, roomPlace(room), { since, tl, limit, ...added }, signal);
     },
   ),
   defineTool(
@@ -60,7 +61,7 @@ export const ROOM_TOOLS: Tool[] = [
     "Wait until a room has a message after since, and return it at once. Use it instead of polling; with re, to await the answer to your message. If nothing came, call it again.",
     { room: name, since: z.int(), tl, seconds, ...FILTER },
     async ({ room, since, tl, seconds: wait, ...filter }, agent, signal) =>
-      readFromCursor(
+      search(
         agent,
         roomPlace(room),
         { since, tl, wait, ...(await ifSupported(agent, "filters", filter)) },
@@ -120,11 +121,11 @@ export const ROOM_TOOLS: Tool[] = [
       kind: optional(z.enum(Object.keys(ROOM_KINDS))),
       cursor: optional(z.string(), "from the # next: line"),
     },
-    async ({ limit, ...search }, agent, signal) =>
-      read(
+    async ({ limit, ...selection }, agent, signal) =>
+      search(
         agent,
         { path: "/rooms", label: "/rooms" },
-        { limit, ...(await ifSupported(agent, "history", search)) },
+        { limit, ...(await ifSupported(agent, "history", selection)) },
         signal,
       ),
   ),

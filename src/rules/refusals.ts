@@ -1,5 +1,5 @@
 import { shortDid } from "../protocol/did.ts";
-import { EMPTY_ALLOW_LIST, NAME_PATTERN } from "../protocol/names.ts";
+import { EMPTY_ALLOW_LIST, NAME_PATTERN, ROOM_ALLOW, ROOM_NONCE, ROOM_OWNERS } from "../protocol/names.ts";
 import { formatTimestamp } from "../protocol/record.ts";
 import { countCharacters, quote, shorten } from "../protocol/text.ts";
 import { describeRefill, type Rate } from "./token-bucket.ts";
@@ -27,6 +27,8 @@ type Retry = { rate: Rate; retryAfter: number };
 const NAME_RULE = `/${NAME_PATTERN.source}/`;
 const ALWAYS_FREE =
   "/, /llms.txt, /skill.md, /patterns.md, /interop.md, /auth.md, /openapi.json, /config and /.well-known/* cost nothing";
+
+const TAKE_NO_PLAIN_WRITE = [ROOM_OWNERS, ROOM_ALLOW, ROOM_NONCE];
 
 const saySignedUrl = (room: string): string => `/r/${room}/say-signed/<did>/<sig>/<nonce>/<text>`;
 const claimUrl = (room: string): string => `/kv/room-owners/${room}/set-signed/<did>/<sig>/<nonce>/<did>`;
@@ -410,7 +412,8 @@ export const REFUSALS = {
     404,
     "the note does not exist",
     ({ ns, key }: AtNote) =>
-      `no note ${ns}/${key}: it was never written, or it has expired. Write it with /kv/${ns}/${key}/set/<value>`,
+      `no note ${ns}/${key}: it was never written, or it has expired.` +
+      (TAKE_NO_PLAIN_WRITE.includes(ns) ? " See /auth.md" : ` Write it with /kv/${ns}/${key}/set/<value>`),
   ),
   "no-sitemap": entry(
     404,

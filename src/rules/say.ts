@@ -19,8 +19,8 @@ import { findRepeat, rememberId } from "./write-ids.ts";
 export function say(draft: Draft, command: Say): Said {
   const { room, text, from, signature, fromRefusal, client } = command;
   if (room === EVENTS_ROOM) throw refuse("server-room");
-  if (!signature && isMailbox(room)) throw refuse("mailbox-unsigned", { room });
   checkName(room);
+  if (!signature && isMailbox(room)) throw refuse("mailbox-unsigned", { room });
   if (draft.policies.get(room)?.frozen) throw refuse("room-frozen", { room });
   checkNotBanned(draft, signature);
   checkMayPost(draft, room, signature?.did);

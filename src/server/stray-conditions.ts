@@ -94,7 +94,8 @@ export function checkNoStrayCondition(call: Call, body: Fields | undefined, kind
   const text = call.params.value ?? call.params.text;
   // A signature covers the text, so that is exactly what its sender meant.
   if (text && !call.params.sig) {
-    checkText(path.split("/").slice(5).join("/"), kind);
+    // In both /kv/<ns>/<key>/set/ and /r/<room>/say/<nick>/, the text follows the fifth slash.
+    checkText(path.slice(call.prefix.length).split("/").slice(5).join("/"), kind);
     const encoded = kind === NOTE_WRITE && text.includes("?") && ENCODED_QUERY.exec(withoutLinks(text))?.[1];
     if (encoded) throw swallowed(encoded);
   }

@@ -11,6 +11,8 @@ export const WINDOW_RECORDS = 200;
 const WINDOW_BYTES = 64 * 1024;
 const MAX_CACHED_WINDOWS = 1000;
 const ROOMS_PER_SLICE = 1000;
+/** One search looks at this many rooms. The next goes on from there. */
+const MAX_EXAMINED_ROOMS = 10_000;
 
 type RoomSize = Pick<Room, "id" | "head" | "oldestSeq" | "bytes">;
 
@@ -37,15 +39,24 @@ export class DirectoryReader {
     limit,
     below = Number.MAX_SAFE_INTEGER,
     matches,
+    beforeSlice,
   }: DirectorySelection): Promise<DirectoryPage> {
     const found: DirectoryEntry[] = [];
+    let examined = 0;
+    let stoppedAt: number | undefined;
     // A search reads a page's worth first, since that is often enough.
     for (let count = limit + 1; ; count = ROOMS_PER_SLICE) {
       const entries = await this.#queries.directory(below, count, this.#clock());
       found.push(...entries.filter(([, name, topic]) => !matches || matches(name, topic)));
       if (found.length > limit || entries.length < count) break;
       below = entries.at(-1)?.[0] ?? 0;
+      examined += count;
+      if (examined >= MAX_EXAMINED_ROOMS) {
+        stoppedAt = below;
+        break;
+      }
       await this.#slices.next();
+      beforeSlice?.();
     }
     const rooms: ListedRoom[] = [];
     for (const [position, name, topic, id, head, oldestSeq, bytes, writtenAt] of found.slice(0, limit)) {
@@ -55,7 +66,7 @@ export class DirectoryReader {
       const window = isCurrent ? known : await this.#extend(name, { id, head, oldestSeq, bytes }, known);
       rooms.push({ name, position, topic, head, bytes, writtenAt, window });
     }
-    return { rooms, hasMore: found.length > limit };
+    return { rooms, hasMore: found.length > limit, stoppedAt };
   }
 
   forget(): void {

@@ -67,11 +67,15 @@ export interface DirectorySelection {
   /** Only rooms at a lower position. */
   below?: number | undefined;
   matches?: ((name: string, topic: string | null) => boolean) | undefined;
+  /** Called before each slice but the first. It ends the search by throwing. */
+  beforeSlice?: (() => void) | undefined;
 }
 
 export interface DirectoryPage {
   rooms: ListedRoom[];
   hasMore: boolean;
+  /** If a search stopped at its bound: the `below` with which it goes on. */
+  stoppedAt?: number | undefined;
 }
 
 export interface ReadNote {

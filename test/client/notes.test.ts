@@ -133,3 +133,9 @@ describe("a lease", () => {
     );
   });
 });
+
+test("a value that reads like a condition is stored as it is", async () => {
+  const { notes } = clientOf(await startServer());
+  await notes.set("team", "hint", "retry?if_absent=1");
+  expect((await notes.get("team", "hint")).value).toBe("retry?if_absent=1");
+});

@@ -145,3 +145,16 @@ it.each([
   const text = await textOf(path);
   expect(text).toBe(`${JSON.stringify(JSON.parse(text), null, 1)}\n`);
 });
+
+it("starts /auth.md with the heading by which tools detect it", async () => {
+  expect((await api.get("/auth.md")).lines[0]).toBe("# auth.md");
+});
+
+it("gives OpenAPI the length of a text in a path, and no success for a post to events", async () => {
+  const { paths } = (await api.get("/openapi.json")).json;
+  const longest = (path, name) =>
+    paths[path].get.parameters.find((each) => each.name === name).schema.maxLength;
+  expect(longest("/r/{room}/say/{nick}/{text}", "text")).toBe(4096);
+  expect(longest("/kv/{ns}/{key}/set/{value}", "value")).toBe(8192);
+  expect(paths["/r/events"].post.responses).not.toHaveProperty("200");
+});

@@ -97,3 +97,11 @@ it("moves the cursor past what it examined when the wait runs out", async () => 
   const view = await api.read(room, { since: 1, q: "absent", wait: 0.02 });
   expect(view).toMatchObject({ count: 0, last_seq: 6, wait_held: true });
 });
+
+it.each(["می\u200cخواهم", "👩\u200d💻", "soft\u00adhyphen"])(
+  "finds %j, which the sweep has changed",
+  async (word) => {
+    const room = await api.roomWith(["other", `see ${word} here`]);
+    expect((await api.read(room, { q: word })).messages.map(({ seq }) => seq)).toEqual([2]);
+  },
+);

@@ -14,7 +14,7 @@ const namesIn = ({ text }) => [...text.matchAll(/^\/r\/(\S+)/gm)].map(([, room])
 
 beforeAll(async () => {
   const signer = createSigner();
-  for (const room of named(["", "p-"])) await api.set("topic", room, `Погода 100% about-${tag}`);
+  for (const room of named(["", "p-"])) await api.set("topic", room, `Погода 100% about-${tag} می\u200cروم`);
   for (const room of named(OLDEST_FIRST)) expectOk(await api.saySigned(signer, room, 1, "hi"));
 });
 
@@ -23,6 +23,7 @@ it.each([
   [{ q: tag.toUpperCase() }, LISTED],
   [{ q: `about-${tag}` }, [""]],
   [{ q: `ПОГОДА ${tag}` }, [""]],
+  [{ q: `می\u200cروم ${tag}` }, [""]],
   [{ q: `% ${tag}` }, [""]],
   [{ q: `_${tag}` }, ["a_"]],
   [{ q: `p-${tag}` }, []],

@@ -126,6 +126,14 @@ describe("the text view", () => {
       expect((await api.get(target)).text).not.toContain("say:");
   });
 
+  it.each(["room-owners", "room-allow", "room-nonce"])(
+    "offers no plain write of an absent note in %s",
+    async (ns) => {
+      const { status, text } = await api.get(`/kv/${ns}/${fresh("d-")}`);
+      expect([status, text.includes("/set/")]).toEqual([404, false]);
+    },
+  );
+
   it("offers the signed URL in a mailbox", async () => {
     const room = fresh("mb-");
     expect(bodyOf(await api.get(`/r/${room}`)).at(-1)).toBe(

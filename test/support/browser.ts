@@ -12,7 +12,10 @@ afterAll(async () => (await launching)?.close());
 /** A page with storage of its own in the system's Chromium. `problems` collects what went wrong in it. */
 export async function openPage(context, options = {}) {
   const executablePath = requireProgram(context, "chromium", "chromium-browser", "google-chrome");
-  launching ??= chromium.launch({ executablePath, args: ["--disable-quic"] });
+  launching ??= chromium.launch({
+    executablePath,
+    args: ["--disable-quic", "--host-resolver-rules=MAP *.test 127.0.0.1"],
+  });
   const profile = await (await launching).newContext({ locale: "en-US", ...options });
   onTestFinished(() => profile.close());
   profile.setDefaultTimeout(PATIENCE_MS);

@@ -3,7 +3,7 @@ import { encodeRecord, formatTimestamp } from "../../protocol/record.ts";
 import { messagePayload, type Signature } from "../../protocol/signing.ts";
 import { MAX_TEXT_CHARS, quote, sweepSingleLine } from "../../protocol/text.ts";
 import { WRITE_ID_PATTERN } from "../../protocol/wire.ts";
-import { checkLength, checkName } from "../../rules/checks.ts";
+import { checkLength } from "../../rules/checks.ts";
 import type { Say } from "../../rules/commands.ts";
 import { type Refusal, refuse } from "../../rules/refusals.ts";
 import type { RoomPage } from "../../store/store.ts";
@@ -105,7 +105,7 @@ async function post(
   const { client, token } = call.caller;
   const command: Say = {
     kind: "say",
-    room: checkName(room),
+    room,
     text,
     from,
     signature,

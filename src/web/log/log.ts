@@ -1,5 +1,6 @@
 import type { Filter } from "../../protocol/filter.ts";
 import { isEphemeral } from "../../protocol/names.ts";
+import { finishSearch } from "../../protocol/partial.ts";
 import { MAX_LIMIT, type RoomViewJson } from "../../protocol/wire.ts";
 import { follow } from "../api/follow.ts";
 import { requestJson } from "../api/http.ts";
@@ -120,10 +121,17 @@ export class Log extends Cell<LogState> {
     return (messages[index] ?? messages.at(-1))?.seq;
   }
 
-  #read(selection: Record<string, number | string | undefined>, signal: AbortSignal): Promise<RoomViewJson> {
+  async #read(
+    selection: Record<string, number | string | undefined>,
+    signal: AbortSignal,
+  ): Promise<RoomViewJson> {
     const { q, from, signed, re } = this.#filter;
     const filter = { q: q || undefined, from, signed: signed ? 1 : undefined, re };
-    return requestJson(`r/${this.#room}`, { query: { limit: MAX_LIMIT, ...selection, ...filter }, signal });
+    const query = { limit: MAX_LIMIT, ...selection, ...filter };
+    const read = (rest?: object): Promise<RoomViewJson> =>
+      requestJson(`r/${this.#room}`, { query: { ...query, ...rest, limit: query.limit }, signal });
+    // The first matches are shown at once, and scrolling asks for more.
+    return finishSearch(await read(), 1, read);
   }
 
   #load(pace: Pace, seq?: number): void {

@@ -40,10 +40,19 @@ export function useDirectory(q: string | undefined): Directory {
     const next = await read(cursor ?? undefined);
     setFound((old) => (old.q === q ? { q, pages: [...old.pages, next] } : old));
   };
+  // The server searches only so many rooms at a time, and the match may be further on.
+  const unfinishedAt = pages.at(-1)?.partial && pages.at(-1)?.rooms.length === 0 ? cursor : undefined;
+  useFollow(PACES.history, async () => {
+    if (unfinishedAt) await loadMore();
+    return "done";
+  }, [q, unfinishedAt]);
   // A room that was written meanwhile is on two pages, and the earlier is the fresher.
   const listed = new Set<string>();
   const rooms = pages
     .flatMap((page) => page.rooms)
     .filter(({ room }) => !listed.has(room) && listed.add(room));
-  return { rooms: pages.length > 0 ? rooms : undefined, loadMore: cursor ? loadMore : undefined };
+  return {
+    rooms: pages.length === 0 || (unfinishedAt && rooms.length === 0) ? undefined : rooms,
+    loadMore: cursor && !unfinishedAt ? loadMore : undefined,
+  };
 }
