@@ -67,7 +67,7 @@ test("a lease and a time-out of 60 days overflow no timer", async () => {
 });
 
 test("twenty holders on one address keep their leases", async () => {
-  const { url } = await startServer();
+  const { url } = await startServer({ profile: "team" });
   const leases = await Promise.all(
     numbered("job-", 20).map((key) =>
       new TechnocoreClient({ baseUrl: url }).notes.lease("jobs", key, { ttlSeconds: 2 }),

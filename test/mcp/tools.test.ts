@@ -6,6 +6,7 @@ import { generateKeyFile, loadIdentity, loadMailbox } from "../../src/client/ind
 import { connect } from "../support/api.ts";
 import { userOf } from "../support/cli.ts";
 import { clientOf } from "../support/client.ts";
+import { startProxy } from "../support/proxy.ts";
 import { createSigner } from "../support/signer.ts";
 import { NEWEST, OLDEST, overHttp, overStdio, startMcpServer, WAYS } from "./host.ts";
 
@@ -177,4 +178,22 @@ test("one client hands a task to another, which alone gets it and reports back",
   await working;
   const claim = { namespace: "claims", key: "t1", value: "boss", if_absent: true };
   expect(await boss.fails("write_note", claim)).toMatch(/^409 .*\nworker\n$/s);
+});
+
+test("a wait asks for 50 seconds at most, and an empty or misspelt condition overwrites nothing", async () => {
+  const server = await startMcpServer();
+  const proxy = await startProxy(server);
+  const { ok, fails } = await overStdio(userOf(proxy));
+  await ok("say", { room: "ops", text: "hi" });
+  await ok("wait_for_message", { room: "ops", since: 0, seconds: 300 });
+  await ok("watch", { rooms: ["ops:0"], seconds: 1e12 });
+  expect(proxy.log.flatMap(({ target }) => /wait=([^&]*)/.exec(target)?.[1] ?? [])).toEqual(["50", "50"]);
+
+  const note = { namespace: "ns", key: "key" };
+  await ok("write_note", { ...note, value: "kept" });
+  for (const condition of [{ if_matches: "" }, { if_rev: "" }, { if_absent: "" }, { ifAbsent: true }]) {
+    await fails("write_note", { ...note, value: "new", ...condition });
+    await fails("delete_note", { ...note, ...condition });
+  }
+  expect((await clientOf(server).notes.get("ns", "key")).value).toBe("kept");
 });

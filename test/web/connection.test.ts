@@ -82,3 +82,25 @@ test.for([
   expect(reads.length).toBeLessThanOrEqual(most + burst);
   if (tab === "hidden") expect(reads.slice(burst).filter((url) => /wait=[1-9]/.test(url))).toEqual([]);
 });
+
+test("on a server with no budget, a busy room is read more often than a public server would allow", async (context) => {
+  const { page, open, say, see } = await visit(context, { settings: { profile: "team", rateRead: 0 } });
+  await say("lobby", "first");
+  await page.clock.install();
+  const asked = page.waitForResponse(/agent\.json/);
+  await open("#r/lobby");
+  await (await asked).finished();
+  await see("first");
+  await page.clock.pauseAt(Date.now() + 600_000);
+  const startedAt = await page.evaluate(() => Date.now());
+  // At a public server's pace, each read after the first six would come 2.5 seconds later.
+  for (let count = 1; count <= 12; count++) {
+    await say("lobby", `message ${count}.`);
+    await page.clock.runFor(250);
+    await eventually(async () => {
+      await page.clock.runFor(20);
+      return page.getByText(`message ${count}.`).count();
+    }).toBeGreaterThan(0);
+  }
+  expect((await page.evaluate(() => Date.now())) - startedAt).toBeLessThan(12_000);
+});

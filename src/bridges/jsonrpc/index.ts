@@ -1,4 +1,5 @@
 import type { Identity } from "../../client/identity.ts";
+import { LONGEST_TIMER_MS } from "../../client/pacer.ts";
 import { Bridge, type BridgeOptions } from "../core/bridge.ts";
 import { serveMailbox } from "./callee.ts";
 import { LOST_ANSWER, openChannel } from "./caller.ts";
@@ -62,8 +63,6 @@ export interface Peer {
 
 const DEFAULT_TIMEOUT_MS = 60_000;
 const MAX_PENDING = 1024;
-/** A timer that is set for longer fires at once. */
-const LONGEST_TIMER_MS = 2 ** 31 - 1;
 
 async function started<Result>(bridge: Bridge, starting: Promise<Result>): Promise<Result> {
   bridge.finished.catch((error) => bridge.report("stopped by a fault", error));

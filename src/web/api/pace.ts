@@ -1,3 +1,5 @@
+import { requestJson } from "./http.ts";
+
 /** Resolves after `ms`, or as soon as `signal` aborts. */
 export function sleep(ms: number, signal: AbortSignal): Promise<void> {
   return new Promise((resolve) => {
@@ -43,13 +45,39 @@ export type Pace = (isTabHidden: boolean) => number;
 
 export const AT_ONCE: Pace = () => 0;
 
+/** A server publishes a number above this for a budget that is off. */
+const NO_BUDGET = 1e12;
+/** Without a budget, pacing only has to keep a flood or a poll from occupying the tab. */
+const SPEEDUP_WITHOUT_BUDGET = 10;
+let speedup = 1;
+let hasAsked = false;
+
+interface Manifest {
+  limits: { reads_per_minute_per_ip: number };
+}
+
+async function askForBudget(): Promise<void> {
+  hasAsked = true;
+  try {
+    const { limits } = await requestJson<Manifest>(".well-known/agent.json");
+    if (limits.reads_per_minute_per_ip > NO_BUDGET) speedup = SPEEDUP_WITHOUT_BUDGET;
+  } catch {
+    hasAsked = false;
+  }
+}
+
 export function createPace({ burst, everyMs, hiddenEveryMs }: Rate): Pace {
   const [shown, hidden] = [new Pacer(burst), new Pacer(1)];
-  return (isTabHidden) => (isTabHidden ? hidden.take(hiddenEveryMs) : shown.take(everyMs));
+  return (isTabHidden) => {
+    if (isTabHidden) return hidden.take(hiddenEveryMs);
+    const waitMs = shown.take(everyMs / speedup);
+    if (waitMs > 0 && !hasAsked) void askForBudget();
+    return waitMs;
+  };
 }
 
 /**
- * The page's whole share of the read budget, which is 120 a minute by default and shared with the person's
+ * The page's whole share of the read budget, which is 120 a minute on a public server and shared with the person's
  * agents. A room or the notes, with the two lists, come to at most 33 a minute, and 7 in a hidden tab.
  */
 export const PACES = {
