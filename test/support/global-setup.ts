@@ -2,7 +2,7 @@ import { execFileSync } from "node:child_process";
 import { postgresPrograms, startCluster } from "./postgres.ts";
 
 /** The folders whose tests use the shared PostgreSQL cluster even in the "sqlite" project. */
-const FOLDERS_WITH_POSTGRES = /\/test\/(cluster|operations|proof)\//;
+const FOLDERS_WITH_POSTGRES = /\/test\/(cluster|operations|proof|upgrade)\//;
 
 /** Watch mode may run any test later on, so it always needs the cluster. */
 function needsPostgres(vitest) {
