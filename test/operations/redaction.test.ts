@@ -9,7 +9,7 @@ import { expectOk } from "../support/expectations.ts";
 import { launch, PROJECT, runCli } from "../support/programs.ts";
 import { manualClock, startServer, temporaryDirectory } from "../support/server.ts";
 import { exported, openStore } from "../support/store.ts";
-import { filesBelow, operate } from "./operator.ts";
+import { expectFailure, filesBelow, operate } from "./operator.ts";
 
 const ROOMS = 12;
 const ROUNDS = 4;
@@ -132,6 +132,24 @@ test.each([
   expect(filesWith(operator.server.root, "hunter2")).not.toEqual([]);
   expect(await operator.admin(action, args)).toMatchObject({ wiped: true });
   expect(filesWith(operator.server.root, "hunter2")).toEqual([]);
+});
+
+test("the command takes a list across rooms, and says what was not there", async () => {
+  const { server, api, admin } = await operate();
+  for (const room of ["a", "b", "c"]) await api.fill(room, 2, (number) => `hunter2 ${number}`);
+  await admin("delete-room", { room: "c" });
+  const run = (words) => runCli(["admin", ...words.split(" "), "--root", server.root, "--url", server.url]);
+  expectFailure(await run("redact a 1 b 2"), /lobby\/42/);
+  expect((await run("redact a 1 2 b/1 2 c/1")).stdout.split("\n")).toEqual([
+    ...["a/1", "a/2", "b/1", "b/2"].map((record) => `redacted /r/${record}`),
+    expect.stringMatching(/^\/r\/c\/1 is not stored.*wiped$/),
+    "",
+  ]);
+  expect(filesWith(server.root, "hunter2")).toEqual([]);
+  expect(await run("delete-note team plna")).toMatchObject({
+    code: 0,
+    stdout: expect.stringMatching(/^\/kv\/team\/plna is not stored/),
+  });
 });
 
 /** A real backup that stands still, with its snapshot open, until its stdin ends. */
