@@ -39,7 +39,8 @@ describe.each(FIXTURES)("the format 1 store %s", (name) => {
       for (const access of [undefined, "open"])
         await expect(serve(fixture, { ...exposure, access })).rejects.toThrow(/--profile public/);
     }
-    expect(await formatOf(fixture.place)).toBe(1);
+    // A restore has already upgraded its copy. The backup file stays as it was.
+    expect(await formatOf(fixture.place)).toBe(name === "backup" ? 2 : 1);
 
     const proxied = { clientIpHeader: "x-real-ip" };
     await (await serve(fixture, { ...proxied, profile: "public", access: "open" })).server.close();

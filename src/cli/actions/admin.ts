@@ -28,7 +28,8 @@ async function erase(
   describe: (result: ErasureJson) => string[],
 ): Promise<void> {
   const result = await callAdmin<ErasureJson>(input, action, args);
-  await print(input, result, describe(result).join("\n"));
+  // With --json, the reply is printed once, however many lines describe it.
+  for (const line of describe(result).slice(0, input.json ? 1 : undefined)) await print(input, result, line);
   if (!result.wiped)
     printNotice(`No reply has the old text now, but ${NOT_WIPED[result.obstacle ?? "postgres"]}`);
 }
