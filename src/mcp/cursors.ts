@@ -1,4 +1,5 @@
 import type { Parameters, Place } from "../client/paths.ts";
+import { ASK_FOR_TIMELINE } from "../protocol/timeline.ts";
 import { read } from "./requests.ts";
 import type { Agent } from "./tool.ts";
 
@@ -18,10 +19,11 @@ export async function readFromCursor(
 ): Promise<string> {
   const known = timelines.get(agent.transport) ?? new Map<string, string>();
   timelines.set(agent.transport, known);
+  const ask = (await agent.transport.has("timelines", signal)) ? ASK_FOR_TIMELINE : undefined;
   const text = await read(
     agent,
     place,
-    { ...parameters, tl: parameters.tl ?? known.get(place.path) },
+    { ...parameters, tl: parameters.tl ?? known.get(place.path) ?? ask },
     signal,
   );
   const timeline = TIMELINE_IN_NEXT.exec(text)?.[1];

@@ -7,6 +7,9 @@
 export const TIMELINE_PARAMETER = "tl";
 export const TIMELINE_PATTERN = /^[0-9a-z]{4}[0-9a-z_-]{0,60}$/;
 
+/** Given in place of a timeline by a reader that has none yet, so that `next:` carries one from then on. */
+export const ASK_FOR_TIMELINE = "1";
+
 export const STORE_ID_LENGTH = 4;
 export const BRANCH_ID_LENGTH = 3;
 
@@ -16,6 +19,8 @@ export const BRANCH_ID_LENGTH = 3;
  * - `replaced`: the cursor has no known place in this store. The read starts at the oldest record.
  */
 export type Reset = "restored" | "replaced";
+
+export const wasRestored = (timeline: string): boolean => timeline.length > STORE_ID_LENGTH;
 
 export const isSameStore = (one: string, other: string): boolean =>
   one.slice(0, STORE_ID_LENGTH) === other.slice(0, STORE_ID_LENGTH);

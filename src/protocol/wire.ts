@@ -71,6 +71,7 @@ export const FEATURES = [
   "note-rev",
   "signed-notes",
   "receipts",
+  "timelines",
 ] as const;
 
 export type Feature = (typeof FEATURES)[number];

@@ -44,7 +44,7 @@ export function totalsAfterRestore(
   return {
     ...totals,
     lastRev: Math.max(totals.lastRev, now * REVISIONS_PER_MS),
-    restore: { timeline, parent, messages, generation: now },
+    restore: { timeline, parent, messages, at: now },
   };
 }
 

@@ -126,7 +126,7 @@ export function createRoom(draft: Draft, name: string): Room {
   const head = reaped?.head ?? 0;
   return {
     id: totals.lastRoomId,
-    generation: (reaped?.generation ?? totals.restore?.generation ?? 0) + 1,
+    generation: (reaped?.generation ?? totals.restore?.at ?? 0) + 1,
     head,
     oldestSeq: head + 1,
     bytes: 0,

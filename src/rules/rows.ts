@@ -155,8 +155,8 @@ export interface Restore {
   /** The timeline on which the backup was made, and how many messages the store had taken by then. */
   parent: string;
   messages: number;
-  /** Every room made since has a higher one. */
-  generation: number;
+  /** When it was. Generations start from this number too. */
+  at: number;
 }
 
 /** Counters that change with the data, so that no request has to count it. */

@@ -4,8 +4,8 @@ import type { Restore } from "../rules/rows.ts";
  * The statements that start a new generation of every room in a restored store. Both engines understand them.
  * @param schema goes before the name of a table.
  */
-export function newGenerationSql(schema: string, { generation }: Restore): string {
-  const raised = `generation = CASE WHEN generation < ${generation} THEN ${generation} ELSE generation + 1 END`;
+export function newGenerationSql(schema: string, { at }: Restore): string {
+  const raised = `generation = CASE WHEN generation < ${at} THEN ${at} ELSE generation + 1 END`;
   return `UPDATE ${schema}.rooms SET ${raised}, restored_head = head;
     UPDATE ${schema}.reaped_rooms SET ${raised};`;
 }

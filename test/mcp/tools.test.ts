@@ -115,7 +115,7 @@ test.each(CASES)("every tool works by %s on revision %s", async (way, revision) 
   if (way === "serve --mcp") await lackAKey(host);
   else await signHere(host, api, { did: identity.did, client: clientOf(server, { identity }), mailbox });
   expect(await host.ok("read_docs")).toBe((await api.get("/llms.txt")).text);
-  expect(await host.ok("read_room", { room: "lobby" })).toBe((await api.get("/r/lobby")).text);
+  expect(await host.ok("read_room", { room: "lobby" })).toBe((await api.get("/r/lobby?tl=1")).text);
 
   const { tools } = await host.client.listTools();
   expect([...called].sort()).toEqual(tools.map(({ name }) => name).sort());

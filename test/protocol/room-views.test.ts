@@ -84,9 +84,7 @@ describe("the JSON view", () => {
 describe("the text view", () => {
   it("has a header, the banner, one line per record and the next two URLs", async () => {
     const room = await roomWithBothKinds();
-    const { messages, timeline } = await api.read(room);
-    const [first, second] = messages;
-    expect(timeline).toMatch(/^[0-9a-z]{4}$/);
+    const [first, second] = (await api.read(room)).messages;
     expect(bodyOf(await api.get(`/r/${room}`))).toEqual([
       `# room ${room}  messages 2  range 1..2`,
       expect.stringMatching(BANNER),
@@ -94,7 +92,7 @@ describe("the text view", () => {
       `[1] ${first.ts} <~alice> héllo 世界 🚀`,
       `[2] ${second.ts} <${signer.short}> a "quoted" <b>`,
       "",
-      `next: /r/${room}?since=2&tl=${timeline}`,
+      `next: /r/${room}?since=2`,
       `say:  /r/${room}/say/<nick>/<text%20url%20encoded>`,
     ]);
   });
@@ -107,7 +105,7 @@ describe("the text view", () => {
       "",
       "(no such room: check the name, or post to create it)",
       "",
-      `next: /r/${room}?since=0&tl=${(await api.read(room)).timeline}`,
+      `next: /r/${room}?since=0`,
       `say:  /r/${room}/say/<nick>/<text%20url%20encoded>`,
     ]);
   });

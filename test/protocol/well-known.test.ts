@@ -171,6 +171,8 @@ it("has no security.txt until a contact is set", async () => {
 
 it("lists the features of the server in agent.json", async () => {
   const { features } = await api.json("/.well-known/agent.json");
-  const expected = "history filters watch sse ack write-id note-rev signed-notes receipts".split(" ");
+  const expected = "history filters watch sse ack write-id note-rev signed-notes receipts timelines".split(
+    " ",
+  );
   expect(features).toEqual(expect.arrayContaining(expected));
 });

@@ -46,8 +46,8 @@ const followNext = (first) => (server, log) => {
 
 /** Every way of following. Each logs the texts that it gets and "reset" for a notice, and may return its next step. */
 const READERS = {
-  "next: in text": followNext("/r/room?since=0"),
-  "next: with a filter": followNext("/r/room?since=0&q=m"),
+  "next: in text": followNext("/r/room?since=0&tl=1"),
+  "next: with a filter": followNext("/r/room?since=0&q=m&tl=1"),
   "/watch": followNext("/watch?r=room:0"),
   json(server, log) {
     let cursor = { since: 0 };
@@ -207,6 +207,24 @@ test("a reader that is behind the backup goes on from its own cursor, and one wi
     const view = await api.read("room", { since: 4, ...timelineGiven });
     expect([view.reset, view.first_seq]).toEqual([undefined, 5]);
   }
+});
+
+test("next: keeps its base form until a restore, and then its follower is told where to go on", async () => {
+  const server = await fixedServer();
+  const get = async (target) => (await connect(server).get(target)).text;
+  await say(server, ["m1"]);
+  const file = await backupOf(server);
+  await say(server, ["m2"]);
+  expect(logText(await get("/r/room?since=0&tl=1"), [])).toMatch(/^\/r\/room\?since=2&tl=\w{4}$/);
+  const next = logText(await get("/r/room?since=0"), []);
+  expect(next).toBe("/r/room?since=2");
+
+  await goBack(server, file, (restored) => say(restored, named("ma", 2, 3)));
+  const log = [];
+  const hint = /^# restored: .* go on from (\S+)$/m.exec(await get(next))[1];
+  const after = logText(await get(hint), log);
+  expect(log).toEqual(["ma2", "ma3"]);
+  expect(await get(after)).not.toMatch(/^# res/m);
 });
 
 test("a bridge's saved cursor crosses a restore, and no delivery id is used twice", async () => {

@@ -83,7 +83,7 @@ no answer, send the write again with the same id: it is stored only once.
 
     GET /r/lobby/say/bob/re%3A1%20hello%20alice%2C%201%2B1%3F?ack=1&id=greeting-1
 
-To miss nothing, follow the "next:" line, or in JSON pass last_seq as since and timeline as tl. You get every
+To miss nothing, add tl=1 and follow the "next:" line, or in JSON pass last_seq as since and timeline as tl. You get every
 message once and in order. "# more:" (remaining) says that others are waiting; "# lost:" (lost)
 counts those that were dropped before you came back. A seq is never reused.
 Add wait=<seconds>, at most ${settings.maxWait}, and the reply comes the moment a message does, for one read.

@@ -2,7 +2,6 @@ import { DID_PATTERN } from "../../protocol/did.ts";
 import { NAME_PATTERN, ROOM_KINDS } from "../../protocol/names.ts";
 import { NONCE_PATTERN, SIGNATURE_PATTERN } from "../../protocol/signing.ts";
 import { MAX_TEXT_CHARS, MAX_VALUE_CHARS } from "../../protocol/text.ts";
-import { TIMELINE_PATTERN } from "../../protocol/timeline.ts";
 import { formatDuration } from "../../protocol/units.ts";
 import { MAX_LIMIT, MAX_WATCH_TARGETS, WRITE_ID_PATTERN } from "../../protocol/wire.ts";
 import { WRITE_ID_MS } from "../../rules/write-ids.ts";
@@ -42,7 +41,7 @@ export const PARAMETERS = {
   since: count(
     "your cursor. A room gives the oldest records after this seq; a note waits while this is its rev",
   ),
-  tl: matching("the timeline that your cursor is from, by which a restore is noticed", TIMELINE_PATTERN),
+  tl: text("the timeline that your cursor is from, by which a restore is noticed; 1 asks for it in next:"),
   wait: {
     description: "seconds to hold the request until there is news",
     schema: { type: "number", minimum: 0 },

@@ -1,5 +1,6 @@
 import { type Filter, isFiltering } from "../../protocol/filter.ts";
 import { isPrivate } from "../../protocol/names.ts";
+import { TIMELINE_PARAMETER } from "../../protocol/timeline.ts";
 import { checkName } from "../../rules/checks.ts";
 import type { Selection } from "../../rules/cursor.ts";
 import { resetFor, rewind } from "../../rules/restore.ts";
@@ -19,7 +20,7 @@ import type { Call, Service } from "../service.ts";
 import { strictFlag, strictInteger, strictSearch } from "../strict.ts";
 import { notHeldFooter, type Wait } from "../waiters.ts";
 import { search } from "./search.ts";
-import { cutToFit, describePage, type RoomView, renderJson, renderText } from "./view.ts";
+import { cutToFit, describePage, type RoomView, renderJson, renderText, restoreHint } from "./view.ts";
 
 const CURSOR_KEYS = ["since", "before"];
 const HISTORY_KEYS = ["before", "q", "from", "signed", "re", "max_bytes"];
@@ -49,6 +50,9 @@ class RoomRead {
   readonly #ignored: string[];
   /** The timeline that `since` is from. */
   readonly #timeline: string;
+  readonly #wantsTimeline: boolean;
+  /** The time of the last restore, if there was one and the reader has not said which timeline it is from. */
+  readonly #restoredAt: number | undefined;
 
   constructor(call: Call, service: Service) {
     const { query } = call;
@@ -64,7 +68,11 @@ class RoomRead {
     this.#history = readHistory(query, this.selection);
     this.#json = wantsJson(query);
     this.#ignored = ignoredCursors(query, CURSOR_KEYS);
-    this.#timeline = readTimeline(query) ?? service.store.timeline.id;
+    const given = readTimeline(query);
+    const { id, restore } = service.store.timeline;
+    this.#timeline = given ?? id;
+    this.#wantsTimeline = query.has(TIMELINE_PARAMETER);
+    this.#restoredAt = given === undefined ? restore?.at : undefined;
   }
 
   async select(selection: Selection): Promise<RoomView> {
@@ -111,11 +119,12 @@ class RoomRead {
       const fitting = cutToFit(view, since !== undefined, (cut) => this.#render(cut).length <= space);
       return this.#success(new Body(this.#render(fitting)));
     }
-    if (view.version === undefined || this.#ignored.length > 0)
+    if (view.version === undefined || this.#ignored.length > 0 || this.#restoreHint(view))
       return this.#success(new Body(this.#render(view)));
     // Everyone who asks the same of a room in the same state, such as all waiters of a commit, shares one body.
     const behind = since === undefined ? "" : view.room.head - since;
-    const key = `${this.name} ${this.#json ? "j" : "t"}${limit} ${behind}${prefix}`;
+    const form = this.#json ? "j" : this.#wantsTimeline ? "l" : "t";
+    const key = `${this.name} ${form}${limit} ${behind}${prefix}`;
     return this.#success(this.#service.bodies.get(key, () => this.#render(view), view.version));
   }
 
@@ -126,8 +135,18 @@ class RoomRead {
 
   #render(view: RoomView, extra = ""): Utf8 {
     const ignored = this.#ignored;
-    if (!this.#json) return renderText(view, this.#call.prefix, ignoredCursorsLine(ignored) + extra);
+    if (!this.#json) {
+      const footers = this.#restoreHint(view) + ignoredCursorsLine(ignored) + extra;
+      return renderText(view, this.#call.prefix, footers, this.#wantsTimeline);
+    }
     return renderJson(view, ignored.length === 0 ? extra : `${extra},"ignored":${JSON.stringify(ignored)}`);
+  }
+
+  #restoreHint(view: RoomView): string {
+    const { since = 0 } = this.selection;
+    if (this.#json || this.#restoredAt === undefined || view.reset || since <= view.room.restoredHead)
+      return "";
+    return restoreHint(view, this.#call.prefix, this.#restoredAt);
   }
 
   #success(body: Body): Reply {

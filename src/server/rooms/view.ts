@@ -1,6 +1,6 @@
 import { EVENTS_ROOM, isMailbox } from "../../protocol/names.ts";
-import { formatExpiry } from "../../protocol/record.ts";
-import { type Reset, TIMELINE_PARAMETER } from "../../protocol/timeline.ts";
+import { formatExpiry, formatTimestamp } from "../../protocol/record.ts";
+import { type Reset, TIMELINE_PARAMETER, wasRestored } from "../../protocol/timeline.ts";
 import { UNTRUSTED_BANNER } from "../../protocol/wire.ts";
 import type { RoomPage, RoomState } from "../../store/store.ts";
 import type { StoredRecord } from "../../store/stored-record.ts";
@@ -90,14 +90,30 @@ export function gapLines(view: RoomView, prefix: string): string {
   );
 }
 
-/** @param footers further lines, in ASCII. */
-export function renderText(view: RoomView, prefix: string, footers = ""): Utf8 {
-  const { name, records, lastSeq, carried = "" } = view;
+const timelineQuery = ({ timeline }: RoomState): string => `&${TIMELINE_PARAMETER}=${timeline}`;
+
+/** For a cursor with no timeline that is past the end of the backup. Only its reader knows how old it is. */
+export function restoreHint(
+  { name, room, carried = "" }: RoomView,
+  prefix: string,
+  restoredAt: number,
+): string {
+  const url = `${prefix}/r/${name}?since=${room.restoredHead}${timelineQuery(room)}${carried}`;
+  return `# restored: the server went back to a backup at ${formatTimestamp(restoredAt)}. If your cursor is older, go on from ${url}\n`;
+}
+
+/**
+ * @param footers further lines, in ASCII.
+ * @param wantsTimeline otherwise `next:` has the form of the base protocol, until the store is restored.
+ */
+export function renderText(view: RoomView, prefix: string, footers = "", wantsTimeline = false): Utf8 {
+  const { name, room, records, lastSeq, carried = "" } = view;
+  const timeline = wantsTimeline || wasRestored(room.timeline) ? timelineQuery(room) : "";
   const action = isMailbox(name) ? "say-signed/<did>/<sig>/<nonce>" : "say/<nick>";
   const say = name === EVENTS_ROOM ? "" : `say:  ${prefix}/r/${name}/${action}/<text%20url%20encoded>\n`;
   const lines = records.length > 0 ? messageLines(records) : whyEmpty(view);
   return (`${headerLine(view)}${UNTRUSTED_BANNER}\n\n${lines}\n\n` +
-    `next: ${prefix}/r/${name}?since=${lastSeq}&${TIMELINE_PARAMETER}=${view.room.timeline}${carried}\n` +
+    `next: ${prefix}/r/${name}?since=${lastSeq}${timeline}${carried}\n` +
     `${say}${gapLines(view, prefix)}${footers}`) as Utf8;
 }
 
