@@ -1,6 +1,6 @@
 import { setImmediate as yieldToSignals } from "node:timers/promises";
 import type { Command } from "../../src/rules/commands.ts";
-import { resolveSettings } from "../../src/server/settings.ts";
+import { resolveSettings } from "../../src/server/settings/settings.ts";
 import type { Commit } from "../../src/store/engine.ts";
 import { openDataDirectory } from "../../src/store/sqlite/data-directory.ts";
 import { Writer } from "../../src/store/sqlite/writer.ts";

@@ -1,4 +1,4 @@
-import { WINDOW_RECORDS } from "../../src/store/directory-reader.ts";
+import { WINDOW_RECORDS } from "../../src/store/read/directory-reader.ts";
 import { LOBBY } from "../traffic/names.ts";
 import { times } from "../traffic/sequences.ts";
 

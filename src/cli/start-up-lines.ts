@@ -3,7 +3,7 @@ import { isLoopback } from "../protocol/hosts.ts";
 import { formatDuration, formatSize } from "../protocol/units.ts";
 import { NO_LIMIT } from "../rules/limits.ts";
 import type { TechnocoreServer } from "../server/create-server.ts";
-import { isExposed, type Settings } from "../server/settings.ts";
+import { isExposed, type Settings } from "../server/settings/settings.ts";
 
 // What `serve` tells the person who starts it.
 

@@ -33,7 +33,7 @@ export interface Lease {
   readonly token: number;
   /** Aborts on release, or with a `LeaseLostError` while there is still time to stop the work. */
   readonly signal: AbortSignal;
-  /** How long the work may go on if no further renewal succeeds. Soon after that, another can start. */
+  /** How long the work may go on if no further renewal succeeds. MaybePromise after that, another can start. */
   remainingMs(): number;
   /** Lets the next holder start. Call it once the work has stopped, also after a loss. */
   release(): Promise<void>;

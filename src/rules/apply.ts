@@ -1,11 +1,11 @@
-import { administer } from "./admin.ts";
 import type { Command, Outcome, ResultOf } from "./commands.ts";
 import type { Draft } from "./draft.ts";
-import { importItems } from "./import.ts";
-import { dropSlice } from "./large-rooms.ts";
-import { deleteNote, setNote } from "./note-commands.ts";
+import { deleteNote, setNote } from "./notes/write.ts";
+import { administer } from "./operator/admin.ts";
+import { importItems } from "./operator/import.ts";
 import { Refusal } from "./refusals.ts";
-import { say } from "./say.ts";
+import { dropSlice } from "./rooms/large-rooms.ts";
+import { say } from "./rooms/say.ts";
 
 const RULES = {
   say,

@@ -1,8 +1,8 @@
 import type { Signature } from "../protocol/signing.ts";
-import type { Administer, Administered } from "./admin.ts";
-import type { Import, Imported } from "./import.ts";
-import type { DropSlice } from "./large-rooms.ts";
+import type { Administer, Administered } from "./operator/admin.ts";
+import type { Import, Imported } from "./operator/import.ts";
 import type { RefusalData } from "./refusals.ts";
+import type { DropSlice } from "./rooms/large-rooms.ts";
 
 // Texts and values arrive swept, and signatures verified. Everything else is checked by the rules,
 // because the protocol fixes an order of refusals that mixes checks of syntax and of state. Where

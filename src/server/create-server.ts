@@ -2,28 +2,28 @@ import type { AddressInfo } from "node:net";
 import ipaddr from "ipaddr.js";
 import { destination, type Logger, pino } from "pino";
 import { privateKeyFromBytes, publicDidForPrivateKey } from "../ed25519/keys.ts";
-import { Access } from "./access.ts";
+import { Access } from "./access/access.ts";
+import { createBudgets } from "./access/budgets.ts";
+import { Signatures } from "./access/signatures.ts";
 import { keepAdminToken } from "./admin/credentials.ts";
-import { createBudgets } from "./budgets.ts";
-import { Connections } from "./http/connections.ts";
-import { Front } from "./http/front.ts";
 import { type Listener, listen } from "./http/listener.ts";
 import { SharedBodies } from "./http/reply.ts";
+import { RequestHandler } from "./http/request-handler.ts";
 import { Router } from "./http/router.ts";
-import { Turns } from "./http/turns.ts";
+import { Connections } from "./load/connections.ts";
+import { Slots } from "./load/slots.ts";
+import { Turns } from "./load/turns.ts";
+import { Waiters } from "./load/waiters.ts";
 import { type McpHook, mcpRoute } from "./mcp-route.ts";
-import { Metrics } from "./metrics.ts";
+import { Metrics } from "./monitoring/metrics.ts";
+import { StatsHistory } from "./monitoring/stats.ts";
+import { Traffic } from "./monitoring/traffic.ts";
 import { openStore } from "./open-store.ts";
 import { SEARCHES } from "./rooms/search.ts";
 import { ROUTES } from "./routes.ts";
 import type { Service } from "./service.ts";
-import type { Settings } from "./settings.ts";
-import { Signatures } from "./signatures.ts";
-import { Slots } from "./slots.ts";
-import { settingsForStart } from "./start-checks.ts";
-import { StatsHistory } from "./stats.ts";
-import { Traffic } from "./traffic.ts";
-import { Waiters } from "./waiters.ts";
+import type { Settings } from "./settings/settings.ts";
+import { settingsForStart } from "./settings/start-checks.ts";
 
 const UPKEEP_INTERVAL_MS = 1000;
 
@@ -91,7 +91,11 @@ export async function createServer(
     await store.close();
     throw error;
   });
-  const front = new Front(service, connections, ipaddr.process(address.address).range() === "loopback");
+  const front = new RequestHandler(
+    service,
+    connections,
+    ipaddr.process(address.address).range() === "loopback",
+  );
   http.on("connection", () => service.turns.noteConnection());
   http.on("request", (request, response) => front.answer(request, response));
   metrics.start();

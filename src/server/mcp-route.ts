@@ -1,12 +1,12 @@
 import type { IncomingHttpHeaders } from "node:http";
 import { hostOf, isLoopback } from "../protocol/hosts.ts";
 import { refuse } from "../rules/refusals.ts";
+import { allowsOrigin } from "./access/cors.ts";
 import { baseUrl } from "./documents/site.ts";
-import { allowsOrigin } from "./http/cors.ts";
 import { type LocalFetch, localFetch } from "./http/local-fetch.ts";
 import { JSON_TYPE, textReply } from "./http/reply.ts";
 import type { Route } from "./service.ts";
-import type { Settings } from "./settings.ts";
+import type { Settings } from "./settings/settings.ts";
 
 export const MCP_PATH = "/mcp";
 

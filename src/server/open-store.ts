@@ -2,7 +2,7 @@ import type { Logger } from "pino";
 import { CachedStore } from "../store/cached-store.ts";
 import type { Inspection } from "../store/inspection.ts";
 import type { Store, StoreOptions } from "../store/store.ts";
-import type { Settings } from "./settings.ts";
+import type { Settings } from "./settings/settings.ts";
 
 // Only the driver of the engine that the settings name is loaded.
 

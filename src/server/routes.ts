@@ -3,7 +3,8 @@ import type { RefusalCode } from "../rules/refusals.ts";
 import { ADMIN_ROUTES } from "./admin/routes.ts";
 import { DOCUMENT_ROUTES } from "./documents/routes.ts";
 import { EVENT_STREAM, JSON_TYPE, TEXT, textReply } from "./http/reply.ts";
-import { PROMETHEUS, readMetrics } from "./metrics.ts";
+import { PROMETHEUS, readMetrics } from "./monitoring/metrics.ts";
+import { readStats } from "./monitoring/stats.ts";
 import { listNotes } from "./notes/list.ts";
 import { readNote } from "./notes/read.ts";
 import { deleteNote, postDeleteNote, postNote, writeNote, writeNoteSigned } from "./notes/write.ts";
@@ -13,7 +14,6 @@ import { readRoom } from "./rooms/read.ts";
 import { readReceipt, readRecord } from "./rooms/record.ts";
 import { postMessage, say, saySigned } from "./rooms/write.ts";
 import type { Handler, Route } from "./service.ts";
-import { readStats } from "./stats.ts";
 import { watchMany } from "./watch/poll.ts";
 
 const TEXT_OR_JSON = [TEXT, JSON_TYPE];

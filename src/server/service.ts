@@ -3,22 +3,22 @@ import type { IncomingHttpHeaders } from "node:http";
 import type { Logger } from "pino";
 import type { RefusalCode } from "../rules/refusals.ts";
 import type { Store } from "../store/store.ts";
-import type { Access, Audience, Caller } from "./access.ts";
-import type { Budgets } from "./budgets.ts";
+import type { Access, Audience, Caller } from "./access/access.ts";
+import type { Budgets } from "./access/budgets.ts";
+import type { Signatures } from "./access/signatures.ts";
 import type { ParameterName } from "./documents/parameters.ts";
 import type { SchemaName } from "./documents/schemas.ts";
 import type { Reply, SharedBodies } from "./http/reply.ts";
 import type { Router } from "./http/router.ts";
 import type { Query } from "./http/target.ts";
-import type { Turns } from "./http/turns.ts";
+import type { Slots } from "./load/slots.ts";
+import type { Turns } from "./load/turns.ts";
+import type { Wait, Waiters } from "./load/waiters.ts";
 import type { McpHook } from "./mcp-route.ts";
-import type { Metrics } from "./metrics.ts";
-import type { Settings } from "./settings.ts";
-import type { Signatures } from "./signatures.ts";
-import type { Slots } from "./slots.ts";
-import type { StatsHistory } from "./stats.ts";
-import type { Traffic } from "./traffic.ts";
-import type { Wait, Waiters } from "./waiters.ts";
+import type { Metrics } from "./monitoring/metrics.ts";
+import type { StatsHistory } from "./monitoring/stats.ts";
+import type { Traffic } from "./monitoring/traffic.ts";
+import type { Settings } from "./settings/settings.ts";
 
 /** All the state of one server. Nothing is global, so two servers can share a process. */
 export interface Service {

@@ -1,15 +1,15 @@
 import { MAX_LIMIT } from "../protocol/wire.ts";
 import type { Command, Outcome, ResultOf } from "../rules/commands.ts";
-import type { Selection } from "../rules/cursor.ts";
-import { liveNote, type NoteWorld, noteGoesAt, ROOM_NOTES } from "../rules/notes.ts";
+import { type LifetimeContext, liveNote, noteGoesAt, ROOM_NOTES } from "../rules/notes/lifecycle.ts";
+import { type Timeline, timelineOf } from "../rules/operator/restore.ts";
 import { type Refusal, refuse } from "../rules/refusals.ts";
-import { type Timeline, timelineOf } from "../rules/restore.ts";
+import type { Selection } from "../rules/rooms/range.ts";
 import { noteId, type Totals } from "../rules/rows.ts";
-import { DirectoryReader } from "./directory-reader.ts";
+import { clockJumpDetector } from "./clock-jumps.ts";
 import type { Commit, Engine, Failure, Job, JobReport, Moment } from "./engine.ts";
-import { RoomReader } from "./room-reader.ts";
-import { Slices } from "./slices.ts";
-import { stepDetector } from "./step-detector.ts";
+import { DirectoryReader } from "./read/directory-reader.ts";
+import { RoomReader } from "./read/room-reader.ts";
+import { Slices } from "./read/slices.ts";
 import {
   type AuditEntry,
   type Changed,
@@ -41,7 +41,7 @@ export class CachedStore implements Store {
   readonly #queue = new WriteQueue((commands) => this.#commit(commands));
   readonly #listeners: ((changed: Changed) => void)[] = [];
   /** For a note that has nothing to do with a room. */
-  readonly #emptyWorld: NoteWorld & { timeline: Timeline };
+  readonly #context: LifetimeContext & { timeline: Timeline };
   readonly #moment: () => Moment;
   #controls: Controls;
   #lastFailure: string | undefined;
@@ -66,14 +66,14 @@ export class CachedStore implements Store {
     { graceFrom }: Totals,
     timeline: Timeline,
   ) {
-    const policies: NoteWorld["policies"] = { get: (room) => this.#controls.policies.get(room) };
+    const policies: LifetimeContext["policies"] = { get: (room) => this.#controls.policies.get(room) };
     this.sharedBudgets = engine.sharedBudgets;
     this.#engine = engine;
     this.#options = options;
     this.#controls = controls;
-    this.#moment = stepDetector(options);
+    this.#moment = clockJumpDetector(options);
     this.#directory = new DirectoryReader(engine, options.clock, this.#slices);
-    this.#emptyWorld = {
+    this.#context = {
       notes: NO_ROWS,
       rooms: NO_ROWS,
       reapedRooms: NO_ROWS,
@@ -82,7 +82,7 @@ export class CachedStore implements Store {
       totals: { graceFrom },
       timeline,
     };
-    this.#rooms = new RoomReader(engine, options, this.#emptyWorld, this.#slices);
+    this.#rooms = new RoomReader(engine, options, this.#context, this.#slices);
     engine.listener = (commit) => this.#follow(commit);
     engine.onReadFailure = (failure) => this.#logFailure(failure, "read");
   }
@@ -92,7 +92,7 @@ export class CachedStore implements Store {
   }
 
   get timeline(): Timeline {
-    return this.#emptyWorld.timeline;
+    return this.#context.timeline;
   }
 
   catchUp(): Promise<void> | undefined {
@@ -124,7 +124,7 @@ export class CachedStore implements Store {
       note && {
         note,
         goesAt: noteGoesAt(
-          ROOM_NOTES.includes(ns) ? await this.#worldOf(key) : this.#emptyWorld,
+          ROOM_NOTES.includes(ns) ? await this.#contextFor(key) : this.#context,
           ns,
           key,
           note,
@@ -206,7 +206,7 @@ export class CachedStore implements Store {
     return this.#closing;
   }
 
-  async #worldOf(room: string): Promise<NoteWorld> {
+  async #contextFor(room: string): Promise<LifetimeContext> {
     const ids = ROOM_NOTES.map((ns) => noteId(ns, room));
     const [live, reaped, notes] = await Promise.all([
       this.#engine.row("rooms", room),
@@ -214,7 +214,7 @@ export class CachedStore implements Store {
       Promise.all(ids.map((id) => this.#engine.row("notes", id))),
     ]);
     return {
-      ...this.#emptyWorld,
+      ...this.#context,
       rooms: { get: () => live },
       reapedRooms: { get: () => reaped },
       notes: { get: (id) => notes[ids.indexOf(id)] },
@@ -252,12 +252,12 @@ export class CachedStore implements Store {
   }
 
   #learnGrace({ graceFrom }: Totals): void {
-    if (graceFrom !== this.#emptyWorld.totals.graceFrom && this.#options.limits.idleSeconds > 0) {
+    if (graceFrom !== this.#context.totals.graceFrom && this.#options.limits.idleSeconds > 0) {
       this.#options.logger.warn(
         "retention was shortened, the server was stopped or the clock jumped, so every idle time starts again",
       );
     }
-    this.#emptyWorld.totals = { graceFrom };
+    this.#context.totals = { graceFrom };
   }
 
   async #follow({ rooms, notes, everything }: Commit): Promise<void> {
@@ -266,7 +266,7 @@ export class CachedStore implements Store {
         this.#controls = await this.#engine.controls();
         const totals = await this.#engine.totals();
         this.#learnGrace(totals);
-        this.#emptyWorld.timeline = timelineOf(totals, await this.#engine.serverSeed());
+        this.#context.timeline = timelineOf(totals, await this.#engine.serverSeed());
       } finally {
         this.#rooms.forget();
         this.#directory.forget();

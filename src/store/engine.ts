@@ -1,18 +1,18 @@
 import { apply } from "../rules/apply.ts";
 import type { Command, Outcome } from "../rules/commands.ts";
-import type { SeqRange } from "../rules/cursor.ts";
 import type { Draft } from "../rules/draft.ts";
-import { checkForInterruption, recordHeartbeat } from "../rules/grace.ts";
-import { rememberSettings } from "../rules/remembered-settings.ts";
+import { checkForInterruption, recordHeartbeat } from "../rules/retention/grace.ts";
+import { rememberSettings } from "../rules/retention/remembered-settings.ts";
+import { type UpkeepReport, upkeep } from "../rules/retention/upkeep.ts";
+import type { SeqRange } from "../rules/rooms/range.ts";
 import type { Room, Rows, Totals } from "../rules/rows.ts";
-import { type UpkeepReport, upkeep } from "../rules/upkeep.ts";
 import type { AuditEntry, Controls, Sample, SharedBudgets } from "./store.ts";
 import type { Utf8 } from "./utf8.ts";
 
 // All that a database has to provide. Caches, batching and every decision are above this line.
 
 /** An embedded database answers at once. */
-export type Soon<Value> = Value | Promise<Value>;
+export type MaybePromise<Value> = Value | Promise<Value>;
 
 export type DirectoryEntry = [
   position: number,
@@ -29,22 +29,35 @@ export type DirectoryEntry = [
 export interface Queries {
   /** Hears why a read was refused, unless the engine logs that itself. */
   onReadFailure?: ((failure: Failure) => void) | undefined;
-  row<Name extends "rooms" | "reapedRooms" | "notes">(table: Name, key: string): Soon<Rows[Name] | undefined>;
+  row<Name extends "rooms" | "reapedRooms" | "notes">(
+    table: Name,
+    key: string,
+  ): MaybePromise<Rows[Name] | undefined>;
   /** The stored lines of a range, separated by newlines. */
-  lines(roomId: number, range: SeqRange): Soon<Utf8>;
-  size(roomId: number, range: SeqRange): Soon<number>;
+  lines(roomId: number, range: SeqRange): MaybePromise<Utf8>;
+  size(roomId: number, range: SeqRange): MaybePromise<number>;
   /** The first record of a range that is newer than `time`. */
-  firstAfter(roomId: number, range: SeqRange, time: number): Soon<{ seq: number; at: number } | undefined>;
+  firstAfter(
+    roomId: number,
+    range: SeqRange,
+    time: number,
+  ): MaybePromise<{ seq: number; at: number } | undefined>;
   /** Highest position first, with topics that are live at `now`. */
-  directory(below: number, count: number, now: number): Soon<DirectoryEntry[]>;
+  directory(below: number, count: number, now: number): MaybePromise<DirectoryEntry[]>;
   /** Of the notes that are live at `now` and whose id is at least `first` and below `end`: the ids, less `skip` characters. */
-  noteIds(range: { first: string; end: string; skip: number; count: number; now: number }): Soon<string[]>;
-  totals(): Soon<Totals>;
-  fullestNamespace(): Soon<number>;
-  controls(): Soon<Controls>;
-  audit(before: number, count: number): Soon<AuditEntry[]>;
-  samples(): Soon<Sample[]>;
-  serverSeed(): Soon<Uint8Array>;
+  noteIds(range: {
+    first: string;
+    end: string;
+    skip: number;
+    count: number;
+    now: number;
+  }): MaybePromise<string[]>;
+  totals(): MaybePromise<Totals>;
+  fullestNamespace(): MaybePromise<number>;
+  controls(): MaybePromise<Controls>;
+  audit(before: number, count: number): MaybePromise<AuditEntry[]>;
+  samples(): MaybePromise<Sample[]>;
+  serverSeed(): MaybePromise<Uint8Array>;
 }
 
 export interface Moment {

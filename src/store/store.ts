@@ -1,11 +1,11 @@
 import type { Logger } from "pino";
 import type { Command, ResultOf } from "../rules/commands.ts";
-import type { Extent, Selection, SeqRange } from "../rules/cursor.ts";
 import type { Limits } from "../rules/limits.ts";
-import type { Timeline } from "../rules/restore.ts";
+import type { Timeline } from "../rules/operator/restore.ts";
+import type { Extent, Selection, SeqRange } from "../rules/rooms/range.ts";
 import type { ControlTable, Note, Room, Rows, Totals } from "../rules/rows.ts";
 import type { Bucket, Rate } from "../rules/token-bucket.ts";
-import type { StoredRecord } from "./stored-record.ts";
+import type { StoredRecord } from "./read/stored-record.ts";
 import type { Utf8 } from "./utf8.ts";
 
 /** A room as readers see it, without its expired records. An absent room has one too. */

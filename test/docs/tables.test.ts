@@ -5,7 +5,7 @@ import { COMMANDS } from "../../src/cli/commands.ts";
 import { REFUSALS } from "../../src/rules/refusals.ts";
 import { PARAMETERS } from "../../src/server/documents/parameters.ts";
 import { ROUTES } from "../../src/server/routes.ts";
-import { SETTING_LIST } from "../../src/server/settings.ts";
+import { SETTING_LIST } from "../../src/server/settings/settings.ts";
 import { PROJECT } from "../support/programs.ts";
 
 // The reference tables in docs/ come from the code's own. `npx vitest run test/docs -u` rewrites them.

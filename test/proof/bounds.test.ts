@@ -1,11 +1,11 @@
 import { once } from "node:events";
 import { expect, it } from "vitest";
 import { compress } from "../../src/server/http/compression.ts";
-import { MAX_PIPELINED } from "../../src/server/http/connections.ts";
 import { HungUp, MAX_SHARED_BYTES, SharedBodies } from "../../src/server/http/reply.ts";
-import { Turns } from "../../src/server/http/turns.ts";
+import { MAX_PIPELINED } from "../../src/server/load/connections.ts";
+import { Slots } from "../../src/server/load/slots.ts";
+import { Turns } from "../../src/server/load/turns.ts";
 import { search } from "../../src/server/rooms/search.ts";
-import { Slots } from "../../src/server/slots.ts";
 import { connect, largestText, range } from "../support/api.ts";
 import { EVENT_STREAM } from "../support/event-stream.ts";
 import { expectOk } from "../support/expectations.ts";

@@ -1,9 +1,9 @@
 import { join } from "node:path";
 import Sqlite from "better-sqlite3";
 import { expect, test } from "vitest";
-import { MAX_CONTROLS } from "../../src/rules/admin.ts";
 import { Draft } from "../../src/rules/draft.ts";
-import { resolveSettings } from "../../src/server/settings.ts";
+import { MAX_CONTROLS } from "../../src/rules/operator/admin.ts";
+import { resolveSettings } from "../../src/server/settings/settings.ts";
 import { decide } from "../../src/store/engine.ts";
 import { SqliteSource } from "../../src/store/sqlite/source.ts";
 import { range } from "../support/api.ts";

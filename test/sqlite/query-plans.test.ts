@@ -1,6 +1,6 @@
 import Sqlite from "better-sqlite3";
 import { expect, onTestFinished, test, vi } from "vitest";
-import { resolveSettings } from "../../src/server/settings.ts";
+import { resolveSettings } from "../../src/server/settings/settings.ts";
 import { openDataDirectory } from "../../src/store/sqlite/data-directory.ts";
 import { SqliteQueries } from "../../src/store/sqlite/queries.ts";
 import { Writer } from "../../src/store/sqlite/writer.ts";

@@ -1,6 +1,6 @@
 import fc from "fast-check";
 import { expect, test } from "vitest";
-import { MAX_ROOM_ID } from "../../src/rules/rooms.ts";
+import { MAX_ROOM_ID } from "../../src/rules/rooms/lifecycle.ts";
 import { exported, openStore } from "../support/store.ts";
 
 const codes = (settled) => settled.map((each) => each.reason?.data.code ?? "ok");

@@ -3,7 +3,7 @@ import Sqlite from "better-sqlite3";
 import { pino } from "pino";
 import { onTestFinished } from "vitest";
 import { openStore as open } from "../../src/server/open-store.ts";
-import { resolveSettings } from "../../src/server/settings.ts";
+import { resolveSettings } from "../../src/server/settings/settings.ts";
 import { sql } from "./postgres.ts";
 import { databaseFor, manualClock, temporaryDirectory } from "./server.ts";
 

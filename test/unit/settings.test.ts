@@ -1,6 +1,6 @@
 import { expect, test } from "vitest";
-import { settingsFromEnvironment } from "../../src/server/environment.ts";
-import { resolveSettings } from "../../src/server/settings.ts";
+import { settingsFromEnvironment } from "../../src/server/settings/environment.ts";
+import { resolveSettings } from "../../src/server/settings/settings.ts";
 
 const resolved = (env, flags) => resolveSettings(settingsFromEnvironment(env, flags).settings);
 

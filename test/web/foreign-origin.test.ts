@@ -1,7 +1,7 @@
 import { once } from "node:events";
 import { createServer } from "node:http";
 import { expect, onTestFinished, test } from "vitest";
-import { createHostCheck } from "../../src/server/http/browsers.ts";
+import { createHostCheck } from "../../src/server/access/browsers.ts";
 import { connect } from "../support/api.ts";
 import { openPage } from "../support/browser.ts";
 import { exchange } from "../support/http.ts";

@@ -1,6 +1,6 @@
 import { setFlagsFromString } from "node:v8";
 import { createLogger, createServer } from "../../server/create-server.ts";
-import { settingsFromEnvironment } from "../../server/environment.ts";
+import { settingsFromEnvironment } from "../../server/settings/environment.ts";
 import type { Input } from "../flags.ts";
 import { startUpLines } from "../start-up-lines.ts";
 

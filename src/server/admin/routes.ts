@@ -4,14 +4,14 @@ import { type AuditJson, type ControlsJson, MAX_REDACTIONS } from "../../protoco
 import { isDid } from "../../protocol/did.ts";
 import { NAME_PATTERN } from "../../protocol/names.ts";
 import { formatTimestamp } from "../../protocol/record.ts";
-import type { AdminActionName, AdminArguments } from "../../rules/admin.ts";
 import { NO_LIMIT } from "../../rules/limits.ts";
+import type { AdminActionName, AdminArguments } from "../../rules/operator/admin.ts";
 import { refuse } from "../../rules/refusals.ts";
-import { hashToken } from "../access.ts";
-import { readInteger, readLimit } from "../advisory.ts";
+import { hashToken } from "../access/access.ts";
 import { JSON_TYPE, jsonReply } from "../http/reply.ts";
+import { readInteger, readLimit } from "../parameters/lenient.ts";
 import type { Call, Route, Service } from "../service.ts";
-import { LONGEST_RETENTION_SECONDS } from "../settings.ts";
+import { LONGEST_RETENTION_SECONDS } from "../settings/settings.ts";
 import { newToken } from "./credentials.ts";
 
 const name = z.string().regex(NAME_PATTERN, `must match /${NAME_PATTERN.source}/`);

@@ -1,6 +1,6 @@
 import { NO_LIMIT } from "../../rules/limits.ts";
 import { PACKAGE } from "../package-files.ts";
-import { INERT_VARIABLES, SETTING_LIST, VARIABLE_PREFIX } from "../settings.ts";
+import { INERT_VARIABLES, SETTING_LIST, VARIABLE_PREFIX } from "../settings/settings.ts";
 import { SERVICE_NAME, type Site } from "./site.ts";
 
 const INERT = "has no effect on this server";

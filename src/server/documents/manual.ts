@@ -9,7 +9,7 @@ import { MAX_BODY_BYTES } from "../http/json-body.ts";
 import { TOPIC_CHARS } from "../rooms/directory.ts";
 import { WRITE_REPLY_RECORDS } from "../rooms/write.ts";
 import type { Route } from "../service.ts";
-import type { Settings } from "../settings.ts";
+import type { Settings } from "../settings/settings.ts";
 import { PARAMETERS } from "./parameters.ts";
 import { DISPLAY_NAME, type Site } from "./site.ts";
 

@@ -1,7 +1,7 @@
 import Negotiator from "negotiator";
 import type { RefusalCode } from "../../rules/refusals.ts";
 import { toUtf8, type Utf8 } from "../../store/utf8.ts";
-import { settingsFor } from "../access.ts";
+import { settingsFor } from "../access/access.ts";
 import { Body, JSON_TYPE, type Reply, TEXT } from "../http/reply.ts";
 import type { Call, Route, Service } from "../service.ts";
 import { agentManifest } from "./agent-manifest.ts";

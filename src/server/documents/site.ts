@@ -1,7 +1,7 @@
 import { hash } from "node:crypto";
 import { readPackageFile } from "../package-files.ts";
 import type { Route } from "../service.ts";
-import type { Settings } from "../settings.ts";
+import type { Settings } from "../settings/settings.ts";
 
 /** The name by which existing clients know this service. */
 export const SERVICE_NAME = "technocore-chat";

@@ -1,6 +1,6 @@
 import type { IncomingHttpHeaders } from "node:http";
-import type { Caller, Origin } from "../access.ts";
-import type { Fields } from "../fields.ts";
+import type { Caller, Origin } from "../access/access.ts";
+import type { Fields } from "../parameters/fields.ts";
 import type { Call } from "../service.ts";
 import { parseJsonBody } from "./json-body.ts";
 import { type Reply, withFooter } from "./reply.ts";

@@ -1,9 +1,9 @@
 import type { IncomingHttpHeaders } from "node:http";
 import { TOKEN_PREFIX } from "../../protocol/admin.ts";
 import { refuse } from "../../rules/refusals.ts";
-import { bearerOf, type Caller } from "../access.ts";
+import { bearerOf, type Caller } from "../access/access.ts";
+import { isUnasked } from "../access/browsers.ts";
 import type { Service } from "../service.ts";
-import { isUnasked } from "./browsers.ts";
 import { type Incoming, RoutedCall } from "./call.ts";
 import { textReply } from "./reply.ts";
 import { allowedMethods, type Match } from "./router.ts";

@@ -1,6 +1,6 @@
 import type { IncomingMessage } from "node:http";
 import { type Refusal, refuse } from "../../rules/refusals.ts";
-import type { Fields } from "../fields.ts";
+import type { Fields } from "../parameters/fields.ts";
 import { BUFFER_OVERHEAD_BYTES } from "./reply.ts";
 
 export const MAX_BODY_BYTES = 256 * 1024;

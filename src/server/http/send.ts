@@ -1,8 +1,9 @@
 import type { IncomingMessage, ServerResponse } from "node:http";
 import { pipeline } from "node:stream/promises";
 import type { Utf8 } from "../../store/utf8.ts";
-import type { Settings } from "../settings.ts";
-import { Backlog, reset } from "./backlog.ts";
+import { corsHeaders, variesByOrigin } from "../access/cors.ts";
+import { Backlog, reset } from "../load/backlog.ts";
+import type { Settings } from "../settings/settings.ts";
 import {
   chooseEncoding,
   compress,
@@ -10,7 +11,6 @@ import {
   type Encoding,
   MIN_COMPRESSED_BYTES,
 } from "./compression.ts";
-import { corsHeaders, variesByOrigin } from "./cors.ts";
 import { Body, type Caching, EVENT_STREAM, type Reply } from "./reply.ts";
 
 /** Node checks an unread reply this often, and drops it at the first check that finds no progress since the last. */

@@ -5,11 +5,11 @@ import { UNTRUSTED_BANNER } from "../../protocol/wire.ts";
 import { checkName } from "../../rules/checks.ts";
 import type { ReadNote, Store } from "../../store/store.ts";
 import type { Utf8 } from "../../store/utf8.ts";
-import { readLimit, wantsJson } from "../advisory.ts";
 import { type Caching, JSON_TYPE, jsonReply, type Reply, streamed, TEXT, textReply } from "../http/reply.ts";
 import { carry, type Query } from "../http/target.ts";
+import { readLimit, wantsJson } from "../parameters/lenient.ts";
+import { strictFlag } from "../parameters/strict.ts";
 import type { Call, Service } from "../service.ts";
-import { strictFlag } from "../strict.ts";
 import { noteJson } from "./view.ts";
 
 const KEYS_PER_CHUNK = 2000;

@@ -1,11 +1,11 @@
 import { sweepSingleLine } from "../../protocol/text.ts";
 import type { NoteCondition } from "../../rules/commands.ts";
 import { refuse } from "../../rules/refusals.ts";
-import { type Fields, notAString } from "../fields.ts";
+import { type Fields, notAString } from "../parameters/fields.ts";
+import { checkNoStrayCondition, NOTE_WRITE } from "../parameters/stray-conditions.ts";
+import { badValue, given, strictFlag, strictInteger, strictText } from "../parameters/strict.ts";
 import type { Call } from "../service.ts";
-import { LONGEST_RETENTION_SECONDS, type Settings } from "../settings.ts";
-import { checkNoStrayCondition, NOTE_WRITE } from "../stray-conditions.ts";
-import { badValue, given, strictFlag, strictInteger, strictText } from "../strict.ts";
+import { LONGEST_RETENTION_SECONDS, type Settings } from "../settings/settings.ts";
 
 export interface NoteOptions extends NoteCondition {
   ttlMs: number | undefined;

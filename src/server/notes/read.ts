@@ -3,11 +3,17 @@ import { UNTRUSTED_BANNER } from "../../protocol/wire.ts";
 import { checkName } from "../../rules/checks.ts";
 import { refuse } from "../../rules/refusals.ts";
 import { noteId } from "../../rules/rows.ts";
-import { ignoredCursors, ignoredCursorsLine, readInteger, readWait, wantsJson } from "../advisory.ts";
 import { jsonReply, type Reply, textReply } from "../http/reply.ts";
+import { notHeldFooter, type Wait } from "../load/waiters.ts";
+import {
+  ignoredCursors,
+  ignoredCursorsLine,
+  readInteger,
+  readWait,
+  wantsJson,
+} from "../parameters/lenient.ts";
+import { strictFlag } from "../parameters/strict.ts";
 import type { Call, Service } from "../service.ts";
-import { strictFlag } from "../strict.ts";
-import { notHeldFooter, type Wait } from "../waiters.ts";
 import { metaLine, noteJson, revOf } from "./view.ts";
 
 export async function readNote(call: Call, { store, settings, clock }: Service): Promise<Reply | Wait> {

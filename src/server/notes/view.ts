@@ -1,6 +1,6 @@
 import { formatExpiry, formatTimestamp } from "../../protocol/record.ts";
 import type { NoteJson } from "../../protocol/wire.ts";
-import { signatureOf } from "../../rules/notes.ts";
+import { signatureOf } from "../../rules/notes/lifecycle.ts";
 import type { ReadNote } from "../../store/store.ts";
 
 export const revOf = (read: ReadNote | undefined): number => read?.note.rev ?? 0;

@@ -6,12 +6,12 @@ import type { DirectoryJson, ListedRoomJson } from "../../protocol/wire.ts";
 import { NO_LIMIT } from "../../rules/limits.ts";
 import type { Totals } from "../../rules/rows.ts";
 import type { DirectoryPage, DirectorySelection } from "../../store/store.ts";
-import { readLimit, wantsJson } from "../advisory.ts";
 import { HungUp, jsonReply, type Reply, textReply } from "../http/reply.ts";
 import { carry, type Query } from "../http/target.ts";
+import { readLimit, wantsJson } from "../parameters/lenient.ts";
+import { strictInteger, strictSearch, strictText } from "../parameters/strict.ts";
 import type { Call, Service } from "../service.ts";
-import type { Settings } from "../settings.ts";
-import { strictInteger, strictSearch, strictText } from "../strict.ts";
+import type { Settings } from "../settings/settings.ts";
 import { pooledEngagement, ratio, roomEngagement } from "./engagement.ts";
 
 export const TOPIC_CHARS = 120;

@@ -1,6 +1,6 @@
 import { roundHalfEven } from "../../protocol/units.ts";
 import type { EngagementJson, ListedRoomJson } from "../../protocol/wire.ts";
-import { WINDOW_RECORDS } from "../../store/directory-reader.ts";
+import { WINDOW_RECORDS } from "../../store/read/directory-reader.ts";
 import type { ListedRoom } from "../../store/store.ts";
 
 // Figures by which a reader can tell a conversation from a monologue.

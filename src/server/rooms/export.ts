@@ -2,8 +2,8 @@ import { checkName } from "../../rules/checks.ts";
 import { refuse } from "../../rules/refusals.ts";
 import type { Chunk } from "../../store/store.ts";
 import type { Utf8 } from "../../store/utf8.ts";
-import { ignoredCursors, readInteger } from "../advisory.ts";
 import { type Reply, streamed } from "../http/reply.ts";
+import { ignoredCursors, readInteger } from "../parameters/lenient.ts";
 import type { Call, Service } from "../service.ts";
 
 export const NDJSON = "application/x-ndjson; charset=utf-8";

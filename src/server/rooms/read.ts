@@ -2,9 +2,12 @@ import { type Filter, isFiltering } from "../../protocol/filter.ts";
 import { isPrivate } from "../../protocol/names.ts";
 import { TIMELINE_PARAMETER } from "../../protocol/timeline.ts";
 import { checkName } from "../../rules/checks.ts";
-import type { Selection } from "../../rules/cursor.ts";
-import { resetFor, rewind } from "../../rules/restore.ts";
+import { resetFor, rewind } from "../../rules/operator/restore.ts";
+import type { Selection } from "../../rules/rooms/range.ts";
 import type { Utf8 } from "../../store/utf8.ts";
+import { Body, JSON_TYPE, type Reply, success, TEXT } from "../http/reply.ts";
+import { carry, type Query } from "../http/target.ts";
+import { notHeldFooter, type Wait } from "../load/waiters.ts";
 import {
   ignoredCursors,
   ignoredCursorsLine,
@@ -13,12 +16,9 @@ import {
   readTimeline,
   readWait,
   wantsJson,
-} from "../advisory.ts";
-import { Body, JSON_TYPE, type Reply, success, TEXT } from "../http/reply.ts";
-import { carry, type Query } from "../http/target.ts";
+} from "../parameters/lenient.ts";
+import { strictFlag, strictInteger, strictSearch } from "../parameters/strict.ts";
 import type { Call, Service } from "../service.ts";
-import { strictFlag, strictInteger, strictSearch } from "../strict.ts";
-import { notHeldFooter, type Wait } from "../waiters.ts";
 import { search } from "./search.ts";
 import { cutToFit, describePage, type RoomView, renderJson, renderText, restoreHint } from "./view.ts";
 

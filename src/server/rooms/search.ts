@@ -1,13 +1,13 @@
 import { DID_PREFIX } from "../../protocol/did.ts";
 import { createMatcher, type Filter, hasEveryWord, searchWords } from "../../protocol/filter.ts";
 import { foldCase } from "../../protocol/text.ts";
-import { type Selection, selectRange } from "../../rules/cursor.ts";
+import { type Selection, selectRange } from "../../rules/rooms/range.ts";
+import { StoredRecord } from "../../store/read/stored-record.ts";
 import type { Chunk } from "../../store/store.ts";
-import { StoredRecord } from "../../store/stored-record.ts";
 import { detach, fromUtf8, type Utf8 } from "../../store/utf8.ts";
 import { HungUp } from "../http/reply.ts";
+import type { Slots } from "../load/slots.ts";
 import type { Call, Service } from "../service.ts";
-import type { Slots } from "../slots.ts";
 import { describePage, type RoomView } from "./view.ts";
 
 /** A search that goes past its first slice takes one slot, and another for each 256 KiB that it has found. */

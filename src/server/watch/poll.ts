@@ -1,11 +1,11 @@
 import { type NoteJson, UNTRUSTED_BANNER } from "../../protocol/wire.ts";
 import { toUtf8, type Utf8 } from "../../store/utf8.ts";
-import { readWait, wantsJson } from "../advisory.ts";
 import { Body, EVENT_STREAM, JSON_TYPE, type Reply, success, TEXT } from "../http/reply.ts";
 import { carry } from "../http/target.ts";
+import { notHeldFooter, type Wait } from "../load/waiters.ts";
+import { readWait, wantsJson } from "../parameters/lenient.ts";
 import { ambiguousShortDids, gapLines, headerLine, messageLines, renderJson } from "../rooms/view.ts";
 import type { Call, Service } from "../service.ts";
-import { notHeldFooter, type Wait } from "../waiters.ts";
 import { eventStream, wantsEvents } from "./stream.ts";
 import { type News, Watch } from "./watch.ts";
 

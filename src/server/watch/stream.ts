@@ -5,9 +5,9 @@ import { toUtf8, type Utf8 } from "../../store/utf8.ts";
 import type { Incoming } from "../http/call.ts";
 import { Body, EVENT_STREAM, type Reply, success } from "../http/reply.ts";
 import { splitTarget } from "../http/target.ts";
+import type { Waiter } from "../load/waiters.ts";
 import { remainingAfter } from "../rooms/view.ts";
 import type { Call, Service } from "../service.ts";
-import type { Waiter } from "../waiters.ts";
 import type { News, Watch } from "./watch.ts";
 
 /** Well inside the idle timeouts of common proxies, and of our own check for a stalled reader. */

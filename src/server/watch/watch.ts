@@ -1,16 +1,16 @@
 import { type Reset, TIMELINE_PARAMETER } from "../../protocol/timeline.ts";
 import { MAX_WATCH_TARGETS, type NoteJson } from "../../protocol/wire.ts";
 import { checkName } from "../../rules/checks.ts";
+import { resetFor, rewind } from "../../rules/operator/restore.ts";
 import { refuse } from "../../rules/refusals.ts";
-import { resetFor, rewind } from "../../rules/restore.ts";
 import { noteId } from "../../rules/rows.ts";
-import { readInteger, readLimit, readTimeline } from "../advisory.ts";
 import type { Query } from "../http/target.ts";
+import type { Waiter } from "../load/waiters.ts";
 import { noteJson, revOf } from "../notes/view.ts";
+import { readInteger, readLimit, readTimeline } from "../parameters/lenient.ts";
+import { badValue } from "../parameters/strict.ts";
 import { cutToFit, describePage, type RoomView, renderJson } from "../rooms/view.ts";
 import type { Service } from "../service.ts";
-import { badValue } from "../strict.ts";
-import type { Waiter } from "../waiters.ts";
 
 /** The rooms of one reply share this, unless `max_bytes` asks for less. */
 const MAX_REPLY_BYTES = 1024 * 1024;

@@ -3,8 +3,8 @@ import { Draft } from "../../rules/draft.ts";
 import { commitOf, decide, type Engine, type Failure, type Job, type JobReport } from "../engine.ts";
 import type { StoreOptions } from "../store.ts";
 import { PostgresBudgets } from "./budgets.ts";
+import { CommitFollower } from "./commit-follower.ts";
 import { causeOf, Database, type Session, UNLESS_FROZEN } from "./database.ts";
-import { Feed } from "./feed.ts";
 import { PostgresQueries } from "./queries.ts";
 import { savingStatement } from "./save.ts";
 import { explainStartup, MIGRATIONS, NewerFormat, prepareSchema } from "./schema.ts";
@@ -27,7 +27,7 @@ export class PostgresEngine extends PostgresQueries implements Engine {
   readonly sharedBudgets: PostgresBudgets;
   readonly #database: Database;
   readonly #options: StoreOptions;
-  readonly #feed: Feed;
+  readonly #follower: CommitFollower;
 
   /** @throws {StartupError} if the database cannot be used. */
   static async open(url: string, options: StoreOptions): Promise<PostgresEngine> {
@@ -53,15 +53,15 @@ export class PostgresEngine extends PostgresQueries implements Engine {
     this.sharedBudgets = new PostgresBudgets(database);
     this.#database = database;
     this.#options = options;
-    this.#feed = new Feed(database);
+    this.#follower = new CommitFollower(database);
   }
 
   set listener(listener: Engine["listener"]) {
-    this.#feed.start(listener);
+    this.#follower.start(listener);
   }
 
   catchUp(): Promise<void> {
-    return this.#feed.catchUp();
+    return this.#follower.catchUp();
   }
 
   async run(job: Job): Promise<JobReport> {
@@ -77,7 +77,7 @@ export class PostgresEngine extends PostgresQueries implements Engine {
         const { draft, report, version } = await this.#settle(session, BEGIN_WRITING, source, job);
         const commit = commitOf(draft);
         const statement = savingStatement(draft, commit, version + 1);
-        if (statement) this.#feed.ownVersion = version + 1;
+        if (statement) this.#follower.ownVersion = version + 1;
         isCommitting = statement !== undefined;
         // Both go out at once. If the database refuses the first, it takes the second for a rollback.
         const [saved, committed] = await Promise.allSettled([
@@ -92,21 +92,21 @@ export class PostgresEngine extends PostgresQueries implements Engine {
         return {
           report,
           published: statement
-            ? this.#feed.publish(version + 1, commit)
-            : version !== this.#feed.version && this.#feed.catchUp(),
+            ? this.#follower.publish(version + 1, commit)
+            : version !== this.#follower.version && this.#follower.catchUp(),
         };
       });
-      // The commit stands whatever becomes of this. If it fails, the feed starts over before the next read.
+      // The commit stands whatever becomes of this. If it fails, the follower starts over before the next read.
       await Promise.resolve(published).catch(() => {});
       return report;
     } catch (error) {
-      this.#feed.ownVersion = 0;
+      this.#follower.ownVersion = 0;
       return { failure: describe(error, isCommitting) };
     }
   }
 
   async close(): Promise<void> {
-    await this.#feed.close();
+    await this.#follower.close();
     await this.sharedBudgets.leave().catch(() => {});
     await this.#database.close();
   }

@@ -1,5 +1,5 @@
 import { TOPICS } from "../../protocol/names.ts";
-import type { SeqRange } from "../../rules/cursor.ts";
+import type { SeqRange } from "../../rules/rooms/range.ts";
 import { CONTROL_TABLES, type Rows, type Totals } from "../../rules/rows.ts";
 import type { DirectoryEntry, Queries } from "../engine.ts";
 import type { AuditEntry, Controls, Sample } from "../store.ts";

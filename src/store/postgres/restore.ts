@@ -1,5 +1,5 @@
 import type pg from "pg";
-import { totalsAfterRestore } from "../../rules/restore.ts";
+import { totalsAfterRestore } from "../../rules/operator/restore.ts";
 import { newGenerationSql } from "../restore.ts";
 import { parseTotals } from "./rows.ts";
 

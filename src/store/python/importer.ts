@@ -4,7 +4,7 @@ import { join } from "node:path";
 import { setImmediate as nextTurn } from "node:timers/promises";
 import { parseObject } from "../../protocol/json.ts";
 import { countCharacters, MAX_VALUE_CHARS, sweepSingleLine } from "../../protocol/text.ts";
-import type { ImportedRecord, ImportItem } from "../../rules/import.ts";
+import type { ImportedRecord, ImportItem } from "../../rules/operator/import.ts";
 import { LIFETIME_COUNTERS } from "../../rules/rows.ts";
 import { snakeCase } from "../columns.ts";
 import { type Progress, StartupError, type Store } from "../store.ts";

@@ -5,7 +5,7 @@ import { parseObject } from "../../protocol/json.ts";
 import { isName } from "../../protocol/names.ts";
 import { encodeRecord } from "../../protocol/record.ts";
 import { NONCE_PATTERN } from "../../protocol/signing.ts";
-import type { ImportedRecord } from "../../rules/import.ts";
+import type { ImportedRecord } from "../../rules/operator/import.ts";
 import { MAX_IMPORTED_SEQ, type Skip } from "./layout.ts";
 
 const NEWLINE = 0x0a;

@@ -4,7 +4,7 @@ import { link, mkdir, open, readdir, rename, rm, stat } from "node:fs/promises";
 import { dirname, join, resolve } from "node:path";
 import { pipeline } from "node:stream/promises";
 import Sqlite from "better-sqlite3";
-import { totalsAfterRestore } from "../../rules/restore.ts";
+import { totalsAfterRestore } from "../../rules/operator/restore.ts";
 import { newGenerationSql } from "../restore.ts";
 import { type Progress, StartupError } from "../store.ts";
 import { checkFormat, connect, DATABASE_FILE } from "./data-directory.ts";

@@ -1,7 +1,7 @@
 import Sqlite, { type Database } from "better-sqlite3";
 import { TOPICS } from "../../protocol/names.ts";
-import type { SeqRange } from "../../rules/cursor.ts";
 import { refuse } from "../../rules/refusals.ts";
+import type { SeqRange } from "../../rules/rooms/range.ts";
 import type { Rows, Totals } from "../../rules/rows.ts";
 import type { DirectoryEntry, Queries } from "../engine.ts";
 import type { AuditEntry, Controls, Sample } from "../store.ts";

@@ -1,6 +1,6 @@
 import type { Database } from "better-sqlite3";
 import { MAX_SEQ } from "../../protocol/record.ts";
-import type { SeqRange } from "../../rules/cursor.ts";
+import type { SeqRange } from "../../rules/rooms/range.ts";
 
 /** Marks the file as ours: "TCOR". */
 export const APPLICATION_ID = 0x54434f52;

@@ -1,0 +1,55 @@
+import { didNoteOf } from "../../ed25519/keys.ts";
+import { isDidNote } from "../../protocol/did.ts";
+import { ROOM_ALLOW, ROOM_NONCE, ROOM_OWNERS, TOPICS } from "../../protocol/names.ts";
+import type { Draft } from "../draft.ts";
+import { refuse } from "../refusals.ts";
+import { nonceId } from "../rows.ts";
+import { findNote } from "./lifecycle.ts";
+import { checkMaySetAllowList, checkMaySetOwner, ownerOf, ownershipScope } from "./ownership.ts";
+
+// Anyone may write a note, except the few that a signature has made someone's own.
+
+export const isOwnershipNote = (ns: string): boolean => ns === ROOM_OWNERS || ns === ROOM_ALLOW;
+
+/** The row that holds a signer's last nonce for a note. */
+export function noteNonceId(ns: string, key: string, did: string): string {
+  if (isOwnershipNote(ns)) return nonceId(ownershipScope(key), did);
+  // A DID note has one possible signer. Leaving it out lets an unsigned write find the row too.
+  return nonceId(`${ns}/${key}`, ns === TOPICS ? did : "");
+}
+
+/** A DID note stays its DID's for as long as the nonce is kept, and a topic for as long as the note is. */
+function takesOnlySigned(draft: Draft, ns: string, key: string): boolean {
+  if (ns === TOPICS) return !!findNote(draft, ns, key)?.signature && ownerOf(draft, key) !== undefined;
+  return isDidNote(ns, key) && draft.nonces.get(noteNonceId(ns, key, "")) !== undefined;
+}
+
+export function checkMayWrite(
+  draft: Draft,
+  ns: string,
+  key: string,
+  value: string,
+  signer: string | undefined,
+): void {
+  if (ns === ROOM_NONCE) throw refuse("server-note");
+  if (ns === ROOM_OWNERS) checkMaySetOwner(draft, key, value, signer);
+  else if (ns === ROOM_ALLOW) checkMaySetAllowList(draft, key, value, signer);
+  else if (signer !== undefined) checkMaySign(draft, ns, key, signer);
+  else if (takesOnlySigned(draft, ns, key)) throw refuse("signed-note", { ns, key });
+}
+
+function checkMaySign(draft: Draft, ns: string, key: string, signer: string): void {
+  if (isDidNote(ns, key)) {
+    const own = didNoteOf(signer);
+    if (own.ns !== ns || own.key !== key) throw refuse("not-your-note", own);
+    return;
+  }
+  const owner = ns === TOPICS ? ownerOf(draft, key) : undefined;
+  if (owner === undefined) throw refuse("unsignable-note");
+  if (owner !== signer) throw refuse("not-owner", { room: key });
+}
+
+export function checkMayDelete(draft: Draft, ns: string, key: string): void {
+  if (ns === ROOM_NONCE) throw refuse("server-note");
+  if (isOwnershipNote(ns) || takesOnlySigned(draft, ns, key)) throw refuse("unsigned-change", "delete");
+}

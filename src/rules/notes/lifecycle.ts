@@ -1,0 +1,146 @@
+import { ROOM_ALLOW, ROOM_NONCE, ROOM_OWNERS, TOPICS } from "../../protocol/names.ts";
+import type { Signature } from "../../protocol/signing.ts";
+import type { Draft } from "../draft.ts";
+import { type Limits, retentionMs } from "../limits.ts";
+import { refuse } from "../refusals.ts";
+import { endOfLifetime } from "../retention/grace.ts";
+import { roomLifetimeMs } from "../rooms/lifecycle.ts";
+import { type Filed, type Note, noteId, type Policy, type Totals } from "../rows.ts";
+
+// How a note is stored, counted and aged. Who may write one is decided elsewhere.
+
+/** A room's notes that stay or go together, for as long as the room or any of them is written. */
+export const ROOM_NOTES: readonly string[] = [ROOM_OWNERS, ROOM_ALLOW, TOPICS];
+
+/** The rows that a note's lifetime depends on. A draft has them, and so has an engine's reader. */
+export interface LifetimeContext {
+  notes: { get(id: string): Note | undefined };
+  rooms: { get(name: string): Filed | undefined };
+  reapedRooms: { get(name: string): Filed | undefined };
+  policies: { get(room: string): Policy | undefined };
+  limits: Limits;
+  totals: Pick<Totals, "graceFrom">;
+}
+
+export interface NoteContent {
+  value: string;
+  ttlMs?: number | undefined;
+  signature?: Signature | undefined;
+}
+
+const sizeOf = (content: { value: string } | undefined): number =>
+  content ? Buffer.byteLength(content.value) : 0;
+
+/** A note is gone from the moment that its `ttl` ends, however late upkeep deletes its row. */
+export function liveNote(note: Note | undefined, now: number): Note | undefined {
+  return note && (note.expiresAt === null || note.expiresAt > now) ? note : undefined;
+}
+
+export function findNote(draft: Draft, ns: string, key: string): Note | undefined {
+  return liveNote(draft.notes.get(noteId(ns, key)), draft.now);
+}
+
+export function checkNoteSpace(draft: Draft, ns: string, key: string, content: NoteContent): void {
+  const { limits, totals } = draft;
+  const row = draft.notes.get(noteId(ns, key));
+  if (!row && (draft.namespaces.get(ns)?.notes ?? 0) >= limits.maxNotesPerNs) {
+    throw refuse("note-limit", `${limits.maxNotesPerNs} notes in this namespace`);
+  }
+  if (!row && totals.notes >= limits.maxNotesTotal) {
+    throw refuse("note-limit", `${limits.maxNotesTotal} notes across all namespaces`);
+  }
+  const growth = sizeOf(content) - sizeOf(row);
+  if (growth > 0 && totals.noteBytes + growth > limits.maxTotalNoteBytes) {
+    throw refuse("note-limit", `${limits.maxTotalNoteBytes} bytes of notes across all namespaces`);
+  }
+}
+
+export function saveNote(
+  draft: Draft,
+  ns: string,
+  key: string,
+  { value, ttlMs, signature }: NoteContent,
+): Note {
+  const { now } = draft;
+  const filedAt = draft.notes.get(noteId(ns, key))?.filedAt ?? now;
+  const note = {
+    value,
+    rev: ++draft.totals.lastRev,
+    expiresAt: ttlMs === undefined ? null : now + ttlMs,
+    signature: signature ? `${signature.did} ${signature.nonce} ${signature.sig}` : null,
+    writtenAt: now,
+    // If the clock steps back, upkeep must still find a note when it is due, and a lease that is left ahead.
+    filedAt: ns === ROOM_OWNERS ? filedAt : ttlMs === undefined ? Math.min(filedAt, now) : now,
+  };
+  replaceNote(draft, ns, key, note);
+  return note;
+}
+
+export function removeNote(draft: Draft, ns: string, key: string): void {
+  replaceNote(draft, ns, key, undefined);
+}
+
+export function signatureOf({ signature }: Note): Signature | undefined {
+  if (signature === null) return undefined;
+  const [did = "", nonce = "", sig = ""] = signature.split(" ");
+  return { did, nonce, sig };
+}
+
+function replaceNote(draft: Draft, ns: string, key: string, note: Note | undefined): void {
+  const id = noteId(ns, key);
+  const row = draft.notes.get(id);
+  draft.notes.set(id, note);
+  if (row && row.writtenAt > (note?.writtenAt ?? 0) && ROOM_NOTES.includes(ns)) {
+    keepOwnerSince(draft, key, row.writtenAt);
+    refileUnkept(draft, key);
+  }
+
+  // These mirror spent nonces and last as long, so they fall under that cap and take no caller's space.
+  if (ns === ROOM_NONCE) return;
+  draft.totals.noteBytes += sizeOf(note) - sizeOf(row);
+  const added = Number(note !== undefined) - Number(row !== undefined);
+  if (added === 0) return;
+  draft.totals.notes += added;
+  const notes = (draft.namespaces.get(ns)?.notes ?? 0) + added;
+  draft.namespaces.set(ns, notes > 0 ? { notes } : undefined);
+}
+
+/**
+ * A write to one of a room's notes goes on counting for the owner when its time is lost, as when a stranger
+ * deletes the topic. The owner's `filedAt` remembers it, and so never goes back.
+ */
+function keepOwnerSince(draft: Draft, room: string, writtenAt: number): void {
+  const id = noteId(ROOM_OWNERS, room);
+  const owner = draft.notes.get(id);
+  if (owner && owner.filedAt < writtenAt) draft.notes.set(id, { ...owner, filedAt: writtenAt });
+}
+
+/** Upkeep may have put off its next look at these for the sake of a note that no longer keeps them. */
+function refileUnkept(draft: Draft, room: string): void {
+  for (const id of [noteId(ROOM_ALLOW, room), noteId(TOPICS, room)]) {
+    const note = draft.notes.get(id);
+    if (note && note.filedAt > note.writtenAt) draft.notes.set(id, { ...note, filedAt: note.writtenAt });
+  }
+}
+
+/** When a note goes if nobody writes. Infinite if it has no end of its own. */
+export function noteGoesAt(world: LifetimeContext, ns: string, key: string, note: Note): number {
+  if (ns === ROOM_NONCE) return Number.POSITIVE_INFINITY;
+  const idleMs = retentionMs(world.limits.idleSeconds);
+  const { totals } = world;
+  if (note.expiresAt !== null || !ROOM_NOTES.includes(ns))
+    return note.expiresAt ?? endOfLifetime(totals, note.writtenAt, idleMs);
+
+  const room = world.rooms.get(key);
+  const related = [
+    room ?? world.reapedRooms.get(key),
+    ...ROOM_NOTES.map((other) => world.notes.get(noteId(other, key))),
+  ];
+  // A room that an operator keeps for longer must not lose its owner meanwhile.
+  const roomGoesAt = room
+    ? endOfLifetime(totals, room.writtenAt, roomLifetimeMs(false, world.limits, world.policies.get(key)))
+    : 0;
+  const ownerKeptSince = world.notes.get(noteId(ROOM_OWNERS, key))?.filedAt ?? 0;
+  const lastWrite = Math.max(ownerKeptSince, ...related.map((row) => row?.writtenAt ?? 0));
+  return Math.max(roomGoesAt, endOfLifetime(totals, lastWrite, idleMs));
+}

@@ -1,0 +1,88 @@
+import { EVENTS_ROOM, isMailbox, isPrivate } from "../../protocol/names.ts";
+import { nonceExceeds } from "../../protocol/signing.ts";
+import { MAX_TEXT_CHARS } from "../../protocol/text.ts";
+import { checkLength, checkName, checkNotBanned } from "../checks.ts";
+import type { Said, Say } from "../commands.ts";
+import { digest } from "../digest.ts";
+import type { Draft } from "../draft.ts";
+import { NO_LIMIT, trimsWhenFull } from "../limits.ts";
+import { spendNonce } from "../nonces.ts";
+import { checkMayPost } from "../notes/ownership.ts";
+import { Refusal, refuse } from "../refusals.ts";
+import { nonceId } from "../rows.ts";
+import { type Bucket, DAY_MS, secondsToNextToken, tokensAt } from "../token-bucket.ts";
+import { checkDuplicate } from "./duplicates.ts";
+import { appendRecord } from "./lifecycle.ts";
+import { findRepeat, rememberId } from "./write-ids.ts";
+
+/** Posts a message. The checks stand in the order in which the protocol refuses. */
+export function say(draft: Draft, command: Say): Said {
+  const { room, text, from, signature, fromRefusal, client } = command;
+  if (room === EVENTS_ROOM) throw refuse("server-room");
+  checkName(room);
+  if (!signature && isMailbox(room)) throw refuse("mailbox-unsigned", { room });
+  if (draft.policies.get(room)?.frozen) throw refuse("room-frozen", { room });
+  checkNotBanned(draft, signature);
+  checkMayPost(draft, room, signature?.did);
+  const repeat = findRepeat(draft, command);
+  const last = signature && draft.nonces.get(nonceId(room, signature.did));
+  const isFresh = !last || nonceExceeds(signature.nonce, last.nonce);
+  if (repeat) {
+    // A repeat that was signed anew must not stay usable without its id.
+    if (signature && isFresh) spendNonce(draft, nonceId(room, signature.did), signature, repeat.seq);
+    return repeat;
+  }
+  const isNew = !draft.rooms.get(room);
+  const budgetAfter = isNew ? checkCreateBudget(draft, command) : undefined;
+  if (fromRefusal) throw new Refusal(fromRefusal);
+  if (last?.seq && last.nonce === signature?.nonce && last.proof === digest(signature.sig)) {
+    throw refuse("stale-nonce", { room, nonce: last.nonce, last: last.nonce, storedSeq: last.seq });
+  }
+  const countCopy = checkDuplicate(draft, room, text);
+  if (!signature) checkName(from);
+  checkLength(text, MAX_TEXT_CHARS);
+  const noSpace = refuseForSpace(draft, isNew);
+  if (noSpace) throw noSpace;
+  if (!isFresh) throw refuse("stale-nonce", { room, nonce: signature.nonce, last: last.nonce });
+
+  const said = appendRecord(draft, room, from, text, signature);
+  draft.totals.messages++;
+  countCopy?.();
+  rememberId(draft, command, said);
+  if (signature) spendNonce(draft, nonceId(room, signature.did), signature, said.seq);
+  if (isNew) {
+    if (budgetAfter) draft.createBudgets.set(client, budgetAfter);
+    draft.totals.roomsCreated++;
+    announce(draft, room);
+  }
+  return said;
+}
+
+/** @returns the client's bucket as it will be if the room is created, unless the client has no budget. */
+function checkCreateBudget(
+  { createBudgets, limits, now }: Draft,
+  { client, roomsPerDay }: Say,
+): Bucket | undefined {
+  const rate = { size: roomsPerDay ?? limits.rateRoomsPerDay, periodMs: DAY_MS };
+  if (rate.size === NO_LIMIT) return undefined;
+  const tokens = tokensAt(createBudgets.get(client), rate, now);
+  if (tokens < 1) throw refuse("create-limited", { rate, retryAfter: secondsToNextToken(tokens, rate) });
+  return { tokens: tokens - 1, at: now };
+}
+
+function refuseForSpace({ totals, limits }: Draft, isNewRoom: boolean): Refusal | undefined {
+  if (isNewRoom && totals.rooms >= limits.maxRooms) return refuse("room-limit", limits.maxRooms);
+  if (totals.roomBytes < limits.maxTotalRoomBytes) return undefined;
+  if (!trimsWhenFull(limits)) return refuse("store-full", limits.maxTotalRoomBytes);
+  return isNewRoom ? refuse("room-storage-full") : undefined;
+}
+
+function announce(draft: Draft, room: string): void {
+  if (
+    isPrivate(room) ||
+    draft.policies.get(EVENTS_ROOM)?.frozen ||
+    (!draft.rooms.get(EVENTS_ROOM) && refuseForSpace(draft, true))
+  )
+    return;
+  appendRecord(draft, EVENTS_ROOM, "server", `created ${room}`);
+}

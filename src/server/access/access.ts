@@ -1,0 +1,107 @@
+import { hash, timingSafeEqual } from "node:crypto";
+import type { IncomingHttpHeaders } from "node:http";
+import ipaddr from "ipaddr.js";
+import { DID_PREFIX } from "../../protocol/did.ts";
+import { refuse } from "../../rules/refusals.ts";
+import type { Token } from "../../rules/rows.ts";
+import type { Controls } from "../../store/store.ts";
+import type { Settings } from "../settings/settings.ts";
+
+export type Address = ipaddr.IPv4 | ipaddr.IPv6;
+
+/** Where a request comes from. */
+export interface Origin {
+  /** Names its budgets and waiter slots. */
+  client: string;
+  address: Address | undefined;
+}
+
+export interface Caller extends Origin {
+  token?: Token | undefined;
+}
+
+/** Who may use an operator's route. To anyone else, it does not exist. */
+export type Audience = "admin" | "metrics" | "stats";
+
+export const hashToken = (token: string): string => hash("sha256", token);
+
+export function bearerOf({ authorization }: IncomingHttpHeaders): string | undefined {
+  return authorization === undefined ? undefined : /^bearer +(.*)$/i.exec(authorization)?.[1];
+}
+
+/** The settings as they apply to one caller, whose token may have budgets of its own. */
+export function settingsFor(settings: Settings, token: Token | undefined): Settings {
+  if (!token) return settings;
+  const { rateRead, rateWrite, rateRoomsPerDay } = settings;
+  return {
+    ...settings,
+    rateRead: token.rateRead ?? rateRead,
+    rateWrite: token.rateWrite ?? rateWrite,
+    rateRoomsPerDay: token.rateRoomsPerDay ?? rateRoomsPerDay,
+  };
+}
+
+/** Decides who gets in, from the tokens and bans in the store. */
+export class Access {
+  readonly #settings: Settings;
+  #tokens = new Map<string, { client: string; token: Token }>();
+  #bannedRanges: [Address, number][] = [];
+  /** An address is compared with the ranges once, until they change. */
+  #verdicts = new WeakMap<Address, boolean>();
+
+  constructor(settings: Settings, controls: Controls) {
+    this.#settings = settings;
+    this.update(controls);
+  }
+
+  update({ tokens, bans }: Controls): void {
+    this.#tokens = new Map(
+      Array.from(tokens.values(), (token) => [token.hash, { client: `token ${token.hash}`, token }]),
+    );
+    this.#bannedRanges = [...bans.keys()]
+      .filter((target) => !target.startsWith(DID_PREFIX))
+      .map((range) => ipaddr.parseCIDR(range));
+    this.#verdicts = new WeakMap();
+  }
+
+  identify(origin: Origin, offered: string | undefined): Caller {
+    if (offered === undefined) return origin;
+    const holder = this.#tokens.get(hashToken(offered));
+    if (!holder) throw refuse("bad-token");
+    return { ...holder, address: origin.address };
+  }
+
+  /** For anything that shows or changes what callers wrote. */
+  checkMayEnter({ token, address }: Caller): void {
+    if (token ? !this.#tokens.has(token.hash) : this.#settings.access === "token")
+      throw refuse(token ? "bad-token" : "token-needed");
+    if (address && this.#bannedRanges.length > 0 && this.#isBanned(address))
+      throw refuse("banned", "your address");
+  }
+
+  isOperator(audience: Audience, headers: IncomingHttpHeaders): boolean {
+    const { adminToken, statsToken } = this.#settings;
+    if (audience === "stats") return isSecret(headers["x-stats-token"]?.toString(), statsToken);
+    return (
+      isSecret(bearerOf(headers), adminToken) ||
+      (audience === "metrics" && isSecret(bearerOf(headers), statsToken))
+    );
+  }
+
+  #isBanned(address: Address): boolean {
+    const verdict =
+      this.#verdicts.get(address) ??
+      this.#bannedRanges.some((range) => range[0].kind() === address.kind() && address.match(range));
+    this.#verdicts.set(address, verdict);
+    return verdict;
+  }
+}
+
+/** Digests have one length, so the comparison does not give the secret's away. */
+function isSecret(offered: string | undefined, secret: string): boolean {
+  const matches = timingSafeEqual(
+    hash("sha256", Buffer.from(offered ?? "", "latin1"), "buffer"),
+    hash("sha256", secret, "buffer"),
+  );
+  return matches && secret !== "";
+}

@@ -1,0 +1,110 @@
+import { LRUCache } from "lru-cache";
+import { NO_LIMIT } from "../../rules/limits.ts";
+import { refuse } from "../../rules/refusals.ts";
+import {
+  type Bucket,
+  describeRefill,
+  MINUTE_MS,
+  type Rate,
+  secondsToNextToken,
+  tokensAt,
+} from "../../rules/token-bucket.ts";
+import type { SharedBudgets } from "../../store/store.ts";
+import type { Settings } from "../settings/settings.ts";
+import type { Caller } from "./access.ts";
+
+const MAX_BUCKETS = 20_000;
+/** A reader that is running low is told about this many times per budget's worth of reads. */
+const READ_WARNINGS = 24;
+/** All servers together hold at most this share of a client's budget unspent, which is how far it can be off. */
+const SHARE_HELD = 0.2;
+
+export type Budgets = Record<"read" | "write", Budget>;
+
+export function createBudgets({ rateRead, rateWrite }: Settings, shared: SharedBudgets | undefined): Budgets {
+  return { read: new Budget("read", rateRead, shared), write: new Budget("write", rateWrite, shared) };
+}
+
+/** A client's bucket. If servers share it, this is how it was last seen, and `held` what this server took from it. */
+interface Account extends Bucket {
+  held: number;
+  drawing?: Promise<void> | undefined;
+}
+
+/** The token that is needed now, and this server's part of what may be held. */
+function drawSize(rate: Rate, { servers }: SharedBudgets): number {
+  return 1 + Math.floor((SHARE_HELD * rate.size) / servers);
+}
+
+/** One per-minute allowance, kept for each client. */
+class Budget {
+  readonly #name: "read" | "write";
+  readonly #rate: Rate;
+  readonly #shared: SharedBudgets | undefined;
+  readonly #accounts = new LRUCache<string, Account>({ max: MAX_BUCKETS });
+
+  constructor(name: "read" | "write", perMinute: number, shared: SharedBudgets | undefined) {
+    this.#name = name;
+    this.#rate = { size: perMinute, periodMs: MINUTE_MS };
+    this.#shared = shared;
+  }
+
+  /**
+   * Takes one token, or refuses.
+   * @returns the footer line when the client is due a warning, and otherwise nothing.
+   */
+  spend(caller: Caller, now: number): string | Promise<string> {
+    const { client, token } = caller;
+    const own = this.#name === "read" ? token?.rateRead : token?.rateWrite;
+    const rate = own ? { size: own, periodMs: MINUTE_MS } : this.#rate;
+    if (rate.size === NO_LIMIT) return "";
+    let account = this.#accounts.get(client);
+    if (!account) {
+      account = { tokens: rate.size, at: now, held: 0 };
+      this.#accounts.set(client, account);
+    }
+    account.tokens = tokensAt(account, rate, now);
+    account.at = now;
+    // What was drawn when there were fewer servers, or the budget was larger, is too much to keep now.
+    if (this.#shared) account.held = Math.min(account.held, drawSize(rate, this.#shared));
+
+    if (account.held > 0) account.held--;
+    else if (account.tokens < 1) {
+      // Other servers can only have taken more since, so this needs no look at the shared bucket.
+      throw refuse("rate-limited", {
+        budget: this.#name,
+        rate,
+        retryAfter: secondsToNextToken(account.tokens, rate),
+      });
+    } else if (!this.#shared) account.tokens--;
+    else {
+      account.drawing ??= this.#draw(this.#shared, client, account, rate, now);
+      return account.drawing.then(() => this.spend(caller, Math.max(now, account.at)));
+    }
+    return this.#warning(Math.floor(account.tokens) + account.held, rate);
+  }
+
+  async #draw(
+    shared: SharedBudgets,
+    client: string,
+    account: Account,
+    rate: Rate,
+    now: number,
+  ): Promise<void> {
+    try {
+      const { taken, left } = await shared.take(`${this.#name} ${client}`, rate, drawSize(rate, shared), now);
+      Object.assign(account, left, { held: account.held + taken });
+    } finally {
+      account.drawing = undefined;
+    }
+  }
+
+  #warning(left: number, rate: Rate): string {
+    const warnEvery = this.#name === "read" ? Math.max(1, Math.floor(rate.size / READ_WARNINGS)) : 1;
+    if (left * 4 > rate.size || (left + 1) % warnEvery !== 0) return "";
+    return (
+      `# budget: ${left} of ${rate.size} ${this.#name}s left this minute ` +
+      `(refills at ${describeRefill(rate)}; limits are in /.well-known/agent.json)\n`
+    );
+  }
+}

@@ -1,0 +1,43 @@
+import { availableParallelism } from "node:os";
+import { LRUCache } from "lru-cache";
+import { Verifier } from "../../ed25519/verify.ts";
+import { isDid } from "../../protocol/did.ts";
+import { NONCE_PATTERN, SIGNATURE_PATTERN, type Signature } from "../../protocol/signing.ts";
+import { refuse } from "../../rules/refusals.ts";
+import { detach } from "../../store/utf8.ts";
+
+/** Then the thread pool has nothing to offer but the cost of switching threads. */
+const ONE_CORE = availableParallelism() === 1;
+const MAX_CACHED_KEYS = 20_000;
+const MAX_CHECKS_UNDER_WAY = 4096;
+
+/** Verifies signed writes, on all cores and before they queue for storage. */
+export class Signatures {
+  readonly #verifiers = new LRUCache<string, Verifier>({ max: MAX_CACHED_KEYS });
+  #underWay = 0;
+
+  /** Resolves if `signature` is well formed and covers `payload`. */
+  async check({ did, nonce, sig }: Signature, payload: string): Promise<void> {
+    if (!NONCE_PATTERN.test(nonce)) throw refuse("bad-nonce", nonce);
+    const verifier = this.#verifiers.get(did) ?? this.#newVerifier(did);
+    if (!SIGNATURE_PATTERN.test(sig)) throw refuse("bad-signature-encoding");
+    if (ONE_CORE) {
+      if (verifier.verify(payload, sig)) return;
+      throw refuse("bad-signature", { did, payload });
+    }
+    if (this.#underWay >= MAX_CHECKS_UNDER_WAY) throw refuse("overloaded", { retryAfter: 1 });
+    this.#underWay++;
+    try {
+      if (!(await verifier.verifyInBackground(payload, sig))) throw refuse("bad-signature", { did, payload });
+    } finally {
+      this.#underWay--;
+    }
+  }
+
+  #newVerifier(did: string): Verifier {
+    if (!isDid(did)) throw refuse("bad-did", did);
+    const verifier = new Verifier(did);
+    this.#verifiers.set(detach(did), verifier);
+    return verifier;
+  }
+}

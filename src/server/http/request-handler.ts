@@ -1,0 +1,168 @@
+import type { IncomingHttpHeaders, IncomingMessage, ServerResponse } from "node:http";
+import { Refusal } from "../../rules/refusals.ts";
+import type { Origin } from "../access/access.ts";
+import { createHostCheck } from "../access/browsers.ts";
+import { createClientIdentifier } from "../access/client-identity.ts";
+import { answerPreflight } from "../access/cors.ts";
+import { type Connection, type Connections, cutOff, MAX_PIPELINED } from "../load/connections.ts";
+import { type Addressee, Outbox } from "../load/outbox.ts";
+import { Slots } from "../load/slots.ts";
+import type { Service } from "../service.ts";
+import { keepEventSourceTrying } from "../watch/stream.ts";
+import type { Incoming } from "./call.ts";
+import { dispatch } from "./dispatch.ts";
+import { replyToError } from "./failure.ts";
+import { checkSize } from "./guards.ts";
+import { BodyReader } from "./json-body.ts";
+import { Body, EVENT_STREAM, type Reply } from "./reply.ts";
+import { Sender } from "./send.ts";
+
+/** Exports and key lists that are longer than one slice. */
+export const DOWNLOADS = { total: 128, perClient: 64 };
+/** Never waits for a turn: a supervisor must be able to tell a busy server from a dead one. */
+const HEALTH_PATH = "/healthz";
+/** A longer one gains nothing from being sent with others. */
+const SHORT_REPLY_BYTES = 32 * 1024;
+
+/** The socket's side of a request: the checks on its head, and its turn. */
+export class RequestHandler {
+  readonly service: Service;
+  readonly sender: Sender;
+  readonly downloads = new Slots(DOWNLOADS);
+  readonly bodies = new BodyReader();
+  readonly outbox = new Outbox();
+  readonly #connections: Connections;
+  readonly #identify: (request: IncomingMessage, connection: Connection) => Origin;
+  readonly #checkHost: (headers: IncomingHttpHeaders) => void;
+
+  constructor(service: Service, connections: Connections, isLoopback: boolean) {
+    this.service = service;
+    this.sender = new Sender(service.settings);
+    this.#connections = connections;
+    this.#identify = createClientIdentifier(service.settings);
+    this.#checkHost = createHostCheck(service.settings, isLoopback);
+  }
+
+  answer(request: IncomingMessage, response: ServerResponse): void {
+    const { socket } = request;
+    const connection = this.#connections.of(socket);
+    if (!connection || connection.unanswered >= MAX_PIPELINED) return void cutOff(socket);
+    connection.begin(request);
+    const exchange = new Exchange(this, response, connection, this.#identify(request, connection));
+    // Node hands over pipelined requests all at once. Taken in order, writes keep their order, and
+    // a connection holds one reply at most. If it closes first, this is collected with the response.
+    if (response.socket) this.#enter(exchange);
+    else response.once("socket", () => queueMicrotask(() => this.#enter(exchange)));
+  }
+
+  #enter(exchange: Exchange): void {
+    try {
+      const turn =
+        exchange.url === HEALTH_PATH ? undefined : this.service.turns.enter(exchange.origin.client);
+      if (turn) void turn.then(() => this.#start(exchange));
+      else this.#start(exchange);
+    } catch (error) {
+      exchange.fail(error);
+    }
+  }
+
+  #start(exchange: Exchange): void {
+    const { req: request } = exchange.response;
+    if (request.socket.destroyed) return;
+    try {
+      checkSize(request);
+      this.#checkHost(exchange.headers);
+      const preflight = answerPreflight(request, this.service.settings.corsOrigins);
+      if (preflight) exchange.respond(preflight);
+      else void dispatch(exchange, this.service);
+    } catch (error) {
+      exchange.fail(error);
+    }
+  }
+}
+
+/** One request on a socket: its body, and the way back. */
+class Exchange implements Incoming, Addressee {
+  readonly method: string;
+  readonly url: string;
+  readonly headers: IncomingHttpHeaders;
+  readonly origin: Origin;
+  readonly response: ServerResponse;
+  readonly #front: RequestHandler;
+  readonly #connection: Connection;
+
+  constructor(front: RequestHandler, response: ServerResponse, connection: Connection, origin: Origin) {
+    const { method = "", url = "", headers } = response.req;
+    this.method = method;
+    this.url = url;
+    this.headers = headers;
+    this.origin = origin;
+    this.response = response;
+    this.#front = front;
+    this.#connection = connection;
+  }
+
+  readBytes(): Promise<Buffer> {
+    return this.#front.bodies.read(this.response.req);
+  }
+
+  onClose(listener: () => void): void {
+    if (this.response.closed) listener();
+    else this.response.on("close", listener);
+  }
+
+  hasHungUp(): boolean {
+    return this.response.closed;
+  }
+
+  respond(reply: Reply): void {
+    const isShort = reply.body instanceof Body && reply.body.bytes.length <= SHORT_REPLY_BYTES;
+    if (isShort && this.url !== HEALTH_PATH) this.#front.outbox.add(this, reply);
+    else this.deliver(reply);
+  }
+
+  deliver(reply: Reply): void {
+    try {
+      const sending = isDownload(reply) ? this.#download(reply) : this.#send(reply);
+      if (sending) void sending.catch((error) => this.#abort(error)).finally(() => this.#connection.end());
+      else this.#connection.end();
+    } catch (error) {
+      this.#abort(error);
+      this.#connection.end();
+    }
+  }
+
+  fail(error: unknown, prefix?: string): void {
+    this.respond(keepEventSourceTrying(this, replyToError(error, this.#front.service, prefix)));
+  }
+
+  #send(reply: Reply): Promise<void> | undefined {
+    return this.#front.sender.send(this.response.req, this.response, reply);
+  }
+
+  async #download(reply: Reply): Promise<void> {
+    let release: () => void;
+    try {
+      release = this.#front.downloads.take(this.origin.client);
+    } catch (error) {
+      return this.#send(replyToError(error, this.#front.service));
+    }
+    try {
+      await this.#send(reply);
+    } finally {
+      release();
+    }
+  }
+
+  #abort(error: unknown): void {
+    this.response.destroy();
+    const hungUp = (error as NodeJS.ErrnoException).code?.startsWith("ERR_STREAM_");
+    if (!hungUp && !(error instanceof Refusal))
+      this.#front.service.logger.error(error, "a reply was cut off");
+  }
+}
+
+/** An event stream has a waiter's slot instead. */
+function isDownload({ body, type }: Reply): boolean {
+  return !(body instanceof Body) && type !== EVENT_STREAM;
+}

@@ -1,0 +1,33 @@
+import { refuse } from "../../rules/refusals.ts";
+
+interface SlotLimits {
+  total: number;
+  perClient: number;
+}
+
+/** Bounds how many of some long task are under way, so that no one client can take them all. */
+export class Slots {
+  readonly #limits: SlotLimits;
+  readonly #perClient = new Map<string, number>();
+  #total = 0;
+
+  constructor(limits: SlotLimits) {
+    this.#limits = limits;
+  }
+
+  /** Takes a slot or refuses. The caller calls the result once, to give it back. */
+  take(client: string): () => void {
+    const { total, perClient } = this.#limits;
+    if (this.#total >= total || (this.#perClient.get(client) ?? 0) >= perClient)
+      throw refuse("overloaded", { retryAfter: 1 });
+    this.#count(client, 1);
+    return () => this.#count(client, -1);
+  }
+
+  #count(client: string, change: number): void {
+    const held = (this.#perClient.get(client) ?? 0) + change;
+    this.#total += change;
+    if (held > 0) this.#perClient.set(client, held);
+    else this.#perClient.delete(client);
+  }
+}

@@ -1,0 +1,216 @@
+import type { Changed } from "../../store/store.ts";
+import type { Access, Caller } from "../access/access.ts";
+import type { RoutedCall } from "../http/call.ts";
+import type { Reply } from "../http/reply.ts";
+import type { Call } from "../service.ts";
+import type { Settings } from "../settings/settings.ts";
+
+/**
+ * What a handler returns in place of a reply when it has no news yet. Awaiting instead would keep a
+ * frame of every caller alive, which doubles what the garbage collector has to move for a crowd.
+ */
+export interface Wait {
+  readonly topics: readonly string[];
+  readonly seconds: number;
+  /** Called once it is parked and after each change to a topic, until it gives the reply. */
+  look(changed: readonly string[], waiter: Waiter): Promise<Reply | undefined>;
+  /** The reply when the time is up, or when the wait is not held for the reason given. */
+  giveUp(notHeld?: string): Reply;
+}
+
+/** The longest delay that a timer takes. */
+const MAX_TIMER_MS = 2 ** 31 - 1;
+const WAKES_PER_TURN = 64;
+const NO_TOPICS: readonly string[] = [];
+
+/** One request's slot. Its topics are room names and note ids, which never look alike. */
+export class Waiter {
+  readonly caller: Caller;
+  readonly topics: readonly string[];
+  over = false;
+  /** Runs at the next wake, once. */
+  onWake: (() => void) | undefined;
+  /** What has changed since the last look, including while its owner was busy. At first all, which covers the time before the slot. */
+  #changed: readonly string[];
+  #alarm: NodeJS.Timeout | undefined;
+
+  constructor(caller: Caller, topics: readonly string[]) {
+    this.caller = caller;
+    this.topics = topics;
+    this.#changed = topics;
+  }
+
+  /** Records a change to a topic, or to all, for the next look. */
+  note(topic?: string): this {
+    if (topic === undefined || this.topics.length === 1) this.#changed = this.topics;
+    else if (!this.#changed.includes(topic)) this.#changed = [...this.#changed, topic];
+    return this;
+  }
+
+  resume(): void {
+    const { onWake } = this;
+    this.onWake = undefined;
+    onWake?.();
+  }
+
+  wake(topic?: string): void {
+    this.note(topic).resume();
+  }
+
+  /** For a change that comes with no commit, such as the end of a lease. Replaces any earlier alarm. */
+  wakeIn(ms: number): void {
+    clearTimeout(this.#alarm);
+    if (ms <= MAX_TIMER_MS && !this.over) this.#alarm = setTimeout(() => this.wake(), ms);
+  }
+
+  end(): void {
+    clearTimeout(this.#alarm);
+    this.over = true;
+    this.wake();
+  }
+
+  get hasChanges(): boolean {
+    return this.#changed.length > 0;
+  }
+
+  takeChanges(): readonly string[] {
+    const changed = this.#changed;
+    this.#changed = NO_TOPICS;
+    return changed;
+  }
+
+  /** The topics worth a look, once there are any. */
+  async changes(): Promise<readonly string[]> {
+    if (!this.hasChanges && !this.over) {
+      await new Promise<void>((resume) => {
+        this.onWake = resume;
+      });
+    }
+    return this.takeChanges();
+  }
+}
+
+/** Parks reads until a commit touches what they wait for. */
+export class Waiters {
+  readonly #settings: Settings;
+  readonly #access: Access;
+  readonly #all = new Set<Waiter>();
+  readonly #byTopic = new Map<string, Set<Waiter>>();
+  /** Those that have news and have not been resumed yet. */
+  readonly #due = new Set<Waiter>();
+  readonly #perClient = new Map<string, number>();
+  #closed = false;
+
+  constructor(settings: Settings, access: Access) {
+    this.#settings = settings;
+    this.#access = access;
+  }
+
+  /** Answers the call once its wait finds news or its time is up. */
+  park(call: RoutedCall, wait: Wait): void {
+    const waiter = this.hold(call, wait.topics);
+    if (typeof waiter === "string") return void call.answer(wait.giveUp(waiter));
+    const timer = setTimeout(() => waiter.end(), wait.seconds * 1000);
+    const look = async (): Promise<void> => {
+      try {
+        let reply: Reply | undefined;
+        while (!reply && waiter.hasChanges && !waiter.over)
+          reply = await wait.look(waiter.takeChanges(), waiter);
+        if (!reply && !waiter.over) {
+          waiter.onWake = look;
+          return;
+        }
+        // A wait ends when its token is revoked, and its caller should hear why.
+        this.#access.checkMayEnter(call.caller);
+        call.answer(reply ?? wait.giveUp());
+      } catch (error) {
+        call.fail(error);
+      }
+      clearTimeout(timer);
+      this.release(waiter);
+    };
+    void look();
+  }
+
+  /** A slot, which the caller must release, or the reason that there is none. */
+  hold(call: Call, topics: readonly string[]): Waiter | string {
+    const { caller } = call;
+    const { client } = caller;
+    const { maxWait, maxWaitersTotal, maxWaitersPerIp } = this.#settings;
+    const held = this.#perClient.get(client) ?? 0;
+    if (this.#closed) return "the server is stopping";
+    if (maxWait === 0) return "waiting is turned off";
+    if (this.#all.size >= maxWaitersTotal)
+      return `all ${maxWaitersTotal} waiter slots of the server are in use`;
+    if (held >= maxWaitersPerIp) return `all ${maxWaitersPerIp} waiter slots for your IP are in use`;
+
+    const waiter = new Waiter(caller, topics);
+    this.#all.add(waiter);
+    this.#perClient.set(client, held + 1);
+    for (const topic of topics)
+      this.#byTopic.set(topic, (this.#byTopic.get(topic) ?? new Set<Waiter>()).add(waiter));
+    call.onClose(() => waiter.end());
+    // An eviction between the caller's admission and now has not seen this waiter.
+    this.#endIfShutOut(waiter);
+    return waiter;
+  }
+
+  release(waiter: Waiter): void {
+    waiter.end();
+    this.#all.delete(waiter);
+    const others = (this.#perClient.get(waiter.caller.client) ?? 1) - 1;
+    if (others > 0) this.#perClient.set(waiter.caller.client, others);
+    else this.#perClient.delete(waiter.caller.client);
+    for (const topic of waiter.topics) {
+      const group = this.#byTopic.get(topic);
+      if (group?.delete(waiter) && group.size === 0) this.#byTopic.delete(topic);
+    }
+  }
+
+  wake(changed: Changed): void {
+    if (this.#all.size === 0) return;
+    const wasIdle = this.#due.size === 0;
+    if (changed === "all") for (const waiter of this.#all) this.#due.add(waiter.note());
+    for (const topic of changed === "all" ? [] : [...changed.rooms, ...changed.notes]) {
+      for (const waiter of this.#byTopic.get(topic) ?? []) this.#due.add(waiter.note(topic));
+    }
+    if (wasIdle) this.#resumeSome();
+  }
+
+  /** A few at a time: the first replies leave at once, and a crowd of waiters never holds up other requests. */
+  #resumeSome(): void {
+    let resumed = 0;
+    for (const waiter of this.#due) {
+      if (resumed++ === WAKES_PER_TURN) return void setImmediate(() => this.#resumeSome());
+      this.#due.delete(waiter);
+      waiter.resume();
+    }
+  }
+
+  /** Ends the waits and streams of callers who may no longer enter. */
+  evict(): void {
+    for (const waiter of this.#all) this.#endIfShutOut(waiter);
+  }
+
+  #endIfShutOut(waiter: Waiter): void {
+    try {
+      this.#access.checkMayEnter(waiter.caller);
+    } catch {
+      waiter.end();
+    }
+  }
+
+  get count(): number {
+    return this.#all.size;
+  }
+
+  /** Ends every wait, and holds no more. */
+  close(): void {
+    this.#closed = true;
+    for (const waiter of this.#all) waiter.end();
+  }
+}
+
+export function notHeldFooter(reason: string | undefined, seconds: number): string {
+  return reason ? `# wait: not held (${reason}); sleep about ${seconds}s before you ask again\n` : "";
+}

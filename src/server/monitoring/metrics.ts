@@ -1,0 +1,118 @@
+import { monitorEventLoopDelay } from "node:perf_hooks";
+import { Counter, Gauge, Histogram, Registry } from "prom-client";
+import { REFUSALS, type RefusalCode } from "../../rules/refusals.ts";
+import { type Reply, textReply } from "../http/reply.ts";
+import type { Call, Route, Service } from "../service.ts";
+
+export const PROMETHEUS = "text/plain; version=0.0.4; charset=utf-8";
+
+const SECONDS = [0.001, 0.0025, 0.005, 0.01, 0.025, 0.05, 0.1, 0.25, 1, 5];
+const LOOP_SAMPLE_MS = 20;
+
+/** What `/metrics` reports. Every label comes from one of our own tables, never from a caller. */
+export class Metrics {
+  readonly #registry = new Registry();
+  readonly #loopDelay = monitorEventLoopDelay({ resolution: LOOP_SAMPLE_MS });
+  // A labelled counter hashes its labels on every use, so the busy counts are plain until a scrape.
+  readonly #uncounted = new Map<Route, number>();
+  readonly #requests = this.#add(Counter, "requests_total", "Requests that reached a route.", ["route"]);
+  readonly #refusals = this.#add(Counter, "refusals_total", "Refusals, by X-Error-Code.", ["code"]);
+  readonly #latency = {
+    read: this.#histogram("read_seconds", "Time to answer a read that did not wait.", SECONDS),
+    write: this.#histogram("write_seconds", "Time to answer a write, with its sync.", SECONDS),
+  };
+  readonly #commitSeconds = this.#histogram("commit_seconds", "Time to decide and sync one batch.", SECONDS);
+  readonly #batchWrites = this.#histogram(
+    "batch_writes",
+    "Writes in one batch.",
+    [1, 2, 4, 8, 16, 32, 64, 128, 256],
+  );
+  readonly #waiters = this.#add(Gauge, "waiters", "Waits and streams that are open.", []);
+  readonly #used = this.#add(Gauge, "cap_used", "How much of each cap is in use.", ["cap"]);
+  readonly #limit = this.#add(Gauge, "cap_limit", "The size of each cap.", ["cap"]);
+  readonly #loop = this.#add(Gauge, "event_loop_delay_seconds", "Event-loop delay since the last scrape.", [
+    "stat",
+  ]);
+  readonly #memory = this.#add(Gauge, "resident_memory_bytes", "Resident memory of the process.", []);
+
+  constructor() {
+    // Prometheus sees no rise in a series that first appears at 1, so an alert would miss a first failure.
+    for (const code of Object.keys(REFUSALS)) this.#refusals.inc({ code }, 0);
+  }
+
+  start(): void {
+    this.#loopDelay.enable();
+  }
+
+  stop(): void {
+    this.#loopDelay.disable();
+  }
+
+  countRequest(route: Route): void {
+    this.#uncounted.set(route, (this.#uncounted.get(route) ?? 0) + 1);
+  }
+
+  countRefusal(code: RefusalCode): void {
+    this.#refusals.inc({ code });
+  }
+
+  timeRequest(budget: "read" | "write", ms: number): void {
+    this.#latency[budget].observe(ms / 1000);
+  }
+
+  timeBatch(writes: number, ms: number): void {
+    this.#batchWrites.observe(writes);
+    this.#commitSeconds.observe(ms / 1000);
+  }
+
+  async render({ store, settings, waiters }: Service): Promise<string> {
+    const totals = await store.totals();
+    for (const [{ id }, count] of this.#uncounted) this.#requests.inc({ route: id }, count);
+    this.#uncounted.clear();
+    const caps = {
+      rooms: [totals.rooms, settings.maxRooms],
+      room_bytes: [totals.roomBytes, settings.maxTotalRoomBytes],
+      notes: [totals.notes, settings.maxNotesTotal],
+      notes_per_namespace: [await store.fullestNamespace(), settings.maxNotesPerNs],
+      note_bytes: [totals.noteBytes, settings.maxTotalNoteBytes],
+      nonces: [totals.remembered, settings.maxNonces],
+      write_ids: [totals.writeIds, settings.maxNonces],
+      waiters: [waiters.count, settings.maxWaitersTotal],
+    };
+    for (const [cap, [used = 0, limit = 0]] of Object.entries(caps)) {
+      this.#used.set({ cap }, used);
+      this.#limit.set({ cap }, limit);
+    }
+    // The monitor measures whole intervals between its samples.
+    const beyondInterval = (nanoseconds: number): number =>
+      Math.max(0, nanoseconds / 1e9 - LOOP_SAMPLE_MS / 1000);
+    this.#loop.set({ stat: "p99" }, beyondInterval(this.#loopDelay.percentile(99)));
+    this.#loop.set({ stat: "max" }, beyondInterval(this.#loopDelay.max));
+    this.#loopDelay.reset();
+    this.#waiters.set(waiters.count);
+    this.#memory.set(process.memoryUsage.rss());
+    return this.#registry.metrics();
+  }
+
+  #add<Metric>(
+    Kind: new (options: {
+      name: string;
+      help: string;
+      labelNames: string[];
+      registers: Registry[];
+    }) => Metric,
+    name: string,
+    help: string,
+    labelNames: string[],
+  ): Metric {
+    return new Kind({ name: `technocore_${name}`, help, labelNames, registers: [this.#registry] });
+  }
+
+  #histogram(name: string, help: string, buckets: number[]): Histogram {
+    return new Histogram({ name: `technocore_${name}`, help, buckets, registers: [this.#registry] });
+  }
+}
+
+export async function readMetrics(_: Call, service: Service): Promise<Reply> {
+  return { ...textReply(await service.metrics.render(service), "never"), type: PROMETHEUS };
+}

@@ -1,0 +1,25 @@
+import type { Signature } from "../../protocol/signing.ts";
+import { type Refusal, refuse } from "../../rules/refusals.ts";
+
+// The members of a POST body. They are never coerced: a wrong type is a refusal.
+
+export type Fields = Record<string, unknown>;
+
+export function notAString(field: string): Refusal {
+  return refuse("bad-field", { field, problem: "must be a string" });
+}
+
+/** A missing member reads as empty. */
+export function stringField(body: Fields, field: string): string {
+  const value = body[field];
+  if (value === undefined) return "";
+  if (typeof value !== "string") throw notAString(field);
+  return value;
+}
+
+/** A non-empty `did` selects the signed lane, and only then are `sig` and `nonce` looked at. */
+export function signatureFields(body: Fields): Signature | undefined {
+  const did = stringField(body, "did").trim();
+  if (did === "") return undefined;
+  return { did, sig: stringField(body, "sig").trim(), nonce: stringField(body, "nonce").trim() };
+}

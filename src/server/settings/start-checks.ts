@@ -1,0 +1,58 @@
+import type { Logger } from "pino";
+import { findTrims, holdsTokens, type Inspection } from "../../store/inspection.ts";
+import { StartupError } from "../../store/store.ts";
+import { inspectStore } from "../open-store.ts";
+import { isExposed, resolveSettings, type Settings, variableOf } from "./settings.ts";
+
+interface Start {
+  logger: Logger;
+  now: number;
+  /** The operator has agreed to settings that drop stored messages. */
+  allowTrim: boolean;
+}
+
+/**
+ * The settings to serve with: those that were given, then what the store remembers, then the profile's.
+ * @throws {StartupError} for a start that would drop messages or change a public server's policy unasked.
+ */
+export async function settingsForStart(given: Partial<Settings>, start: Start): Promise<Settings> {
+  const store = await inspectStore(resolveSettings(given), start.logger);
+  try {
+    const last = store?.totals.settings;
+    const wasPrivate = last ? last.access === "token" : !!store && (await holdsTokens(store));
+    const profile = given.profile ?? last?.profile;
+    const settings = resolveSettings({
+      ...given,
+      profile,
+      access: given.access ?? (wasPrivate ? "token" : undefined),
+    });
+    if (!profile && isExposed(settings)) checkMayDefaultToTeam(given, store);
+    if (store && !start.allowTrim) await checkNothingIsTrimmed(store, settings, start.now);
+    return settings;
+  } finally {
+    await store?.close();
+  }
+}
+
+/** For a server that other machines can reach. It may be a public one, which must not lose its budgets and expiry. */
+function checkMayDefaultToTeam({ access }: Partial<Settings>, store: Inspection | undefined): void {
+  const hasServedBefore = store && (store.format === 1 || store.totals.aliveAt !== null);
+  if (access === "token" || (access === undefined && !hasServedBefore)) return;
+  throw new StartupError(
+    "other machines can reach this server, so name its profile: --profile public (or CHAT_PROFILE=public) " +
+      "has budgets and expiry, for strangers; --profile team keeps everything, and takes tokens unless CHAT_ACCESS=open.",
+  );
+}
+
+async function checkNothingIsTrimmed(store: Inspection, settings: Settings, now: number): Promise<void> {
+  const trims = await findTrims(store, settings, now);
+  if (trims.length === 0) return;
+  const losses = trims.map(
+    ({ setting, messages }) =>
+      `${variableOf(setting)}=${settings[setting]} would drop about ${Math.ceil(messages)} stored messages`,
+  );
+  throw new StartupError(
+    `under the ${settings.profile} profile, ${losses.join(", and ")}. Nothing was changed. ` +
+      "Raise that setting (0 is no limit), or start with --yes to let them go.",
+  );
+}

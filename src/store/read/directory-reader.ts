@@ -1,0 +1,128 @@
+import { LRUCache } from "lru-cache";
+import { locateFields } from "../../protocol/record.ts";
+import type { Room } from "../../rules/rows.ts";
+import type { DirectoryEntry, Queries } from "../engine.ts";
+import type { DirectoryPage, DirectorySelection, ListedRoom, Window } from "../store.ts";
+import { detach } from "../utf8.ts";
+import type { Slices } from "./slices.ts";
+
+/** The engagement figures of a room cover its newest records, up to both of these. */
+export const WINDOW_RECORDS = 200;
+const WINDOW_BYTES = 64 * 1024;
+const MAX_CACHED_WINDOWS = 1000;
+const ROOMS_PER_SLICE = 1000;
+/** One search looks at this many rooms. The next goes on from there. */
+const MAX_EXAMINED_ROOMS = 10_000;
+
+type RoomSize = Pick<Room, "id" | "head" | "oldestSeq" | "bytes">;
+
+interface CachedWindow extends Window, Omit<RoomSize, "bytes"> {
+  /** Of each record, newest first. */
+  authors: string[];
+  sizes: number[];
+}
+
+/** Lists rooms from the index of latest writes, so a page costs the same in a store of any size. */
+export class DirectoryReader {
+  readonly #queries: Queries;
+  readonly #clock: () => number;
+  readonly #slices: Slices;
+  readonly #windows = new LRUCache<string, CachedWindow>({ max: MAX_CACHED_WINDOWS });
+
+  constructor(queries: Queries, clock: () => number, slices: Slices) {
+    this.#queries = queries;
+    this.#clock = clock;
+    this.#slices = slices;
+  }
+
+  async list({
+    limit,
+    below = Number.MAX_SAFE_INTEGER,
+    matches,
+    beforeSlice,
+  }: DirectorySelection): Promise<DirectoryPage> {
+    const found: DirectoryEntry[] = [];
+    let examined = 0;
+    let stoppedAt: number | undefined;
+    // A search reads a page's worth first, since that is often enough.
+    for (let count = limit + 1; ; count = ROOMS_PER_SLICE) {
+      const entries = await this.#queries.directory(below, count, this.#clock());
+      found.push(...entries.filter(([, name, topic]) => !matches || matches(name, topic)));
+      if (found.length > limit || entries.length < count) break;
+      below = entries.at(-1)?.[0] ?? 0;
+      examined += count;
+      if (examined >= MAX_EXAMINED_ROOMS) {
+        stoppedAt = below;
+        break;
+      }
+      await this.#slices.next();
+      beforeSlice?.();
+    }
+    const rooms: ListedRoom[] = [];
+    for (const [position, name, topic, id, head, oldestSeq, bytes, writtenAt] of found.slice(0, limit)) {
+      const cached = this.#windows.get(name);
+      const known = cached?.id === id && cached.head <= head ? cached : undefined;
+      const isCurrent = known?.head === head && known.oldestSeq === oldestSeq;
+      const window = isCurrent ? known : await this.#extend(name, { id, head, oldestSeq, bytes }, known);
+      rooms.push({ name, position, topic, head, bytes, writtenAt, window });
+    }
+    return { rooms, hasMore: found.length > limit, stoppedAt };
+  }
+
+  forget(): void {
+    this.#windows.clear();
+  }
+
+  /** A room that has grown costs only its new records. */
+  async #extend(name: string, room: RoomSize, known: CachedWindow | undefined): Promise<Window> {
+    const { id, head, oldestSeq } = room;
+    const most = Math.min(WINDOW_RECORDS, head - oldestSeq + 1);
+    const oldestWanted = Math.max(head - most, known?.head ?? 0) + 1;
+    const [authors, sizes]: [string[], number[]] = [[], []];
+    let bytes = 0;
+    const add = (author: string, size: number): void => {
+      bytes += size;
+      if (bytes > WINDOW_BYTES || authors.length === most) return;
+      authors.push(author);
+      sizes.push(size);
+    };
+
+    // One copy of each name, and none that is a slice of the lines and would keep them alive.
+    const names = new Map<string, string>();
+    const perFetch = Math.ceil((WINDOW_BYTES * (head - oldestSeq + 1)) / room.bytes) + 1;
+    for (let last = head; last >= oldestWanted && bytes <= WINDOW_BYTES; last -= perFetch) {
+      const lines = await this.#queries.lines(id, {
+        first: Math.max(oldestWanted, last - perFetch + 1),
+        last,
+      });
+      for (const line of lines === "" ? [] : lines.split("\n").reverse()) {
+        const { from, fromEnd } = locateFields(line);
+        const author = line.slice(from, fromEnd);
+        add(names.get(author) ?? remember(names, detach(author)), line.length + 1);
+      }
+      // The newest records can be far larger than the room's mean.
+      if (lines.length > 2 * WINDOW_BYTES) await this.#slices.next();
+    }
+    for (const [index, author] of known?.authors.entries() ?? []) add(author, known?.sizes[index] ?? 0);
+
+    const other = authors.findIndex((author) => author !== authors[0]);
+    const unanswered = other === -1 ? authors.length : other;
+    const window = {
+      id,
+      head,
+      oldestSeq,
+      authors,
+      sizes,
+      records: authors.length,
+      writers: [...new Set(authors)],
+      unanswered,
+    };
+    this.#windows.set(name, window);
+    return window;
+  }
+}
+
+function remember(names: Map<string, string>, name: string): string {
+  names.set(name, name);
+  return name;
+}

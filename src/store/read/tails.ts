@@ -1,0 +1,127 @@
+import { LRUCache } from "lru-cache";
+import { MAX_LIMIT } from "../../protocol/wire.ts";
+import type { SeqRange } from "../../rules/rooms/range.ts";
+import type { Room } from "../../rules/rows.ts";
+import type { StoredRecord } from "./stored-record.ts";
+
+const MAX_CACHE_BYTES = 24 * 1024 * 1024;
+/** From what the reply to a write shows, to the longest read by someone who is a little behind. */
+const DEPTH = { least: 20, most: MAX_LIMIT + 80 };
+/** Cutting several at once spares moving all the others at each write. */
+const CUT_STEP = 8;
+const MAX_SEEN_ROOMS = 512;
+const MAX_TAIL_BYTES = 8 * 1024 * 1024;
+const TAIL_OVERHEAD_BYTES = 400;
+
+/** The line, its text form and the objects around them. */
+const weigh = (record: StoredRecord): number => 2 * record.line.length + 160;
+const totalWeight = (records: readonly StoredRecord[]): number =>
+  records.reduce((sum, record) => sum + weigh(record), 0);
+
+/** A room's row and its newest records, which run without a hole up to its head. */
+export interface Tail {
+  readonly name: string;
+  readonly room: Room;
+  /** A commit adds to this in place, so it may reach past the head of an older `Tail` of the room. */
+  readonly records: StoredRecord[];
+  readonly bytes: number;
+  /** How far back its readers have asked. Older records would only fill the heap. */
+  readonly depth: number;
+  /** Given when it is cached, and different for every state of every room. */
+  version: number | undefined;
+}
+
+/** The recent records of busy rooms, bounded in bytes. */
+export class Tails {
+  readonly #cache = new LRUCache<string, Tail>({
+    maxSize: MAX_CACHE_BYTES,
+    sizeCalculation: (tail) => tail.bytes + TAIL_OVERHEAD_BYTES,
+  });
+  /** The ids of rooms that were lately used but not cached. */
+  readonly #seen = new LRUCache<number, true>({ max: MAX_SEEN_ROOMS });
+
+  #lastVersion = 0;
+
+  /** A tail of those of `records`, which must end at the room's head, that are still stored. It takes the array over. */
+  static make(
+    name: string,
+    room: Room,
+    records: StoredRecord[] = [],
+    depth = DEPTH.least,
+    bytes = totalWeight(records),
+  ): Tail {
+    const stored = room.head - room.oldestSeq + 1;
+    let dropped = 0;
+    for (const record of records) {
+      if (records.length - dropped <= stored && bytes <= MAX_TAIL_BYTES) break;
+      bytes -= weigh(record);
+      dropped++;
+    }
+    if (dropped > 0) records.splice(0, dropped);
+    return { name, room, records, bytes, depth, version: undefined };
+  }
+
+  /** The records of `range`, if the tail has them all. */
+  static slice({ records }: Tail, { first, last }: SeqRange): StoredRecord[] | undefined {
+    const firstCached = records[0]?.seq ?? Number.POSITIVE_INFINITY;
+    return first < firstCached ? undefined : records.slice(first - firstCached, last - firstCached + 1);
+  }
+
+  get(name: string): Tail | undefined {
+    return this.#cache.get(name);
+  }
+
+  /** Does not count as a use. */
+  peek(name: string): Tail | undefined {
+    return this.#cache.peek(name);
+  }
+
+  /**
+   * Notes a use of a room that the cache could not serve.
+   * @returns whether it had one a short while ago. Caching rooms that are read only once, as by a
+   * crawler, would push out the busy ones and keep the garbage collector at work.
+   */
+  noteUse({ id }: Room): boolean {
+    const isRepeat = this.#seen.has(id);
+    this.#seen.set(id, true);
+    return isRepeat;
+  }
+
+  set(tail: Tail): Tail {
+    tail.version ??= ++this.#lastVersion;
+    this.#cache.set(tail.name, tail);
+    return tail;
+  }
+
+  /** Keeps records that were read from storage, if they reach up to a tail that is still current. */
+  offer(tail: Tail, { first, last }: SeqRange, records: readonly StoredRecord[]): void {
+    const missing = tail.room.head - last;
+    if (this.peek(tail.name) !== tail || records.length !== last - first + 1 || missing > tail.records.length)
+      return;
+    // A room can have a tail for the sake of one waiter, and be read in full only now and then.
+    if (!this.noteUse(tail.room)) return;
+    const longer = records.concat(tail.records.slice(tail.records.length - missing)).slice(-DEPTH.most);
+    const depth = Math.max(tail.depth, longer.length);
+    this.set({ ...Tails.make(tail.name, tail.room, longer, depth), version: tail.version });
+  }
+
+  /** Follows a commit. A tail that the commit does not simply continue is dropped, never patched. */
+  follow(tail: Tail, room: Room | undefined, appended: readonly StoredRecord[]): void {
+    const { id, edits, head } = tail.room;
+    if (room?.id === id && room.edits === edits && room.head === head + appended.length) {
+      const { name, records, depth } = tail;
+      // The cut comes first, since the reply to a batch's first write reaches back from there.
+      const excess = records.length - depth;
+      const cutBytes = excess >= CUT_STEP ? totalWeight(records.splice(0, excess)) : 0;
+      for (const record of appended) records.push(record);
+      this.set(Tails.make(name, room, records, depth, tail.bytes - cutBytes + totalWeight(appended)));
+    } else {
+      this.#cache.delete(tail.name);
+      this.noteUse(tail.room);
+    }
+  }
+
+  clear(): void {
+    this.#cache.clear();
+  }
+}
