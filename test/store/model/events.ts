@@ -1,8 +1,9 @@
+import { expect } from "vitest";
 import { expectCountersTrue } from "../../support/recount.ts";
 import { DAY, HOUR } from "../../support/scenario.ts";
 import { ADDRESSES } from "./operator.ts";
 import { COMMON, TEAM_DEFAULTS } from "./starts.ts";
-import { NOTES, OWNABLE, OWNERSHIP_NOTES, ROOMS, SIGNERS } from "./terms.ts";
+import { NOTES, OWNABLE, OWNERSHIP_NOTES, ROOMS, SIGNERS, timestamp } from "./terms.ts";
 
 // What callers do not cause: an operator's actions, the passing of time, and restarts.
 
@@ -77,8 +78,16 @@ export function timeMoves(session, starts) {
     const given = starts[restarts++ % starts.length];
     await server.restart(given, () => expectCountersTrue(server).then(whileDown));
     if (given.profile !== model.settings.profile) session.count(`became ${given.profile}`);
-    if (model.restart({ ...TEAM_DEFAULTS, ...COMMON, ...given })) session.count("shortened");
+    const { graceFrom } = model;
+    model.restart({ ...TEAM_DEFAULTS, ...COMMON, ...given });
     await step(0);
+    // The next write to a room would hide what the restart did to its lifetime.
+    for (const name of model.liveRooms()) {
+      const goesAt = model.roomGoesAt(name);
+      expect((await session.api.read(name, { limit: 1 })).expires, name).toBe(timestamp(goesAt));
+      const wasPutOff = model.graceFrom > Math.max(graceFrom, model.room(name).at) && goesAt < Infinity;
+      if (wasPutOff) session.count("shortened");
+    }
   }
 
   /** Sets the clock by over an hour, under a running server or while none runs. */

@@ -82,7 +82,6 @@ export class Model {
     for (const copy of this.copies) copy.isSure = false;
   }
 
-  /** @returns whether the new settings keep anything for less long. */
   restart(settings) {
     const stillbornSeconds = Math.min(settings.stillbornSeconds, settings.idleSeconds);
     const before = this.settings;
@@ -90,7 +89,6 @@ export class Model {
     this.doubtCopies();
     const isShortened = RETENTION.some((name) => this.settings[name] < before[name]);
     if (isShortened) this.graceFrom = Math.max(this.graceFrom, this.clock());
-    return isShortened;
   }
 
   roomLifetimeSeconds(name) {

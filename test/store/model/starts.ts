@@ -47,7 +47,7 @@ const FEW = { maxTotalRoomBytes: 20_000, maxRooms: 3, maxNotesTotal: 12 };
 export const STARTS = {
   public: [
     PUBLIC,
-    { ...PUBLIC, ...NEARLY_FULL, idleSeconds: 400 },
+    { ...PUBLIC, ...NEARLY_FULL, idleSeconds: 900 },
     { ...PUBLIC, ...FEW },
     { ...PUBLIC, nonceRetentionSeconds: 1000 },
     TEAM,

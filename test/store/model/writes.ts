@@ -76,7 +76,10 @@ export function writeMoves(session) {
         text: isLong ? someText() : alike + mark(number),
       }));
       const most = model.roomBytes() + sizeOf(writes) + 100 * (writes.length + 1);
-      if (!isLong && most >= model.settings.maxTotalRoomBytes) return;
+      // The model learns of trims only after the burst, too late to tell which writes a full store refuses.
+      const ring = model.operator.policy(name).max_bytes ?? model.settings.maxRoomBytes;
+      const isUnpredictable = !isLong || (!model.trimsWhenFull() && ring < Infinity);
+      if (isUnpredictable && most >= model.settings.maxTotalRoomBytes) return;
       const replies = await Promise.all(
         writes.map((each) => api.write(name, each, { format: "json", ack: 1 })),
       );
