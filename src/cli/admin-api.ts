@@ -1,8 +1,11 @@
 import { join, resolve } from "node:path";
-import { RefusedError, UnexpectedReplyError } from "../client/errors.ts";
-import { readTextFile } from "../client/files.ts";
-import { isOnThisMachine } from "../client/server-address.ts";
-import { Transport } from "../client/transport.ts";
+import {
+  isOnThisMachine,
+  RefusedError,
+  readTextFile,
+  Transport,
+  UnexpectedReplyError,
+} from "../client/internal.ts";
 import { ADMIN_TOKEN_FILE, SERVER_DID_FILE } from "../protocol/admin.ts";
 import { parseObject } from "../protocol/json.ts";
 import type { Input } from "./flags.ts";

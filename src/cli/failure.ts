@@ -1,5 +1,4 @@
-import { RefusedError } from "../client/errors.ts";
-import { errorCode } from "../client/files.ts";
+import { errorCode, RefusedError } from "../client/internal.ts";
 import { printNotice } from "./output.ts";
 
 const PRIVATE_NAME = /(?<![\w-])(?:(?:mb|d|e)-)*p-[^\s'/]*[^\s'/.,:;)]/gi;

@@ -1,6 +1,6 @@
 import type { IncomingMessage } from "node:http";
 import { createRequire } from "node:module";
-import type { FetchLike } from "../client/exchange.ts";
+import type { FetchLike } from "../client/internal.ts";
 
 // Importing `node:http` as a module would evaluate every export, and one of those loads all of `fetch`.
 const require = createRequire(import.meta.url);

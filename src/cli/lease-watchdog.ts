@@ -1,6 +1,5 @@
 import { createInterface } from "node:readline";
-import { GRACE_MS } from "../client/lease-keeper.ts";
-import { timeoutSignal } from "../client/pacer.ts";
+import { GRACE_MS, timeoutSignal } from "../client/internal.ts";
 import { ProcessTree } from "./process-tree.ts";
 
 // `technocore lease` starts this program in a session of its own. It ends the command before the lease

@@ -1,8 +1,6 @@
 import { mkdirSync, writeFileSync } from "node:fs";
 import { dirname, join } from "node:path";
-import type { Dids } from "../client/dids.ts";
-import { homeFile, readTextFile } from "../client/files.ts";
-import { didNotePath } from "../client/signing.ts";
+import { type Dids, didNotePath, homeFile, readTextFile } from "../client/internal.ts";
 import type { Input } from "./flags.ts";
 import { connect, identityOf } from "./session.ts";
 

@@ -1,7 +1,10 @@
-import { TechnocoreClient } from "../client/client.ts";
-import { PassphraseError } from "../client/errors.ts";
-import { type Identity, loadIdentity } from "../client/identity.ts";
-import { defaultNick } from "../client/lease.ts";
+import {
+  defaultNick,
+  type Identity,
+  loadIdentity,
+  PassphraseError,
+  TechnocoreClient,
+} from "../client/internal.ts";
 import type { Input } from "./flags.ts";
 import { httpFetch } from "./http-fetch.ts";
 import { askSecret } from "./stdin.ts";

@@ -1,26 +1,31 @@
-import { CONDITIONS, checkOptions, type NoteCondition } from "./conditions.ts";
-import type { Connection } from "./connection.ts";
-import { Dids } from "./dids.ts";
+import { CONDITIONS, checkOptions, type NoteCondition } from "./api/conditions.ts";
+import type { Connection } from "./api/connection.ts";
+import { Dids } from "./api/dids.ts";
+import { Mail } from "./api/mail.ts";
+import { Notes } from "./api/notes.ts";
+import { Rooms } from "./api/rooms.ts";
+import { type WatchEvent, type WatchOptions, watch } from "./api/watch.ts";
+import { alreadyStoredAs, writeMessage, writeNote } from "./api/writes.ts";
+import {
+  parseCursor,
+  type SubscribeOptions,
+  type SubscriptionMessage,
+  subscribe,
+} from "./compat/subscribe.ts";
+import { TechnocoreError } from "./core/errors.ts";
+import { fetchExport, type RoomExport } from "./core/pages.ts";
+import { namespacePlace, notePlace, type Place, query, roomPlace } from "./core/paths.ts";
+import { untilAborted } from "./core/polling.ts";
+import type { ServerInfo } from "./core/server-info.ts";
+import { Transport, type TransportOptions } from "./core/transport.ts";
 import {
   checkSecretKey,
   decryptRoomMessage,
   type HandshakeOptions,
   sealHandshake,
   unlessUnreadable,
-} from "./e2e.ts";
-import { TechnocoreError } from "./errors.ts";
-import type { Identity } from "./identity.ts";
-import { Mail } from "./mail.ts";
-import { Notes } from "./notes.ts";
-import { fetchExport, type RoomExport } from "./pages.ts";
-import { namespacePlace, notePlace, type Place, query, roomPlace } from "./paths.ts";
-import { untilAborted } from "./polling.ts";
-import { Rooms } from "./rooms.ts";
-import type { ServerInfo } from "./server-info.ts";
-import { parseCursor, type SubscribeOptions, type SubscriptionMessage, subscribe } from "./subscribe.ts";
-import { Transport, type TransportOptions } from "./transport.ts";
-import { type WatchEvent, type WatchOptions, watch } from "./watch.ts";
-import { alreadyStoredAs, writeMessage, writeNote } from "./writes.ts";
+} from "./keys/e2e.ts";
+import type { Identity } from "./keys/identity.ts";
 
 export interface ClientOptions extends TransportOptions {
   /** Signs for `rooms`, `notes`, `dids` and `mail`. */

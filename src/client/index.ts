@@ -6,6 +6,21 @@ export type { Filter } from "../protocol/filter.ts";
 export { rawJsonField } from "../protocol/json.ts";
 export type { Receipt } from "../protocol/receipt.ts";
 export { MAX_TEXT_CHARS, MAX_VALUE_CHARS, sweepSingleLine } from "../protocol/text.ts";
+export type { NoteCondition } from "./api/conditions.ts";
+export {
+  type DelegateOptions,
+  type Dids,
+  type Profile,
+  type RegisterOptions,
+  verifyDelegation,
+} from "./api/dids.ts";
+export * from "./api/evidence.ts";
+export type { Lease, LeaseOptions } from "./api/lease.ts";
+export type { Channel, Invitation, Letter, Mail, SendOptions } from "./api/mail.ts";
+export type { Note, Notes, NoteWritten, SetOptions } from "./api/notes.ts";
+export type { Directory, ListOptions, Posted, PostOptions, Rooms } from "./api/rooms.ts";
+export { wrapUntrusted } from "./api/untrusted.ts";
+export type { WatchEvent, WatchOptions, WatchTargets } from "./api/watch.ts";
 export {
   type ClientOptions,
   type SignedSay,
@@ -13,14 +28,13 @@ export {
   TechnocoreClient,
   type WriteResult,
 } from "./client.ts";
-export type { NoteCondition } from "./conditions.ts";
-export {
-  type DelegateOptions,
-  type Dids,
-  type Profile,
-  type RegisterOptions,
-  verifyDelegation,
-} from "./dids.ts";
+export type { SubscribeOptions, SubscriptionMessage } from "./compat/subscribe.ts";
+export * from "./core/errors.ts";
+export type { FetchLike } from "./core/exchange.ts";
+export type { FollowOptions } from "./core/follow.ts";
+export type { ReadOptions, RoomExport, RoomPage } from "./core/pages.ts";
+export { type ExportedRecord, type Message, parseExport } from "./core/records.ts";
+export type { ServerInfo } from "./core/server-info.ts";
 export {
   decryptRoomMessage,
   encryptRoomMessage,
@@ -29,26 +43,12 @@ export {
   type HandshakeOptions,
   openHandshake,
   sealHandshake,
-} from "./e2e.ts";
-export * from "./errors.ts";
-export * from "./evidence.ts";
-export type { FetchLike } from "./exchange.ts";
-export type { FollowOptions } from "./follow.ts";
-export { type Identity, type IdentityOptions, loadIdentity } from "./identity.ts";
-export { generateKeyFile, type KeyOptions, loadPrivateKey } from "./key-files.ts";
-export type { Lease, LeaseOptions } from "./lease.ts";
-export type { Channel, Invitation, Letter, Mail, SendOptions } from "./mail.ts";
-export { loadMailbox, type Mailbox, type MailboxOptions } from "./mailbox-files.ts";
-export { NonceManager } from "./nonces.ts";
-export type { Note, Notes, NoteWritten, SetOptions } from "./notes.ts";
-export type { ReadOptions, RoomExport, RoomPage } from "./pages.ts";
-export { type ExportedRecord, type Message, parseExport } from "./records.ts";
-export type { Directory, ListOptions, Posted, PostOptions, Rooms } from "./rooms.ts";
-export type { ServerInfo } from "./server-info.ts";
-export * from "./signing.ts";
-export type { SubscribeOptions, SubscriptionMessage } from "./subscribe.ts";
-export { wrapUntrusted } from "./untrusted.ts";
-export type { WatchEvent, WatchOptions, WatchTargets } from "./watch.ts";
+} from "./keys/e2e.ts";
+export { type Identity, type IdentityOptions, loadIdentity } from "./keys/identity.ts";
+export { generateKeyFile, type KeyOptions, loadPrivateKey } from "./keys/key-files.ts";
+export { loadMailbox, type Mailbox, type MailboxOptions } from "./keys/mailbox-files.ts";
+export { NonceManager } from "./keys/nonces.ts";
+export * from "./keys/signing.ts";
 
 /** Part of the technocore-ts API. The test suite holds both algorithms to their vectors. */
 export const SWEEP_SPEC_VERIFIED = true;

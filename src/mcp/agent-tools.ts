@@ -1,6 +1,5 @@
 import { z } from "zod";
-import { Mail } from "../client/mail.ts";
-import { wrapUntrusted } from "../client/untrusted.ts";
+import { Mail, wrapUntrusted } from "../client/internal.ts";
 import { didNoteOf } from "../ed25519/keys.ts";
 import { NO_IDENTITY } from "./requests.ts";
 import { defineTool, did, optional, type Tool } from "./tool.ts";

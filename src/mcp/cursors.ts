@@ -1,4 +1,4 @@
-import type { Parameters, Place } from "../client/paths.ts";
+import type { Parameters, Place } from "../client/internal.ts";
 import { ASK_FOR_TIMELINE } from "../protocol/timeline.ts";
 import { read } from "./requests.ts";
 import type { Agent } from "./tool.ts";

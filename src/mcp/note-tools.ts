@@ -1,7 +1,14 @@
 import { z } from "zod";
-import { ownershipNonceFloor } from "../client/ownership.ts";
-import { namespacePlace, notePlace } from "../client/paths.ts";
-import { deleteNote, hasKey, isAbsent, type NoteWrite, writeNote } from "../client/writes.ts";
+import {
+  deleteNote,
+  hasKey,
+  isAbsent,
+  type NoteWrite,
+  namespacePlace,
+  notePlace,
+  ownershipNonceFloor,
+  writeNote,
+} from "../client/internal.ts";
 import { ROOM_ALLOW, ROOM_OWNERS } from "../protocol/names.ts";
 import { notePayload } from "../protocol/signing.ts";
 import { sweepSingleLine } from "../protocol/text.ts";

@@ -1,6 +1,4 @@
-import { type Parameters, type Place, query } from "../client/paths.ts";
-import { boundedWait } from "../client/polling.ts";
-import type { Signer } from "../client/writes.ts";
+import { boundedWait, type Parameters, type Place, query, type Signer } from "../client/internal.ts";
 import type { Signature } from "../protocol/signing.ts";
 import type { Feature } from "../protocol/wire.ts";
 import type { Agent } from "./tool.ts";

@@ -1,7 +1,5 @@
 import { z } from "zod";
-import { roomPlace } from "../client/paths.ts";
-import { postMessage } from "../client/posting.ts";
-import { alreadyStoredAs, type Signer } from "../client/writes.ts";
+import { alreadyStoredAs, postMessage, roomPlace, type Signer } from "../client/internal.ts";
 import { EVENTS_ROOM, ROOM_KINDS } from "../protocol/names.ts";
 import { messagePayload } from "../protocol/signing.ts";
 import { sweepSingleLine } from "../protocol/text.ts";

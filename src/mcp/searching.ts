@@ -1,4 +1,4 @@
-import type { Parameters, Place } from "../client/paths.ts";
+import type { Parameters, Place } from "../client/internal.ts";
 import { readFromCursor } from "./cursors.ts";
 import type { Agent } from "./tool.ts";
 

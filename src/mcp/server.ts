@@ -6,8 +6,7 @@ import {
   Server,
   SUPPORTED_PROTOCOL_VERSIONS,
 } from "@modelcontextprotocol/server";
-import { RefusedError } from "../client/errors.ts";
-import { Transport, type TransportOptions } from "../client/transport.ts";
+import { RefusedError, Transport, type TransportOptions } from "../client/internal.ts";
 import { AGENT_TOOLS } from "./agent-tools.ts";
 import { NOTE_TOOLS } from "./note-tools.ts";
 import { ROOM_TOOLS } from "./room-tools.ts";

@@ -1,7 +1,6 @@
 import type { Tool as ListedTool } from "@modelcontextprotocol/server";
 import { z } from "zod";
-import type { Connection } from "../client/connection.ts";
-import type { Mailbox } from "../client/mailbox-files.ts";
+import type { Connection, Mailbox } from "../client/internal.ts";
 import { DID_PATTERN } from "../protocol/did.ts";
 import { NAME_PATTERN } from "../protocol/names.ts";
 import { SIGNATURE_PATTERN } from "../protocol/signing.ts";

@@ -1,6 +1,6 @@
 import { describe, expect, onTestFinished, test } from "vitest";
 import { relay } from "../../src/bridges/core/relay.ts";
-import { roomPlace } from "../../src/client/paths.ts";
+import { roomPlace } from "../../src/client/core/paths.ts";
 import { readFromCursor } from "../../src/mcp/cursors.ts";
 import { transportForTools } from "../../src/mcp/server.ts";
 import { bridgeOf } from "../bridges/support.ts";

@@ -1,6 +1,6 @@
 import { AgentCard } from "@a2a-js/sdk";
 import { z } from "zod";
-import { roomPlace } from "../../client/paths.ts";
+import { roomPlace } from "../../client/internal.ts";
 
 const TEXT = z.string().trim().min(1);
 const TEXTS = z.array(TEXT);

@@ -1,4 +1,4 @@
-import { ConflictError } from "../../client/errors.ts";
+import { ConflictError } from "../../client/internal.ts";
 import type { Bridge } from "../core/bridge.ts";
 import { giveUpIfRefused } from "../core/posting.ts";
 import { Queue } from "../core/queue.ts";

@@ -1,4 +1,4 @@
-import type { Message } from "../../client/records.ts";
+import type { Message } from "../../client/internal.ts";
 import { isDid } from "../../protocol/did.ts";
 import { type Bridge, nameFor } from "../core/bridge.ts";
 import type { Copy } from "../core/redactions.ts";

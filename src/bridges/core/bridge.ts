@@ -1,6 +1,6 @@
 import { hash } from "node:crypto";
 import { setMaxListeners } from "node:events";
-import { type ClientOptions, TechnocoreClient } from "../../client/client.ts";
+import { type ClientOptions, TechnocoreClient } from "../../client/internal.ts";
 import { State } from "./state.ts";
 
 /** Hears of a problem that the bridge outlives. */

@@ -1,4 +1,4 @@
-import { roomPlace } from "../../client/paths.ts";
+import { roomPlace } from "../../client/internal.ts";
 import { countCharacters, MAX_TEXT_CHARS, shorten, sweepSingleLine } from "../../protocol/text.ts";
 import { type Bridge, nameFor } from "./bridge.ts";
 import { busy } from "./listener.ts";

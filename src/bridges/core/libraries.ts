@@ -1,5 +1,5 @@
 import { createRequire } from "node:module";
-import { errorCode } from "../../client/files.ts";
+import { errorCode } from "../../client/internal.ts";
 
 /** Loads a bridge whose libraries are optional peers, or says how to install them. */
 export async function withLibraries<Module>(names: string[], load: () => Promise<Module>): Promise<Module> {

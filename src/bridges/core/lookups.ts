@@ -1,5 +1,4 @@
-import { pause } from "../../client/pacer.ts";
-import type { Message } from "../../client/records.ts";
+import { type Message, pause } from "../../client/internal.ts";
 import { MAX_LIMIT } from "../../protocol/wire.ts";
 import type { Bridge } from "./bridge.ts";
 import type { Copy } from "./redactions.ts";

@@ -1,5 +1,4 @@
-import { RefusedError, WriteMayHaveLandedError } from "../../client/errors.ts";
-import { isTransient } from "../../client/transport.ts";
+import { isTransient, RefusedError, WriteMayHaveLandedError } from "../../client/internal.ts";
 import type { Bridge } from "./bridge.ts";
 import { Undeliverable } from "./retry.ts";
 

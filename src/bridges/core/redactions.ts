@@ -1,5 +1,4 @@
-import { pause } from "../../client/pacer.ts";
-import { roomPlace } from "../../client/paths.ts";
+import { pause, roomPlace } from "../../client/internal.ts";
 import { MAX_LIMIT } from "../../protocol/wire.ts";
 import type { Bridge } from "./bridge.ts";
 

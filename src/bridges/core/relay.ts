@@ -1,7 +1,4 @@
-import type { Landmark } from "../../client/cursor.ts";
-import type { RoomPage } from "../../client/pages.ts";
-import { roomPlace } from "../../client/paths.ts";
-import type { Message } from "../../client/records.ts";
+import { type Landmark, type Message, type RoomPage, roomPlace } from "../../client/internal.ts";
 import type { Bridge } from "./bridge.ts";
 import { persevere } from "./retry.ts";
 import type { Table } from "./state.ts";

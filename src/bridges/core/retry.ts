@@ -1,4 +1,4 @@
-import { pause } from "../../client/pacer.ts";
+import { pause } from "../../client/internal.ts";
 import type { Bridge } from "./bridge.ts";
 
 /** Trying again cannot help. Any other error is taken to be passing. */

@@ -1,7 +1,7 @@
 import { closeSync, mkdirSync, openSync } from "node:fs";
 import { join } from "node:path";
 import Database from "better-sqlite3";
-import { errorCode } from "../../client/files.ts";
+import { errorCode } from "../../client/internal.ts";
 
 const SCHEMA = `
   CREATE TABLE IF NOT EXISTS entries (

@@ -1,9 +1,7 @@
 import { hash, randomUUID } from "node:crypto";
 import { gunzipSync, gzipSync } from "node:zlib";
 import { z } from "zod";
-import { RefusedError } from "../../client/errors.ts";
-import type { Message } from "../../client/records.ts";
-import { verifyRecord } from "../../client/signing.ts";
+import { type Message, RefusedError, verifyRecord } from "../../client/internal.ts";
 import { isDid } from "../../protocol/did.ts";
 import { MAX_TEXT_CHARS, MAX_VALUE_CHARS, quote } from "../../protocol/text.ts";
 import { type Bridge, nameFor } from "../core/bridge.ts";

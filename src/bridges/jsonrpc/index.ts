@@ -1,5 +1,4 @@
-import type { Identity } from "../../client/identity.ts";
-import { LONGEST_TIMER_MS } from "../../client/pacer.ts";
+import { type Identity, LONGEST_TIMER_MS } from "../../client/internal.ts";
 import { Bridge, type BridgeOptions } from "../core/bridge.ts";
 import { serveMailbox } from "./callee.ts";
 import { LOST_ANSWER, openChannel } from "./caller.ts";

@@ -1,4 +1,4 @@
-import { roomPlace } from "../../client/paths.ts";
+import { roomPlace } from "../../client/internal.ts";
 import type { Bridge } from "../core/bridge.ts";
 import { giveUpIfRefused, isRepetitive } from "../core/posting.ts";
 import { Queue } from "../core/queue.ts";

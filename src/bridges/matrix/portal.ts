@@ -1,4 +1,4 @@
-import { roomPlace } from "../../client/paths.ts";
+import { roomPlace } from "../../client/internal.ts";
 import { isDid, shortDid } from "../../protocol/did.ts";
 import { isMailbox, isPrivate } from "../../protocol/names.ts";
 import { quote } from "../../protocol/text.ts";

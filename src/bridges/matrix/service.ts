@@ -1,6 +1,5 @@
 import { writeFileSync } from "node:fs";
-import { readTextFile } from "../../client/files.ts";
-import { checkTokenMayTravel } from "../../client/server-address.ts";
+import { checkTokenMayTravel, readTextFile } from "../../client/internal.ts";
 import { quote } from "../../protocol/text.ts";
 import type { Bridge } from "../core/bridge.ts";
 import { openInbound } from "../core/inbound.ts";

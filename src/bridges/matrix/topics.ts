@@ -1,5 +1,4 @@
-import { pause } from "../../client/pacer.ts";
-import { roomPlace } from "../../client/paths.ts";
+import { pause, roomPlace } from "../../client/internal.ts";
 import { TOPICS } from "../../protocol/names.ts";
 import { sweepSingleLine } from "../../protocol/text.ts";
 import type { Bridge } from "../core/bridge.ts";

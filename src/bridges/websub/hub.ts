@@ -1,4 +1,4 @@
-import { pause } from "../../client/pacer.ts";
+import { pause } from "../../client/internal.ts";
 import { isPrivate } from "../../protocol/names.ts";
 import type { Bridge } from "../core/bridge.ts";
 import { busy, type Incoming, type ListenOptions, listen, plain, type Reply } from "../core/listener.ts";

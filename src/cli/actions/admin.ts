@@ -1,4 +1,4 @@
-import { notePlace, roomPlace } from "../../client/paths.ts";
+import { notePlace, roomPlace } from "../../client/internal.ts";
 import type { AuditJson, ControlsJson, ErasureJson, RecordId } from "../../protocol/admin.ts";
 import { formatDuration, formatSize } from "../../protocol/units.ts";
 import { MAX_LIMIT } from "../../protocol/wire.ts";

@@ -5,11 +5,15 @@ import { withLibraries } from "../../bridges/core/libraries.ts";
 import { newToken } from "../../bridges/core/secrets.ts";
 import { parseJson } from "../../bridges/jsonrpc/messages.ts";
 import type { ProgramOptions } from "../../bridges/jsonrpc/program.ts";
-import { createPrivateFile, homeFile, readTextFile } from "../../client/files.ts";
-import { loadIdentity } from "../../client/identity.ts";
-import { generateKeyFile } from "../../client/key-files.ts";
-import { roomPlace } from "../../client/paths.ts";
-import { resolveAddress } from "../../client/server-address.ts";
+import {
+  createPrivateFile,
+  generateKeyFile,
+  homeFile,
+  loadIdentity,
+  readTextFile,
+  resolveAddress,
+  roomPlace,
+} from "../../client/internal.ts";
 import { parseObject } from "../../protocol/json.ts";
 import { describe } from "../failure.ts";
 import { FLAGS, type FlagName, type Input } from "../flags.ts";

@@ -1,5 +1,10 @@
-import { captureEvidence, type Evidence, provenBy } from "../../client/evidence.ts";
-import { createPrivateFile, readTextFile } from "../../client/files.ts";
+import {
+  captureEvidence,
+  createPrivateFile,
+  type Evidence,
+  provenBy,
+  readTextFile,
+} from "../../client/internal.ts";
 import { parseObject } from "../../protocol/json.ts";
 import type { Input } from "../flags.ts";
 import { print, printJsonText, printLine, printNotice } from "../output.ts";

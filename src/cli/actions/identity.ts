@@ -1,6 +1,4 @@
-import { defaultKeyFile } from "../../client/identity.ts";
-import { generateKeyFile } from "../../client/key-files.ts";
-import { didNotePath } from "../../client/signing.ts";
+import { defaultKeyFile, didNotePath, generateKeyFile } from "../../client/internal.ts";
 import type { Input } from "../flags.ts";
 import { print, printLine, printNotice } from "../output.ts";
 import { publish } from "../own-note.ts";

@@ -1,4 +1,4 @@
-import { loadMailbox } from "../../client/mailbox-files.ts";
+import { loadMailbox } from "../../client/internal.ts";
 import type { Input } from "../flags.ts";
 import { messageLine, print, printLine } from "../output.ts";
 import { keyDirectory, publish } from "../own-note.ts";

@@ -1,8 +1,12 @@
 import { randomBytes } from "node:crypto";
 import type { AddressInfo } from "node:net";
-import { type Identity, identityFromSeed, loadIdentity } from "../../client/identity.ts";
-import { loadMailbox } from "../../client/mailbox-files.ts";
-import { isOnThisMachine } from "../../client/server-address.ts";
+import {
+  type Identity,
+  identityFromSeed,
+  isOnThisMachine,
+  loadIdentity,
+  loadMailbox,
+} from "../../client/internal.ts";
 import { Endpoint } from "../../mcp/endpoint.ts";
 import { serveOverHttp } from "../../mcp/http.ts";
 import { PROTOCOL_VERSIONS, transportForTools } from "../../mcp/server.ts";

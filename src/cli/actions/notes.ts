@@ -1,4 +1,4 @@
-import { notePlace } from "../../client/paths.ts";
+import { notePlace } from "../../client/internal.ts";
 import type { Input } from "../flags.ts";
 import { print } from "../output.ts";
 import { connect, connectSigned } from "../session.ts";

@@ -1,4 +1,4 @@
-import { roomPlace } from "../../client/paths.ts";
+import { roomPlace } from "../../client/internal.ts";
 import type { Input } from "../flags.ts";
 import { print } from "../output.ts";
 import { connect, connectSigned, nickOf, roomOf } from "../session.ts";

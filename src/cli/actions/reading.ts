@@ -1,7 +1,9 @@
-import type { MessagesLostError } from "../../client/errors.ts";
-import type { PollOptions } from "../../client/polling.ts";
-import type { Message } from "../../client/records.ts";
-import { isTransient } from "../../client/transport.ts";
+import {
+  isTransient,
+  type Message,
+  type MessagesLostError,
+  type PollOptions,
+} from "../../client/internal.ts";
 import type { Filter } from "../../protocol/filter.ts";
 import type { RoomKind } from "../../protocol/names.ts";
 import { formatAge } from "../../protocol/units.ts";

@@ -1,0 +1,154 @@
+import { didFingerprint, didNoteOf, signPayload } from "../../ed25519/keys.ts";
+import { Verifier } from "../../ed25519/verify.ts";
+import { isDid, rawPublicKeyFromDid } from "../../protocol/did.ts";
+import {
+  type Delegation,
+  delegationPayload,
+  formatDidNote,
+  latestDelegations,
+  parseDidNote,
+  SCOPE_PATTERN,
+} from "../../protocol/did-note.ts";
+import { isName } from "../../protocol/names.ts";
+import { TechnocoreError } from "../core/errors.ts";
+import { type Connection, signerOf } from "./connection.ts";
+import { type Note, Notes } from "./notes.ts";
+
+export interface Profile {
+  did: string;
+  /** Whether the DID itself signed the note. If not, anyone may have written `mailbox` and `x25519`. */
+  signed: boolean;
+  mailbox: string | undefined;
+  /** The public key to encrypt to, in base64url. */
+  x25519: string | undefined;
+  /** For each agent, the latest one whose signature verifies. It may have expired. */
+  delegations: Delegation[];
+}
+
+export interface RegisterOptions {
+  x25519?: string | undefined;
+  mailbox?: string | undefined;
+  /** A value that you published before and kept yourself, as in `did-note.txt`. Its tokens stay. */
+  previous?: string | undefined;
+}
+
+export interface DelegateOptions extends Pick<RegisterOptions, "previous"> {
+  /** `*`, `r:<room>` or `kv:<ns>`. */
+  scope: string;
+  /** A time in the past revokes. */
+  expires: Date;
+}
+
+const X25519_KEY = /^[\w-]{43}$/;
+const LEGACY_NAMESPACE = "did";
+
+/** Whether `root` signed this delegation. */
+export function verifyDelegation(root: string, delegation: Delegation): boolean {
+  return isDid(root) && new Verifier(root).verify(delegationPayload(root, delegation), delegation.sig);
+}
+
+const verified = (root: string, all: Delegation[]): Delegation[] =>
+  latestDelegations(all.filter((each) => verifyDelegation(root, each)));
+
+/** `client.dids` */
+export class Dids {
+  readonly #connection: Connection;
+  readonly #notes: Notes;
+
+  constructor(connection: Connection) {
+    this.#connection = connection;
+    this.#notes = new Notes(connection);
+  }
+
+  /** What a DID has published, or `undefined` if it has no note. */
+  async resolve(did: string): Promise<Profile | undefined> {
+    rawPublicKeyFromDid(did);
+    const { ns, key } = didNoteOf(did);
+    const note =
+      (await this.#notes.get(ns, key)) ?? (await this.#notes.get(LEGACY_NAMESPACE, didFingerprint(did)));
+    const parsed = parseDidNote(note?.value ?? "");
+    if (parsed.did !== did) return undefined;
+    const [mailbox = "", x25519 = ""] = [parsed.tokens.get("mailbox"), parsed.tokens.get("x25519")];
+    return {
+      did,
+      signed: note?.signedBy === did,
+      mailbox: isName(mailbox) ? mailbox : undefined,
+      x25519: X25519_KEY.test(x25519) ? x25519 : undefined,
+      delegations: verified(did, parsed.delegations),
+    };
+  }
+
+  /**
+   * Publishes or refreshes the identity's DID note, signed where the server allows it.
+   * @returns the note's value.
+   */
+  async register({ x25519, mailbox, previous }: RegisterOptions = {}): Promise<string> {
+    if (x25519 !== undefined && !X25519_KEY.test(x25519))
+      throw new TechnocoreError("x25519 must be a public key of 32 bytes in base64url.");
+    if (mailbox !== undefined && !isName(mailbox))
+      throw new TechnocoreError("the mailbox must be a room's name, such as mb-p-<random>.");
+    const tokens = Object.entries({ x25519, mailbox }).filter(
+      (entry): entry is [string, string] => entry[1] !== undefined,
+    );
+    return this.#publish(previous, tokens, []);
+  }
+
+  /**
+   * Lets another key act for the identity, in place of any earlier delegation to it.
+   * @returns the note's value.
+   */
+  async delegate(agent: string, { scope, expires, previous }: DelegateOptions): Promise<string> {
+    const { did, privateKey, nonces } = signerOf(this.#connection);
+    rawPublicKeyFromDid(agent);
+    if (!SCOPE_PATTERN.test(scope))
+      throw new TechnocoreError("a scope must be *, r:<room> or kv:<namespace>.");
+    if (!(expires.getTime() >= 0)) throw new TechnocoreError("expires must be a valid date.");
+    const earlier = (await this.resolve(did))?.delegations.find((each) => each.agent === agent);
+    const terms = {
+      agent,
+      scope,
+      expires: String(Math.floor(expires.getTime() / 1000)),
+      nonce: nonces.next("delegate/", earlier?.nonce),
+    };
+    return this.#publish(
+      previous,
+      [],
+      [{ ...terms, sig: signPayload(privateKey, delegationPayload(did, terms)) }],
+    );
+  }
+
+  /** Whether `root` lets `agent` act for it in `scope`, such as `r:lobby`, at this moment. */
+  async isDelegated(root: string, agent: string, scope: string): Promise<boolean> {
+    const delegation = (await this.resolve(root))?.delegations.find((each) => each.agent === agent);
+    return (
+      !!delegation &&
+      ["*", scope].includes(delegation.scope) &&
+      Number(delegation.expires) * 1000 > Date.now()
+    );
+  }
+
+  async #publish(
+    previous: string | undefined,
+    tokens: [string, string][],
+    delegations: Delegation[],
+  ): Promise<string> {
+    const { did } = signerOf(this.#connection);
+    const { ns, key } = didNoteOf(did);
+    const kept = parseDidNote(previous ?? "");
+    // Anyone may have written the old note, so only what a signature vouches for is carried over from it.
+    const merge = (note: Note | undefined): string => {
+      const old = parseDidNote(note?.value ?? "");
+      return formatDidNote({
+        did,
+        tokens: new Map([
+          ...(note?.signedBy === did ? old.tokens : []),
+          ...(kept.did === did ? kept.tokens : []),
+          ...tokens,
+        ]),
+        delegations: verified(did, [...old.delegations, ...kept.delegations, ...delegations]),
+      });
+    };
+    const signed = await this.#connection.transport.has("signed-notes");
+    return (await this.#notes.update(ns, key, merge, { signed })).value;
+  }
+}

@@ -1,0 +1,144 @@
+import { hash } from "node:crypto";
+import { Verifier } from "../../ed25519/verify.ts";
+import { isDid } from "../../protocol/did.ts";
+import { type Receipt, receiptPayload } from "../../protocol/receipt.ts";
+import type { TechnocoreClient } from "../client.ts";
+import { RefusedError, TechnocoreError, UnsupportedError } from "../core/errors.ts";
+import { type ExportedRecord, type Message, parseExport } from "../core/records.ts";
+import { verifyRecord } from "../keys/signing.ts";
+
+export const EVIDENCE_VERSION = 1;
+
+/** A signed message, kept so that anyone can check it offline. Its signature covers `room`, `nonce` and `text`. */
+export interface Evidence {
+  v: number;
+  origin: string;
+  room: string;
+  generation: number;
+  capturedAt: string;
+  seq: number;
+  ts: string;
+  did: string;
+  nonce: string;
+  text: string;
+  sig: string;
+  /** The server's word on `generation`, `seq` and `ts`. Compare its `server` with the DID that you trust. */
+  receipt?: Receipt;
+}
+
+export interface RecordSelector {
+  seq?: number | undefined;
+  nonce?: string | undefined;
+  did?: string | undefined;
+}
+
+function checkSelector({ seq, nonce, did }: RecordSelector): void {
+  if (seq === undefined && nonce === undefined && did === undefined) {
+    throw new TechnocoreError("select a record by at least one of seq, nonce and did.");
+  }
+}
+
+/** The one signed record that matches all that is given. `undefined` if none or several do. */
+export function findSignedRecord(
+  records: readonly ExportedRecord[],
+  selector: RecordSelector,
+): ExportedRecord | undefined {
+  checkSelector(selector);
+  const matching = records.filter(
+    ({ seq, nonce, from, sig }) =>
+      sig !== undefined &&
+      nonce !== undefined &&
+      seq === (selector.seq ?? seq) &&
+      nonce === (selector.nonce ?? nonce) &&
+      from === (selector.did ?? from),
+  );
+  return matching.length === 1 ? matching[0] : undefined;
+}
+
+/** It does not verify the record. */
+export function evidenceFromRecord(
+  { seq, ts, from, text, nonce, sig }: Message | ExportedRecord,
+  context: { origin: string; room: string; generation: number; capturedAt?: string },
+): Evidence {
+  if (nonce === undefined || sig === undefined)
+    throw new TechnocoreError(`record ${seq} is not signed, so it proves nothing.`);
+  const { origin, room, generation, capturedAt = new Date().toISOString() } = context;
+  return { v: EVIDENCE_VERSION, origin, room, generation, capturedAt, seq, ts, did: from, nonce, text, sig };
+}
+
+/** The part of a piece of evidence that its signatures cover. */
+export interface Proven extends Pick<Evidence, "did" | "room" | "nonce" | "text"> {
+  /** The word of `receipt.server` on `generation`, `seq` and `ts`. Anyone can sign one, so check whose it is. */
+  receipt?: Receipt;
+}
+
+/** What the evidence proves, or `undefined` if it does not verify. Anyone may have edited its other members. */
+export function provenBy(evidence: Evidence): Proven | undefined {
+  if (!verifyEvidence(evidence)) return undefined;
+  const { did, room, nonce, text, receipt } = evidence;
+  if (!receipt) return { did, room, nonce, text };
+  const { v, server, generation, seq, ts, from, sha256, sig } = receipt;
+  return { did, room, nonce, text, receipt: { v, server, room, generation, seq, ts, from, sha256, sig } };
+}
+
+/**
+ * Checks the signature offline, and the receipt too if there is one. It never throws.
+ * No signature covers some members: {@link provenBy} gives only those that are proven.
+ */
+export function verifyEvidence(evidence: Evidence): boolean {
+  const { v, room, did, nonce, text, sig, receipt } = evidence ?? {};
+  if (v !== EVIDENCE_VERSION || ![room, did, nonce, text, sig].every((member) => typeof member === "string"))
+    return false;
+  return (
+    verifyRecord(room, { from: did, nonce, text, sig }) &&
+    (receipt === undefined || isReceiptFor(evidence, receipt))
+  );
+}
+
+/** Whether the DID in a receipt's `server` signed it. It never throws. */
+export function verifyReceipt(receipt: Receipt): boolean {
+  const { v, server, sig, room, generation, seq, ts, from, sha256 } = receipt ?? {};
+  return (
+    v === 1 &&
+    [server, sig, room, ts, from, sha256].every((member) => typeof member === "string") &&
+    [generation, seq].every(Number.isSafeInteger) &&
+    isDid(server) &&
+    new Verifier(server).verify(receiptPayload(receipt), sig)
+  );
+}
+
+function isReceiptFor({ room, generation, seq, ts, did, text }: Evidence, receipt: Receipt): boolean {
+  const expected = { room, generation, seq, ts, from: did, sha256: hash("sha256", text) };
+  return (
+    verifyReceipt(receipt) &&
+    Object.entries(expected).every(([name, value]) => receipt[name as keyof Receipt] === value)
+  );
+}
+
+/** Finds a signed record in a room, verifies it, and adds the server's receipt if it gives one. */
+export async function captureEvidence(
+  client: TechnocoreClient,
+  { room, ...selector }: RecordSelector & { room: string },
+): Promise<Evidence> {
+  checkSelector(selector);
+  const { generation, ndjson } = await client.exportRoom(room);
+  const record = findSignedRecord(parseExport(ndjson), selector);
+  if (!record) {
+    throw new TechnocoreError(
+      "no single signed record matches: it may be unsigned, be one of several (add its seq), or already have left the ring.",
+    );
+  }
+  const evidence = evidenceFromRecord(record, { origin: client.origin, room, generation });
+  if (!verifyEvidence(evidence))
+    throw new TechnocoreError(`the signature of record ${record.seq} did not verify.`);
+
+  const receipt = await client.rooms.receipt(room, record.seq).catch((error) => {
+    // The record may have just left the ring. It is evidence without a receipt too.
+    if (error instanceof UnsupportedError || (error instanceof RefusedError && error.status === 410))
+      return undefined;
+    throw error;
+  });
+  if (receipt && !isReceiptFor(evidence, receipt))
+    throw new TechnocoreError(`the server's receipt for record ${record.seq} did not verify.`);
+  return receipt ? { ...evidence, receipt } : evidence;
+}

@@ -1,0 +1,214 @@
+import { isDid } from "../../protocol/did.ts";
+import { parseObject } from "../../protocol/json.ts";
+import { MAX_LIMIT, type NoteJson } from "../../protocol/wire.ts";
+import { ConflictError, UnexpectedReplyError } from "../core/errors.ts";
+import { pause } from "../core/pacer.ts";
+import { namespacePlace, notePlace, query } from "../core/paths.ts";
+import { boundedWait } from "../core/polling.ts";
+import { parseReply } from "../core/records.ts";
+import { verifyNote } from "../keys/signing.ts";
+import { CONDITIONS, checkOptions, type NoteCondition } from "./conditions.ts";
+import { type Connection, signerOf } from "./connection.ts";
+import { acquireLease, type Lease, type LeaseOptions } from "./lease.ts";
+import { deleteNote, isAbsent, writeNote } from "./writes.ts";
+
+export interface Note {
+  ns: string;
+  key: string;
+  /** Untrusted. */
+  value: string;
+  /** Grows with each write. This and the times are `undefined` on a server that has no revisions. */
+  rev: number | undefined;
+  ts: string | undefined;
+  /** `null` if never. */
+  expires: string | null | undefined;
+  /** The DID whose signature over this value has been verified here. */
+  signedBy: string | undefined;
+}
+
+export interface SetOptions extends NoteCondition {
+  /** The note is gone after this long. */
+  ttlSeconds?: number | undefined;
+  /** Sign it with the client's identity. Servers take that for your DID note and your room's topic. */
+  signed?: boolean | undefined;
+}
+
+export interface NoteWritten {
+  /** As stored, after the sweep. */
+  value: string;
+  rev: number | undefined;
+}
+
+const MAX_UPDATE_ATTEMPTS = 20;
+
+export function toNote({
+  ns,
+  key,
+  value,
+  rev,
+  ts,
+  expires,
+  did = "",
+  nonce = "",
+  sig = "",
+}: NoteJson): Note | undefined {
+  if (typeof value !== "string") return undefined;
+  const signedBy = isDid(did) && verifyNote(did, ns, key, nonce, value, sig) ? did : undefined;
+  return { ns, key, value, rev, ts, expires, signedBy };
+}
+
+/** `client.notes` */
+export class Notes {
+  readonly #connection: Connection;
+
+  constructor(connection: Connection) {
+    this.#connection = connection;
+  }
+
+  /**
+   * The note, or `undefined` if there is none.
+   * @param options with `since` and `waitSeconds`, the server holds the request while that is the note's revision.
+   */
+  async get(
+    ns: string,
+    key: string,
+    options: { since?: number; waitSeconds?: number; signal?: AbortSignal | undefined } = {},
+  ): Promise<Note | undefined> {
+    const { transport } = this.#connection;
+    const { since, signal } = options;
+    const waitSeconds = boundedWait(options.waitSeconds);
+    const { path, label } = notePlace(ns, key);
+    if (since !== undefined) await transport.require("note-rev", "waiting for a note", signal);
+    const request = {
+      path: path + query({ format: "json", since, wait: waitSeconds }),
+      label,
+      waitSeconds,
+      signal,
+    };
+    const answer = await transport.send({ kind: "read", ...request, isDone: isAbsent });
+    if (isAbsent(answer)) return undefined;
+
+    // Older servers answer in text whatever is asked: a warning, an empty line, the value.
+    const [, value] = /^!! UNTRUSTED.*\n\n(.*)/.exec(answer.text) ?? [];
+    const json = value === undefined ? parseObject(answer.text) : { value };
+    const note = json && toNote({ ...json, ns, key } as NoteJson);
+    if (!note) throw new UnexpectedReplyError(`the reply for ${label} is not a note`);
+    return note;
+  }
+
+  /** @throws {ConflictError} if a condition does not hold. */
+  async set(
+    ns: string,
+    key: string,
+    value: string,
+    { signed, ...options }: SetOptions = {},
+  ): Promise<NoteWritten> {
+    checkOptions(options, [...CONDITIONS, "ttlSeconds", "signed"]);
+    const signer = signed ? signerOf(this.#connection) : undefined;
+    const { swept, answer } = await writeNote(this.#connection.transport, {
+      ...options,
+      ns,
+      key,
+      value,
+      signer,
+      json: true,
+    });
+    const { rev } = parseReply<{ bytes: number; rev?: number }>(
+      answer.text,
+      notePlace(ns, key).label,
+      "bytes",
+    );
+    return { value: swept, rev };
+  }
+
+  /**
+   * Reads, changes and writes a note, and starts over if someone else wrote in between.
+   *
+   * @example await client.notes.update("stats", "visits", (note) => String(Number(note?.value ?? 0) + 1));
+   */
+  async update(
+    ns: string,
+    key: string,
+    change: (note: Note | undefined) => string | Promise<string>,
+    options: Omit<SetOptions, keyof NoteCondition> = {},
+  ): Promise<NoteWritten> {
+    checkOptions(options, ["ttlSeconds", "signed"]);
+    for (let attempts = 1; ; attempts++) {
+      const note = await this.get(ns, key);
+      const condition = !note
+        ? { ifAbsent: true }
+        : note.rev === undefined
+          ? { ifEquals: note.value }
+          : { ifRev: note.rev };
+      const value = await change(note);
+      try {
+        return await this.set(ns, key, value, { ...options, ...condition });
+      } catch (error) {
+        if (!(error instanceof ConflictError) || attempts === MAX_UPDATE_ATTEMPTS) throw error;
+        await pause(Math.random() * Math.min(2000, 10 * 2 ** attempts), undefined);
+      }
+    }
+  }
+
+  /** @returns whether there was a note to delete. */
+  async delete(ns: string, key: string, condition: Omit<NoteCondition, "ifAbsent"> = {}): Promise<boolean> {
+    checkOptions(condition, ["ifEquals", "ifRev"]);
+    return !isAbsent(await deleteNote(this.#connection.transport, { ...condition, ns, key }));
+  }
+
+  /** The listed keys of a namespace, in order. */
+  async keys(ns: string, { prefix = "" }: { prefix?: string | undefined } = {}): Promise<string[]> {
+    const keys: string[] = [];
+    // An older server ignores the prefix and sends all keys at once, so it is applied here too.
+    for await (const page of this.#pages(ns, prefix ? { prefix, limit: MAX_LIMIT } : {})) {
+      for (const key of page.keys) if (key.startsWith(prefix)) keys.push(key);
+    }
+    return keys;
+  }
+
+  /** The listed notes of a namespace, in order of their keys. */
+  async *list(ns: string, { prefix = "" }: { prefix?: string | undefined } = {}): AsyncGenerator<Note> {
+    for await (const { keys, notes } of this.#pages(ns, { prefix, limit: MAX_LIMIT, values: true })) {
+      if (notes) yield* notes.flatMap((json) => toNote({ ...json, ns }) ?? []);
+      for (const key of notes ? [] : keys.filter((each) => each.startsWith(prefix))) {
+        const note = await this.get(ns, key);
+        if (note) yield note;
+      }
+    }
+  }
+
+  /**
+   * Takes a lease that renews itself until it is released or lost.
+   *
+   * @returns `undefined` if someone else holds it, unless `wait` is set.
+   * @example
+   * const lease = await client.notes.lease("jobs", "leader", { ttlSeconds: 30, wait: true });
+   * try { await lead(lease.token, lease.signal); } finally { await lease.release(); }
+   */
+  lease(ns: string, key: string, options: LeaseOptions & { wait: true }): Promise<Lease>;
+  lease(ns: string, key: string, options?: LeaseOptions): Promise<Lease | undefined>;
+  lease(ns: string, key: string, options: LeaseOptions = {}): Promise<Lease | undefined> {
+    return acquireLease(this.#connection.transport, this, { ns, key }, options);
+  }
+
+  async *#pages(ns: string, parameters: Parameters<typeof query>[0]): AsyncGenerator<KeyPage> {
+    const { path, label } = namespacePlace(ns);
+    let after: string | undefined;
+    do {
+      const request = { path: path + query({ format: "json", ...parameters, after }), label };
+      const page = parseReply<KeyPage>(
+        (await this.#connection.transport.send({ kind: "read", ...request })).text,
+        label,
+        "keys",
+      );
+      yield page;
+      after = page.next_after ?? undefined;
+    } while (after !== undefined);
+  }
+}
+
+interface KeyPage {
+  keys: string[];
+  notes?: NoteJson[];
+  next_after?: string | null;
+}

@@ -1,0 +1,120 @@
+import { isSameStore, type Reset } from "../../protocol/timeline.ts";
+
+/** Enough of a message to tell it from another that has its `seq`. */
+export interface Landmark {
+  seq: number;
+  ts: string;
+  from: string;
+}
+
+/** What a reader knew at its cursor. With it, a later reader notices a room that has started over meanwhile. */
+export interface Resume {
+  timeline?: string | undefined;
+  generation?: number | undefined;
+  last?: Landmark | undefined;
+}
+
+/** A server's answer to a read from a cursor. */
+export interface CursorPage<Message> {
+  messages: Message[];
+  lastSeq: number;
+  lost: number;
+  generation: number | undefined;
+  timeline: string | undefined;
+  reset: Reset | undefined;
+}
+
+export interface Step<Message> {
+  /** Those that the reader has not had yet. */
+  messages: Message[];
+  /** `count` is `undefined` if the room has started over, so that nobody can tell. */
+  loss: { after: number; count: number | undefined } | undefined;
+}
+
+/**
+ * A reader's place in one room, kept true through gaps, new generations, restores and replaced stores.
+ * It does no I/O: its owner reads from `seq` and `timeline`, and hands each page to {@link advance}.
+ */
+export class Cursor {
+  seq: number | undefined;
+  timeline: string | undefined;
+  generation: number | undefined;
+  /** The last message read, for as long as the room should still have it. */
+  last: Landmark | undefined;
+  /** Whether a server has confirmed `seq`, which a caller may have made up. */
+  #isConfirmed: boolean;
+  /** While the room is being read again from its start: where the reader was before. */
+  #restartedFrom: number | undefined;
+  /** The highest `seq` and the latest time that the reader has had from this store. */
+  #reached = { seq: 0, ts: "" };
+  /** Messages up to both of these are old ones that a backup has brought back. */
+  #repeated = { seq: 0, ts: "" };
+
+  constructor(since: number | undefined, resume?: Resume) {
+    this.seq = since;
+    this.timeline = resume?.timeline;
+    this.generation = resume?.generation;
+    this.#isConfirmed = resume !== undefined;
+    this.#remember(resume?.last);
+  }
+
+  /** If so, the next read must not wait, because its answer says what was lost. */
+  get isRestarting(): boolean {
+    return this.#restartedFrom !== undefined;
+  }
+
+  /** Goes back to the start of a room that turns out not to be the one that was being read. */
+  restart(): undefined {
+    this.#restartedFrom ??= this.seq;
+    this.seq = 0;
+    this.last = undefined;
+  }
+
+  /** Moves past a page. @returns nothing if the page shows that the room has started over, so read again. */
+  advance<Message extends Landmark>(page: CursorPage<Message>): Step<Message> | undefined {
+    if (!page.reset && this.#hasStartedOver(page)) return this.restart();
+    const since = this.#restartedFrom ?? this.seq ?? 0;
+    const count = page.reset ? this.#afterReset(page) : this.#countLost(page, since);
+    const isRewound = page.reset !== undefined || (this.isRestarting && count === undefined);
+    const repeated = this.#repeated;
+    const messages = page.messages.filter(
+      ({ seq, ts }) => (isRewound || seq > since) && (seq > repeated.seq || ts > repeated.ts),
+    );
+
+    this.seq = page.lastSeq;
+    this.timeline = page.timeline;
+    this.generation = page.generation;
+    this.#isConfirmed = true;
+    this.#restartedFrom = undefined;
+    this.#remember(messages.at(-1));
+    return { messages, loss: count === 0 ? undefined : { after: since, count } };
+  }
+
+  #remember(message: Landmark | undefined): void {
+    if (!message) return;
+    this.last = message;
+    this.#reached = { seq: Math.max(this.#reached.seq, message.seq), ts: message.ts };
+  }
+
+  #hasStartedOver({ lastSeq, generation }: CursorPage<unknown>): boolean {
+    if (!this.#isConfirmed || !this.seq) return false;
+    return lastSeq < this.seq || (!!this.generation && generation !== this.generation);
+  }
+
+  /** The server has moved the cursor back itself, and cannot know what the reader has missed. */
+  #afterReset({ reset, timeline = "" }: CursorPage<unknown>): undefined {
+    if (!isSameStore(timeline, this.timeline ?? "")) this.#reached = { seq: 0, ts: "" };
+    if (reset === "replaced") this.#repeated = this.#reached;
+    this.last = undefined;
+  }
+
+  #countLost({ lastSeq, lost, generation = 0 }: CursorPage<unknown>, since: number): number | undefined {
+    // A caller's own cursor can be past the head, and then nothing tells which of the messages it has seen.
+    if (!this.isRestarting) return lastSeq < since ? undefined : lost;
+    // Usually a room that is made again goes on from the last `seq` of the one before.
+    if (lost >= since) return lost - since;
+    // No restore lowers a generation, so a lower one is of another store, whose messages are all new.
+    if (generation >= (this.generation ?? 0)) this.#repeated = this.#reached;
+    return undefined;
+  }
+}

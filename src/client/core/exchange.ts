@@ -1,0 +1,108 @@
+import { errorCode } from "../keys/files.ts";
+import { LONGEST_TIMER_MS } from "./pacer.ts";
+
+/** As much of `fetch` as the client needs. A stand-in may leave out `headers`. */
+export type FetchLike = (
+  url: string,
+  init: {
+    method: string;
+    redirect: "error";
+    headers: Record<string, string>;
+    body?: string;
+    signal?: AbortSignal;
+  },
+) => Promise<{
+  ok: boolean;
+  status: number;
+  text(): Promise<string>;
+  headers?: { get(name: string): string | null };
+}>;
+
+export interface Answer {
+  status: number;
+  text: string;
+  header(name: string): string | undefined;
+}
+
+export interface Outgoing {
+  url: string;
+  /** Empty for none. */
+  token: string;
+  /** Makes it a POST. */
+  body: string | undefined;
+  /** 0 is none. */
+  timeoutMs: number;
+  signal: AbortSignal | undefined;
+}
+
+/** One request and its whole answer, within one deadline. */
+export function exchange(
+  fetchImpl: FetchLike,
+  { url, token, body, timeoutMs, signal }: Outgoing,
+): Promise<Answer> {
+  const stop = timeoutMs > 0 || signal ? new AbortController() : undefined;
+  const send = async (): Promise<Answer> => {
+    const response = await fetchImpl(url, {
+      method: body === undefined ? "GET" : "POST",
+      redirect: "error",
+      headers: {
+        ...(token && { authorization: `Bearer ${token}` }),
+        ...(body !== undefined && { "content-type": "application/json" }),
+      },
+      ...(body !== undefined && { body }),
+      ...(stop && { signal: stop.signal }),
+    });
+    return {
+      status: response.status,
+      text: await response.text(),
+      header: (name) => response.headers?.get(name) ?? undefined,
+    };
+  };
+
+  // The promise is settled here too, in case a caller's `fetchImpl` ignores its signal.
+  return new Promise((resolve, reject) => {
+    signal?.throwIfAborted();
+    const finish = (): void => {
+      clearTimeout(timer);
+      signal?.removeEventListener("abort", cancel);
+    };
+    const abandon = (reason: unknown): void => {
+      finish();
+      stop?.abort(reason);
+      reject(reason);
+    };
+    const cancel = (): void => abandon(signal?.reason);
+    const timeOut = (): void => abandon(new DOMException(`timed out after ${timeoutMs} ms`, "TimeoutError"));
+    const timer = timeoutMs > 0 ? setTimeout(timeOut, Math.min(timeoutMs, LONGEST_TIMER_MS)) : undefined;
+    signal?.addEventListener("abort", cancel);
+    send().then(resolve, reject).finally(finish);
+  });
+}
+
+export interface Failure {
+  /** A word for the cause that is safe to show. */
+  reason: string;
+  neverSent: boolean;
+  /** Whether trying again cannot help. */
+  isPermanent: boolean;
+}
+
+const BEFORE_CONNECTING = /^(ECONNREFUSED|ENOTFOUND|EAI_AGAIN|UND_ERR_CONNECT_TIMEOUT)$/;
+const BAD_TLS = /CERT|_SIGNATURE$|^ERR_SSL_WRONG_VERSION_NUMBER$|^EPROTO$/;
+
+/** What a rejected exchange says about the request. `fetch` keeps the real error in `cause`. */
+export function classifyFailure(error: unknown): Failure {
+  const root = ((error as Error | undefined)?.cause ?? error ?? {}) as NodeJS.ErrnoException;
+  if (root.name === "TimeoutError") return { reason: "timed out", neverSent: false, isPermanent: false };
+  // These two have no code. The second is a port that the Fetch standard blocks.
+  if (root.message === "unexpected redirect" || root.message === "bad port") {
+    return { reason: root.message, neverSent: true, isPermanent: true };
+  }
+  const code = String(errorCode(root) ?? "connection failed");
+  const isPermanent = BAD_TLS.test(code);
+  return {
+    reason: code,
+    neverSent: isPermanent || BEFORE_CONNECTING.test(code) || root.syscall === "connect",
+    isPermanent,
+  };
+}

@@ -1,0 +1,32 @@
+import { parseObject } from "../../protocol/json.ts";
+import type { Feature } from "../../protocol/wire.ts";
+
+/** What a server publishes about itself. One that publishes nothing has no features and no limits here. */
+export interface ServerInfo {
+  features: readonly Feature[];
+  readsPerMinute: number | undefined;
+  writesPerMinute: number | undefined;
+  longPollSeconds: number | undefined;
+  /** The DID that signs its receipts. */
+  did: string | undefined;
+}
+
+export const INFO_PATH = "/.well-known/agent.json";
+
+type Members = Record<string, unknown> | undefined;
+
+export function parseServerInfo(text: string): ServerInfo {
+  const manifest = parseObject(text);
+  const limit = (name: string, least: number): number | undefined => {
+    const value = (manifest?.limits as Members)?.[name];
+    return typeof value === "number" && value >= least ? value : undefined;
+  };
+  const did = (manifest?.identity as Members)?.server_did;
+  return {
+    features: Array.isArray(manifest?.features) ? manifest.features : [],
+    readsPerMinute: limit("reads_per_minute_per_ip", 1),
+    writesPerMinute: limit("writes_per_minute_per_ip", 1),
+    longPollSeconds: limit("long_poll_seconds", 0),
+    did: typeof did === "string" ? did : undefined,
+  };
+}

@@ -1,0 +1,240 @@
+import type { Feature } from "../../protocol/wire.ts";
+import { type AddressOptions, resolveAddress } from "../api/server-address.ts";
+import {
+  ConflictError,
+  RateLimitedError,
+  RefusedError,
+  UnexpectedReplyError,
+  UnreachableError,
+  UnsupportedError,
+  WriteMayHaveLandedError,
+} from "./errors.ts";
+import { type Answer, classifyFailure, exchange, type FetchLike } from "./exchange.ts";
+import { type Pace, Pacer, paceOfBudget, pause } from "./pacer.ts";
+import { INFO_PATH, parseServerInfo, type ServerInfo } from "./server-info.ts";
+
+export interface TransportOptions extends AddressOptions {
+  fetchImpl?: FetchLike | undefined;
+  /** The least time between two reads. By default, whatever the server's published budget allows. */
+  minReadIntervalMs?: number | undefined;
+  minWriteIntervalMs?: number | undefined;
+  /** For each attempt, on top of any wait. 20000 by default; 0 is none. */
+  requestTimeoutMs?: number | undefined;
+  /** Attempts after the first. 3 by default. */
+  maxRetries?: number | undefined;
+  /** The first delay between attempts, which then doubles. 2000 by default. */
+  retryBaseMs?: number | undefined;
+}
+
+export interface Request {
+  /** `free` is a document, which no budget counts. */
+  kind: "read" | "write" | "free";
+  /** With its query. */
+  path: string;
+  /** Stands for the path in errors. */
+  label: string;
+  /** Makes it a POST. */
+  body?: object | undefined;
+  /** For a write: whether sending it twice stores it at most once. */
+  repeatable?: boolean | undefined;
+  /** Goes ahead of the requests that wait for their turn. */
+  urgent?: boolean | undefined;
+  /** Tells a refusal that means success. */
+  isDone?: ((answer: Answer) => boolean) | undefined;
+  waitSeconds?: number | undefined;
+  maxRetries?: number | undefined;
+  signal?: AbortSignal | undefined;
+}
+
+/** How one attempt failed. */
+interface Setback {
+  error: Error;
+  status: number;
+  mayHaveLanded: boolean;
+  /** Without it, trying again cannot help. */
+  retry?: { afterMs: number | undefined } | undefined;
+}
+
+const MAX_BACKOFF_MS = 30_000;
+/** A server that asks for a longer pause gets an error, not a program that seems to hang. */
+const MAX_RETRY_AFTER_MS = 120_000;
+/** For a server that publishes no budgets. */
+const CAUTIOUS_INTERVAL_MS = { read: 600, write: 2500 };
+const RETRIED_STATUSES = [429, 502, 503, 504];
+const NO_INFO = parseServerInfo("");
+
+/** Sends requests, with pacing, deadlines and those retries that are safe. */
+export class Transport {
+  readonly origin: string;
+  readonly #token: string;
+  readonly #options: TransportOptions;
+  readonly #pacers: Record<Request["kind"], Pacer | undefined>;
+  #info: ServerInfo | undefined;
+  #asking: Promise<ServerInfo> | undefined;
+
+  constructor(options: TransportOptions) {
+    const { origin, token } = resolveAddress(options);
+    this.origin = origin;
+    this.#token = token;
+    this.#options = options;
+    this.#pacers = {
+      read: this.#pacer("read", options.minReadIntervalMs),
+      write: this.#pacer("write", options.minWriteIntervalMs),
+      free: undefined,
+    };
+  }
+
+  get hasToken(): boolean {
+    return this.#token !== "";
+  }
+
+  /** Resolves only with a success. */
+  async send(request: Request): Promise<Answer> {
+    const { kind, label, repeatable, signal } = request;
+    const { maxRetries = 3, retryBaseMs = 2000 } = this.#options;
+    let inDoubt = false;
+    for (let attempts = 1; ; attempts++) {
+      await this.#pacers[kind]?.turn(signal, request.urgent);
+      const outcome = await this.#attempt(request, attempts);
+      if (!("error" in outcome)) return outcome;
+
+      const { error, status, retry } = outcome;
+      inDoubt ||= kind === "write" && outcome.mayHaveLanded;
+      const delayMs = retry?.afterMs ?? Math.min(retryBaseMs * 2 ** (attempts - 1), MAX_BACKOFF_MS);
+      const isLast = attempts > (request.maxRetries ?? maxRetries) || delayMs > MAX_RETRY_AFTER_MS;
+      if (!retry || isLast || (inDoubt && !repeatable)) {
+        if (!inDoubt) throw error;
+        throw new WriteMayHaveLandedError(label, status, attempts, {
+          cause: status === 0 ? error.cause : error,
+        });
+      }
+      await pause(delayMs, signal);
+    }
+  }
+
+  /** What the server publishes. It is asked once; a failure to ask is not remembered. */
+  async info(request: Pick<Request, "maxRetries" | "signal"> = {}): Promise<ServerInfo> {
+    this.#info ??= await this.send({ kind: "free", path: INFO_PATH, label: INFO_PATH, ...request }).then(
+      ({ text }) => parseServerInfo(text),
+      (error): ServerInfo => {
+        if (error instanceof RefusedError && error.status === 404) return NO_INFO;
+        throw error;
+      },
+    );
+    return this.#info;
+  }
+
+  /** The same, for when not knowing only costs a nicety. It makes one attempt and never rejects. */
+  infoIfKnown(signal?: AbortSignal): ServerInfo | Promise<ServerInfo> {
+    if (this.#info) return this.#info;
+    // A request that one caller can abort is not shared with others.
+    if (signal) return this.info({ maxRetries: 0, signal }).catch(() => NO_INFO);
+    this.#asking ??= this.info({ maxRetries: 0 })
+      .catch(() => NO_INFO)
+      .finally(() => {
+        this.#asking = undefined;
+      });
+    return this.#asking;
+  }
+
+  async has(feature: Feature, signal?: AbortSignal): Promise<boolean> {
+    return (await this.info({ signal })).features.includes(feature);
+  }
+
+  /** A server ignores parameters that it does not know, so one that matters is never sent on trust. */
+  async require(feature: Feature, neededFor: string, signal?: AbortSignal): Promise<void> {
+    if (!(await this.has(feature, signal))) throw new UnsupportedError(feature, neededFor);
+  }
+
+  #pacer(kind: "read" | "write", intervalMs: number | undefined): Pacer | undefined {
+    if (intervalMs !== undefined)
+      return intervalMs > 0 ? new Pacer(() => ({ intervalMs, burst: 1 })) : undefined;
+    return new Pacer(async (signal): Promise<Pace> => {
+      const perMinute = (await this.infoIfKnown(signal))[`${kind}sPerMinute`];
+      return perMinute ? paceOfBudget(perMinute) : { intervalMs: CAUTIOUS_INTERVAL_MS[kind], burst: 1 };
+    });
+  }
+
+  async #attempt(request: Request, attempts: number): Promise<Answer | Setback> {
+    const { path, body, signal, waitSeconds = 0 } = request;
+    const { fetchImpl = globalThis.fetch, requestTimeoutMs = 20_000 } = this.#options;
+    const timeoutMs = requestTimeoutMs && requestTimeoutMs + waitSeconds * 1000;
+    try {
+      const answer = await exchange(fetchImpl, {
+        url: this.origin + path,
+        token: this.#token,
+        body: body && JSON.stringify(body),
+        timeoutMs,
+        signal,
+      });
+      return judge(request, answer);
+    } catch (cause) {
+      signal?.throwIfAborted();
+      const { reason, neverSent, isPermanent } = classifyFailure(cause);
+      if (reason === "unexpected redirect") {
+        const error = new UnexpectedReplyError(
+          `the answer for ${request.label} is a redirect, not a Technocore reply`,
+        );
+        return { error, status: 0, mayHaveLanded: false };
+      }
+      const remedy =
+        reason === "ECONNREFUSED"
+          ? 'Start a server with "technocore serve", or name one with TECHNOCORE_URL.'
+          : "Check the server's URL and the network.";
+      const error = new UnreachableError(
+        `cannot reach ${this.origin} (${reason}): failed after ${attempts} attempts. ${remedy}`,
+        { cause },
+      );
+      return {
+        error,
+        status: 0,
+        mayHaveLanded: !neverSent,
+        retry: isPermanent ? undefined : { afterMs: undefined },
+      };
+    }
+  }
+}
+
+function judge({ label, isDone }: Request, answer: Answer): Answer | Setback {
+  const { status, text } = answer;
+  const isWebPage = /^\s*<(!doctype|html|head|body)/i.test(text.slice(0, 100));
+  if ((status >= 200 && status < 300 && !isWebPage) || isDone?.(answer)) return answer;
+
+  const seconds = Number(answer.header("retry-after"));
+  const afterSeconds = seconds > 0 ? seconds : undefined;
+  return {
+    error:
+      isWebPage || status < 400
+        ? new UnexpectedReplyError(
+            `HTTP ${status} for ${label} is ${isWebPage ? "a web page" : "a redirect"}, not a Technocore reply`,
+            status,
+          )
+        : refusalOf(label, answer, afterSeconds),
+    status,
+    // A proxy can answer any 5xx after it has passed a write on. Only the server can say that it did not land.
+    mayHaveLanded: status >= 500 && !/^503 .*nothing was written/.test(text),
+    retry: RETRIED_STATUSES.includes(status) ? { afterMs: afterSeconds && afterSeconds * 1000 } : undefined,
+  };
+}
+
+function refusalOf(
+  path: string,
+  { status, text, header }: Answer,
+  retryAfterSeconds: number | undefined,
+): RefusedError {
+  const details = {
+    path,
+    status,
+    code: /^[a-z-]{1,40}$/.exec(header("x-error-code") ?? "")?.[0],
+    body: text,
+  };
+  if (status === 429) return new RateLimitedError(details, retryAfterSeconds);
+  return status === 409 ? new ConflictError(details) : new RefusedError(details);
+}
+
+/** Whether waiting may cure a failure. */
+export function isTransient(error: unknown): boolean {
+  const status =
+    error instanceof RefusedError || error instanceof UnexpectedReplyError ? error.status : undefined;
+  return error instanceof UnreachableError || status === 429 || (status ?? 0) >= 500;
+}

@@ -1,0 +1,52 @@
+import type { KeyObject } from "node:crypto";
+import { privateKeyFromBytes, publicDidForPrivateKey } from "../../ed25519/keys.ts";
+import { TechnocoreError } from "../core/errors.ts";
+import { homeFile } from "./files.ts";
+import { type KeyOptions, loadPrivateKey, parseSeed } from "./key-files.ts";
+import { NonceManager } from "./nonces.ts";
+
+/** All that signing takes. Give it to a client once, or spread it into `saySigned`. */
+export interface Identity {
+  did: string;
+  privateKey: KeyObject;
+  nonces: Pick<NonceManager, "next">;
+}
+
+export interface IdentityOptions extends KeyOptions {
+  /** By default `TECHNOCORE_KEY_FILE`, else `~/.flop/agent.key`. */
+  keyFile?: string | undefined;
+  /** By default `TECHNOCORE_NONCE_STATE`, else `~/.flop/nonces.json`. */
+  nonceFile?: string | undefined;
+}
+
+export const defaultKeyFile = (): string => process.env.TECHNOCORE_KEY_FILE || homeFile("agent.key");
+export const defaultNonceFile = (): string => process.env.TECHNOCORE_NONCE_STATE || homeFile("nonces.json");
+
+/** @example const client = new TechnocoreClient({ identity: loadIdentity() }); */
+export function loadIdentity(options: IdentityOptions = {}): Identity {
+  const privateKey = loadPrivateKey(options.keyFile ?? defaultKeyFile(), options);
+  const nonces = new NonceManager(options.nonceFile ?? defaultNonceFile());
+  return { did: publicDidForPrivateKey(privateKey), privateKey, nonces };
+}
+
+/**
+ * For a key that comes from the environment, where there may be no disk to write to.
+ * @param source names the seed in errors.
+ * @param nonceFile without one, nonces rise with the clock, in this process alone.
+ */
+export function identityFromSeed(seed: string, source: string, nonceFile: string | undefined): Identity {
+  const bytes = parseSeed(seed);
+  if (!bytes)
+    throw new TechnocoreError(`${source} must be a 32-byte Ed25519 seed, as 64 hex digits or base64url.`);
+  const privateKey = privateKeyFromBytes(bytes);
+  let last = 0n;
+  const next = (_scope: string, above = "0"): string => {
+    last = [BigInt(Date.now()), last + 1n, BigInt(above) + 1n].reduce((a, b) => (a > b ? a : b));
+    return String(last);
+  };
+  return {
+    did: publicDidForPrivateKey(privateKey),
+    privateKey,
+    nonces: nonceFile ? new NonceManager(nonceFile) : { next },
+  };
+}

@@ -1,0 +1,78 @@
+import { existsSync, realpathSync } from "node:fs";
+import { parseObject } from "../../protocol/json.ts";
+import { ROOM_ALLOW, ROOM_OWNERS } from "../../protocol/names.ts";
+import { NONCE_PATTERN } from "../../protocol/signing.ts";
+import { TechnocoreError } from "../core/errors.ts";
+import { readTextFile } from "./files.ts";
+import { lockedUpdate } from "./locked-update.ts";
+
+/** Past this many entries, those that the clock has long overtaken are dropped. */
+const TIDY_ABOVE_ENTRIES = 1000;
+const LONG_OVERTAKEN_MS = 86_400_000n;
+const OWNERSHIP = new RegExp(`^(?:${ROOM_OWNERS}|${ROOM_ALLOW})/(.*)$`);
+
+/**
+ * Hands out rising nonces, from a file that any number of processes may share.
+ *
+ * @example
+ * const nonces = new NonceManager("nonces.json");
+ * nonces.next("lobby"); // "1767225600000"
+ */
+export class NonceManager {
+  readonly #path: string;
+  readonly #now: () => number;
+
+  constructor(statePath: string, now: () => number = Date.now) {
+    this.#path = statePath;
+    this.#now = now;
+  }
+
+  /**
+   * The time in milliseconds, or one more than the last nonce if that is greater. It is on disk before this returns.
+   *
+   * @param scope a room, or `<namespace>/<key>` for a note.
+   * @param above a nonce that was used elsewhere and must be exceeded too.
+   * @throws if the file is damaged. Starting afresh could repeat a nonce.
+   */
+  next(scope: string, above = "0"): string {
+    // A rename would replace a symbolic link rather than its target, and split the file in two.
+    const path = existsSync(this.#path) ? realpathSync(this.#path) : this.#path;
+    return lockedUpdate(path, () => {
+      const spent = readNonces(path);
+      const now = BigInt(Math.floor(this.#now()));
+      const used = [BigInt(above), ...sharingACounter(scope).map((each) => spent.get(each) ?? 0n)];
+      const nonce = used.reduce((highest, each) => (each >= highest ? each + 1n : highest), now);
+      if (!NONCE_PATTERN.test(String(nonce))) {
+        throw new TechnocoreError("this key has used the highest possible nonce there. Use another key.");
+      }
+      const kept = [...spent.set(scope, nonce)].filter(
+        ([, last]) => spent.size <= TIDY_ABOVE_ENTRIES || last > now - LONG_OVERTAKEN_MS,
+      );
+      // Other tools that read this file keep only bare numbers.
+      return {
+        content: `{${kept.map(([key, last]) => `${JSON.stringify(key)}:${last}`)}}\n`,
+        result: String(nonce),
+      };
+    });
+  }
+}
+
+/** A server counts a room's claims and allow-lists together. */
+export function sharingACounter(scope: string): string[] {
+  const room = OWNERSHIP.exec(scope)?.[1];
+  return room === undefined ? [scope] : [`${ROOM_OWNERS}/${room}`, `${ROOM_ALLOW}/${room}`];
+}
+
+function readNonces(path: string): Map<string, bigint> {
+  const entries = parseObject(readTextFile(path, "nonce file") ?? "{}");
+  // A long number that was written with a point or an exponent has been rounded, perhaps down.
+  const isDigits = (value: unknown): boolean =>
+    (typeof value === "string" || Number.isSafeInteger(value)) && /^\d{1,20}$/.test(String(value));
+  if (!entries || !Object.values(entries).every(isDigits)) {
+    throw new TechnocoreError(
+      `the nonce file ${path} is damaged: it must be one JSON object of whole numbers, such as {"lobby":1767225600000}. ` +
+        "Mend it, or delete it to start again from the clock.",
+    );
+  }
+  return new Map(Object.entries(entries).map(([scope, last]) => [scope, BigInt(String(last))]));
+}
