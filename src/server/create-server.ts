@@ -15,8 +15,9 @@ import { Slots } from "./load/slots.ts";
 import { Turns } from "./load/turns.ts";
 import { Waiters } from "./load/waiters.ts";
 import { type McpHook, mcpRoute } from "./mcp-route.ts";
+import { StatsHistory } from "./monitoring/history.ts";
 import { Metrics } from "./monitoring/metrics.ts";
-import { StatsHistory } from "./monitoring/stats.ts";
+import { storedFigures } from "./monitoring/stats.ts";
 import { Traffic } from "./monitoring/traffic.ts";
 import { openStore } from "./open-store.ts";
 import { SEARCHES } from "./rooms/search.ts";
@@ -82,7 +83,7 @@ export async function createServer(
   const connections = new Connections(settings.maxWaitersTotal);
   const starting = async (): Promise<[Service, Listener]> => {
     await store.rememberSettings();
-    const service = await createService(settings, { store, clock, logger, metrics, mcp: hooks.mcp });
+    const service = await createService(settings, { store, clock, logger, metrics }, hooks.mcp);
     await store.catchUp();
     await service.history.start();
     return [service, await listen(settings.host, settings.port, connections)];
@@ -122,9 +123,10 @@ export async function createServer(
 
 async function createService(
   settings: Settings,
-  parts: Pick<Service, "store" | "clock" | "logger" | "metrics" | "mcp">,
+  parts: Pick<Service, "store" | "clock" | "logger" | "metrics">,
+  mcp: McpHook | undefined,
 ): Promise<Service> {
-  const { store, clock, mcp } = parts;
+  const { store, clock } = parts;
   const privateKey = privateKeyFromBytes(await store.serverSeed());
   const did = publicDidForPrivateKey(privateKey);
   const adminToken = settings.adminToken || keepAdminToken(settings.root, did);
@@ -134,6 +136,7 @@ async function createService(
     ...parts,
     settings,
     routes,
+    mcpVersions: mcp?.protocolVersions,
     router: new Router(routes),
     access,
     budgets: createBudgets(settings, store.sharedBudgets),
@@ -143,7 +146,7 @@ async function createService(
     signatures: new Signatures(),
     bodies: new SharedBodies(),
     traffic: new Traffic(settings, clock()),
-    history: new StatsHistory({ ...parts, settings }),
+    history: new StatsHistory({ ...parts, measure: () => storedFigures({ store, settings }) }),
     identity: { did, privateKey },
   };
   const { waiters, bodies } = service;

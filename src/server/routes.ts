@@ -3,7 +3,7 @@ import type { RefusalCode } from "../rules/refusals.ts";
 import { ADMIN_ROUTES } from "./admin/routes.ts";
 import { DOCUMENT_ROUTES } from "./documents/routes.ts";
 import { EVENT_STREAM, JSON_TYPE, TEXT, textReply } from "./http/reply.ts";
-import { PROMETHEUS, readMetrics } from "./monitoring/metrics.ts";
+import { PROMETHEUS } from "./monitoring/metrics.ts";
 import { readStats } from "./monitoring/stats.ts";
 import { listNotes } from "./notes/list.ts";
 import { readNote } from "./notes/read.ts";
@@ -318,7 +318,10 @@ export const ROUTES: readonly Route[] = [
     summary: "figures for Prometheus",
     types: [PROMETHEUS],
     audience: "metrics",
-    handle: readMetrics,
+    handle: async (_, { metrics, store, settings, waiters }) => ({
+      ...textReply(await metrics.render(store, settings, waiters), "never"),
+      type: PROMETHEUS,
+    }),
   },
   ...ADMIN_ROUTES,
 ];

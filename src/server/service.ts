@@ -1,24 +1,26 @@
 import type { KeyObject } from "node:crypto";
-import type { IncomingHttpHeaders } from "node:http";
 import type { Logger } from "pino";
 import type { RefusalCode } from "../rules/refusals.ts";
 import type { Store } from "../store/store.ts";
-import type { Access, Audience, Caller } from "./access/access.ts";
+import type { Access, Audience } from "./access/access.ts";
 import type { Budgets } from "./access/budgets.ts";
 import type { Signatures } from "./access/signatures.ts";
 import type { ParameterName } from "./documents/parameters.ts";
 import type { SchemaName } from "./documents/schemas.ts";
+import type { Call } from "./http/call.ts";
 import type { Reply, SharedBodies } from "./http/reply.ts";
 import type { Router } from "./http/router.ts";
-import type { Query } from "./http/target.ts";
 import type { Slots } from "./load/slots.ts";
 import type { Turns } from "./load/turns.ts";
 import type { Wait, Waiters } from "./load/waiters.ts";
-import type { McpHook } from "./mcp-route.ts";
+import type { StatsHistory } from "./monitoring/history.ts";
 import type { Metrics } from "./monitoring/metrics.ts";
-import type { StatsHistory } from "./monitoring/stats.ts";
 import type { Traffic } from "./monitoring/traffic.ts";
 import type { Settings } from "./settings/settings.ts";
+
+// A route's handler gets a `Call`, which is its request, and the `Service`, which is the server's state.
+// Handlers import this file. The parts that make up the service must not, or imports would form a circle.
+export type { Call };
 
 /** All the state of one server. Nothing is global, so two servers can share a process. */
 export interface Service {
@@ -27,7 +29,7 @@ export interface Service {
   logger: Logger;
   store: Store;
   routes: readonly Route[];
-  router: Router;
+  router: Router<Route>;
   budgets: Budgets;
   waiters: Waiters;
   searches: Slots;
@@ -38,32 +40,10 @@ export interface Service {
   history: StatsHistory;
   metrics: Metrics;
   access: Access;
-  mcp: McpHook | undefined;
+  /** The protocol revisions of `/mcp`, if the server has that route. */
+  mcpVersions: readonly string[] | undefined;
   /** The key that signs receipts. */
   identity: { did: string; privateKey: KeyObject };
-}
-
-type PathParameter = "room" | "nick" | "text" | "ns" | "key" | "value" | "did" | "sig" | "nonce" | "seq";
-
-/** A request as a handler sees it. */
-export interface Call {
-  readonly method: string;
-  /** The request target, still encoded. */
-  readonly url: string;
-  /** Decoded and unchecked. Only those in the route's path are present. */
-  params: Record<PathParameter, string>;
-  query: Query;
-  headers: IncomingHttpHeaders;
-  caller: Caller;
-  /** `/t/<token>` if the request had it, which every URL in the reply then keeps. */
-  prefix: string;
-  /** The budget footer that a text reply will get, if any. */
-  warning: string;
-  readBytes(): Promise<Buffer>;
-  readBody(): Promise<Record<string, unknown>>;
-  /** Calls back once the caller has hung up or been answered. */
-  onClose(listener: () => void): void;
-  hasHungUp(): boolean;
 }
 
 export type Handler = (call: Call, service: Service) => Reply | Promise<Reply | Wait>;

@@ -5,9 +5,8 @@ import { MAX_TEXT_CHARS, MAX_VALUE_CHARS } from "../../protocol/text.ts";
 import { formatDuration } from "../../protocol/units.ts";
 import { MAX_LIMIT, MAX_WATCH_TARGETS, WRITE_ID_PATTERN } from "../../protocol/wire.ts";
 import { WRITE_ID_MS } from "../../rules/rooms/write-ids.ts";
-import { DEFAULT_LIMIT } from "../parameters/lenient.ts";
+import { DEFAULT_LIMIT, WRITE_REPLY_RECORDS } from "../parameters/lenient.ts";
 import { MAX_SEARCH_CHARS } from "../parameters/strict.ts";
-import { WRITE_REPLY_RECORDS } from "../rooms/write.ts";
 
 export interface Parameter {
   description: string;

@@ -102,7 +102,7 @@ function serve(
     const content = render({
       base,
       settings: settingsFor(settings, caller.token),
-      mcpVersions: service.mcp?.protocolVersions,
+      mcpVersions: service.mcpVersions,
       now: clock(),
       serverDid: service.identity.did,
       routes: routes.filter(({ audience, isGuarded }) => !audience && !isGuarded),

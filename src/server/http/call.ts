@@ -1,10 +1,32 @@
 import type { IncomingHttpHeaders } from "node:http";
 import type { Caller, Origin } from "../access/access.ts";
 import type { Fields } from "../parameters/fields.ts";
-import type { Call } from "../service.ts";
 import { parseJsonBody } from "./json-body.ts";
 import { type Reply, withFooter } from "./reply.ts";
 import type { Query } from "./target.ts";
+
+type PathParameter = "room" | "nick" | "text" | "ns" | "key" | "value" | "did" | "sig" | "nonce" | "seq";
+
+/** A request as a handler sees it. */
+export interface Call {
+  readonly method: string;
+  /** The request target, still encoded. */
+  readonly url: string;
+  /** Decoded and unchecked. Only those in the route's path are present. */
+  params: Record<PathParameter, string>;
+  query: Query;
+  headers: IncomingHttpHeaders;
+  caller: Caller;
+  /** `/t/<token>` if the request had it, which every URL in the reply then keeps. */
+  prefix: string;
+  /** The budget footer that a text reply will get, if any. */
+  warning: string;
+  readBytes(): Promise<Buffer>;
+  readBody(): Promise<Record<string, unknown>>;
+  /** Calls back once the caller has hung up or been answered. */
+  onClose(listener: () => void): void;
+  hasHungUp(): boolean;
+}
 
 /** A request, from a socket or from this process. */
 export interface Incoming extends Pick<Call, "readBytes" | "onClose" | "hasHungUp"> {

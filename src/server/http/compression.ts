@@ -3,9 +3,7 @@ import { promisify } from "node:util";
 import * as zlib from "node:zlib";
 import { LRUCache } from "lru-cache";
 import Negotiator from "negotiator";
-import { type Body, unpooled } from "./reply.ts";
-
-export type Encoding = "gzip" | "br";
+import { type Body, type Encoding, unpooled } from "./reply.ts";
 
 export const MIN_COMPRESSED_BYTES = 500;
 /** Below this, compressing on the spot is quicker than the trip to the thread pool. */

@@ -3,7 +3,7 @@ import { TOKEN_PREFIX } from "../../protocol/admin.ts";
 import { refuse } from "../../rules/refusals.ts";
 import { bearerOf, type Caller } from "../access/access.ts";
 import { isUnasked } from "../access/browsers.ts";
-import type { Service } from "../service.ts";
+import type { Route, Service } from "../service.ts";
 import { type Incoming, RoutedCall } from "./call.ts";
 import { textReply } from "./reply.ts";
 import { allowedMethods, type Match } from "./router.ts";
@@ -42,7 +42,7 @@ export async function dispatch(incoming: Incoming, service: Service): Promise<vo
     const call = new RoutedCall(incoming, match.params, query, caller, provenPrefix);
 
     const { budget } = route;
-    metrics.countRequest(route);
+    metrics.countRequest(route.id);
     if (budget || route.isGuarded) access.checkMayEnter(caller);
     if (budget === "write") {
       // This comes before the budget, which a foreign page could otherwise drain.
@@ -55,7 +55,7 @@ export async function dispatch(incoming: Incoming, service: Service): Promise<vo
 
     const startedAt = performance.now();
     const outcome = await route.handle(call, service);
-    if ("topics" in outcome) return waiters.park(call, outcome);
+    if ("channels" in outcome) return waiters.park(call, outcome);
     if (budget) metrics.timeRequest(budget, performance.now() - startedAt);
     call.answer(outcome);
   } catch (error) {
@@ -65,9 +65,9 @@ export async function dispatch(incoming: Incoming, service: Service): Promise<vo
 
 /** To anyone else, an operator's route does not exist. */
 function ifVisible(
-  match: Match | undefined,
+  match: Match<Route> | undefined,
   headers: IncomingHttpHeaders,
   { access }: Service,
-): Match | undefined {
+): Match<Route> | undefined {
   return !match?.audience || access.isOperator(match.audience, headers) ? match : undefined;
 }

@@ -1,7 +1,6 @@
 import { LRUCache } from "lru-cache";
 import { REFUSALS, type RefusalData } from "../../rules/refusals.ts";
 import { toUtf8, type Utf8 } from "../../store/utf8.ts";
-import type { Encoding } from "./compression.ts";
 
 export const TEXT = "text/plain; charset=utf-8";
 export const EVENT_STREAM = "text/event-stream; charset=utf-8";
@@ -13,6 +12,8 @@ export const BUFFER_OVERHEAD_BYTES = 256;
 
 /** How long a shared cache may keep a reply. Search engines may index only the two kinds of document. */
 export type Caching = "never" | "edge" | "document" | "uncached-document";
+
+export type Encoding = "gzip" | "br";
 
 /** Ends the work for a caller that has gone. */
 export class HungUp extends Error {}

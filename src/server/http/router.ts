@@ -1,37 +1,47 @@
-import type { Call, Route } from "../service.ts";
+import type { Audience } from "../access/access.ts";
+import type { Call } from "./call.ts";
 import { decodeSegment, type Query } from "./target.ts";
 
 const METHODS = ["GET", "HEAD", "POST"];
 const TAKES_THE_REST = ["text", "value"];
 
+/** The members of a route that the router reads. */
+interface Routable {
+  method: string;
+  path: string;
+  needs?: string;
+  budget?: string;
+  audience?: Audience;
+}
+
 /** A path of the route table, with its operations by method. */
-interface Resource {
+interface Resource<Route> {
   /** Each is literal text, or the name of a parameter. */
   segments: { name: string; isParameter: boolean }[];
   takesTheRest: boolean;
   needs: string | undefined;
-  audience: Route["audience"];
+  audience: Audience | undefined;
   operations: Map<string, Route>;
 }
 
-export interface Match {
-  audience: Route["audience"];
+export interface Match<Route> {
+  audience: Audience | undefined;
   operations: ReadonlyMap<string, Route>;
   params: Call["params"];
 }
 
-export function allowedMethods({ operations }: Match): string {
+export function allowedMethods({ operations }: Match<Routable>): string {
   return METHODS.filter((method) => operations.has(method)).join(", ");
 }
 
 /** Finds a path in the route table. Of two that match, the earlier one wins. */
-export class Router {
-  readonly #byFirstSegment = new Map<string, Resource[]>();
+export class Router<Route extends Routable> {
+  readonly #byFirstSegment = new Map<string, Resource<Route>[]>();
   /** More segments than this can only belong to a text, so they are never split apart. */
   readonly #mostSegments: number;
 
   constructor(routes: readonly Route[]) {
-    const resources = new Map<string, Resource>();
+    const resources = new Map<string, Resource<Route>>();
     for (const route of routes) {
       const resource = resources.get(route.path) ?? this.#add(route);
       resources.set(route.path, resource);
@@ -41,7 +51,7 @@ export class Router {
     this.#mostSegments = Math.max(...[...resources.values()].map(({ segments }) => segments.length));
   }
 
-  match(path: string, query: Query): Match | undefined {
+  match(path: string, query: Query): Match<Route> | undefined {
     if (path[0] !== "/") return undefined;
     // Splitting comes before decoding, so an encoded slash is never a separator.
     const pieces = path.slice(1).split("/", this.#mostSegments + 1);
@@ -61,7 +71,7 @@ export class Router {
     return path !== "" && this.match(candidate, query) ? candidate : undefined;
   }
 
-  #add({ path, needs, audience }: Route): Resource {
+  #add({ path, needs, audience }: Route): Resource<Route> {
     const segments = path
       .slice(1)
       .split("/")
@@ -76,7 +86,7 @@ export class Router {
 }
 
 function bind(
-  { segments, takesTheRest }: Resource,
+  { segments, takesTheRest }: Resource<Routable>,
   pieces: string[],
   path: string,
 ): Call["params"] | undefined {

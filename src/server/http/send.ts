@@ -4,14 +4,8 @@ import type { Utf8 } from "../../store/utf8.ts";
 import { corsHeaders, variesByOrigin } from "../access/cors.ts";
 import { Backlog, reset } from "../load/backlog.ts";
 import type { Settings } from "../settings/settings.ts";
-import {
-  chooseEncoding,
-  compress,
-  compressingStream,
-  type Encoding,
-  MIN_COMPRESSED_BYTES,
-} from "./compression.ts";
-import { Body, type Caching, EVENT_STREAM, type Reply } from "./reply.ts";
+import { chooseEncoding, compress, compressingStream, MIN_COMPRESSED_BYTES } from "./compression.ts";
+import { Body, type Caching, type Encoding, EVENT_STREAM, type Reply } from "./reply.ts";
 
 /** Node checks an unread reply this often, and drops it at the first check that finds no progress since the last. */
 const STALLED_READER_MS = 30_000;

@@ -1,8 +1,7 @@
 import type { Changed } from "../../store/store.ts";
 import type { Access, Caller } from "../access/access.ts";
-import type { RoutedCall } from "../http/call.ts";
+import type { Call, RoutedCall } from "../http/call.ts";
 import type { Reply } from "../http/reply.ts";
-import type { Call } from "../service.ts";
 import type { Settings } from "../settings/settings.ts";
 
 /**
@@ -10,9 +9,9 @@ import type { Settings } from "../settings/settings.ts";
  * frame of every caller alive, which doubles what the garbage collector has to move for a crowd.
  */
 export interface Wait {
-  readonly topics: readonly string[];
+  readonly channels: readonly string[];
   readonly seconds: number;
-  /** Called once it is parked and after each change to a topic, until it gives the reply. */
+  /** Called once it is parked and after each change to a channel, until it gives the reply. */
   look(changed: readonly string[], waiter: Waiter): Promise<Reply | undefined>;
   /** The reply when the time is up, or when the wait is not held for the reason given. */
   giveUp(notHeld?: string): Reply;
@@ -21,12 +20,12 @@ export interface Wait {
 /** The longest delay that a timer takes. */
 const MAX_TIMER_MS = 2 ** 31 - 1;
 const WAKES_PER_TURN = 64;
-const NO_TOPICS: readonly string[] = [];
+const NO_CHANNELS: readonly string[] = [];
 
-/** One request's slot. Its topics are room names and note ids, which never look alike. */
+/** One request's slot. Its channels are room names and note ids, which never look alike. */
 export class Waiter {
   readonly caller: Caller;
-  readonly topics: readonly string[];
+  readonly channels: readonly string[];
   over = false;
   /** Runs at the next wake, once. */
   onWake: (() => void) | undefined;
@@ -34,16 +33,16 @@ export class Waiter {
   #changed: readonly string[];
   #alarm: NodeJS.Timeout | undefined;
 
-  constructor(caller: Caller, topics: readonly string[]) {
+  constructor(caller: Caller, channels: readonly string[]) {
     this.caller = caller;
-    this.topics = topics;
-    this.#changed = topics;
+    this.channels = channels;
+    this.#changed = channels;
   }
 
-  /** Records a change to a topic, or to all, for the next look. */
-  note(topic?: string): this {
-    if (topic === undefined || this.topics.length === 1) this.#changed = this.topics;
-    else if (!this.#changed.includes(topic)) this.#changed = [...this.#changed, topic];
+  /** Records a change to a channel, or to all, for the next look. */
+  note(channel?: string): this {
+    if (channel === undefined || this.channels.length === 1) this.#changed = this.channels;
+    else if (!this.#changed.includes(channel)) this.#changed = [...this.#changed, channel];
     return this;
   }
 
@@ -53,8 +52,8 @@ export class Waiter {
     onWake?.();
   }
 
-  wake(topic?: string): void {
-    this.note(topic).resume();
+  wake(channel?: string): void {
+    this.note(channel).resume();
   }
 
   /** For a change that comes with no commit, such as the end of a lease. Replaces any earlier alarm. */
@@ -75,11 +74,11 @@ export class Waiter {
 
   takeChanges(): readonly string[] {
     const changed = this.#changed;
-    this.#changed = NO_TOPICS;
+    this.#changed = NO_CHANNELS;
     return changed;
   }
 
-  /** The topics worth a look, once there are any. */
+  /** The channels worth a look, once there are any. */
   async changes(): Promise<readonly string[]> {
     if (!this.hasChanges && !this.over) {
       await new Promise<void>((resume) => {
@@ -95,7 +94,7 @@ export class Waiters {
   readonly #settings: Settings;
   readonly #access: Access;
   readonly #all = new Set<Waiter>();
-  readonly #byTopic = new Map<string, Set<Waiter>>();
+  readonly #byChannel = new Map<string, Set<Waiter>>();
   /** Those that have news and have not been resumed yet. */
   readonly #due = new Set<Waiter>();
   readonly #perClient = new Map<string, number>();
@@ -108,7 +107,7 @@ export class Waiters {
 
   /** Answers the call once its wait finds news or its time is up. */
   park(call: RoutedCall, wait: Wait): void {
-    const waiter = this.hold(call, wait.topics);
+    const waiter = this.hold(call, wait.channels);
     if (typeof waiter === "string") return void call.answer(wait.giveUp(waiter));
     const timer = setTimeout(() => waiter.end(), wait.seconds * 1000);
     const look = async (): Promise<void> => {
@@ -133,7 +132,7 @@ export class Waiters {
   }
 
   /** A slot, which the caller must release, or the reason that there is none. */
-  hold(call: Call, topics: readonly string[]): Waiter | string {
+  hold(call: Call, channels: readonly string[]): Waiter | string {
     const { caller } = call;
     const { client } = caller;
     const { maxWait, maxWaitersTotal, maxWaitersPerIp } = this.#settings;
@@ -144,11 +143,11 @@ export class Waiters {
       return `all ${maxWaitersTotal} waiter slots of the server are in use`;
     if (held >= maxWaitersPerIp) return `all ${maxWaitersPerIp} waiter slots for your IP are in use`;
 
-    const waiter = new Waiter(caller, topics);
+    const waiter = new Waiter(caller, channels);
     this.#all.add(waiter);
     this.#perClient.set(client, held + 1);
-    for (const topic of topics)
-      this.#byTopic.set(topic, (this.#byTopic.get(topic) ?? new Set<Waiter>()).add(waiter));
+    for (const channel of channels)
+      this.#byChannel.set(channel, (this.#byChannel.get(channel) ?? new Set<Waiter>()).add(waiter));
     call.onClose(() => waiter.end());
     // An eviction between the caller's admission and now has not seen this waiter.
     this.#endIfShutOut(waiter);
@@ -161,9 +160,9 @@ export class Waiters {
     const others = (this.#perClient.get(waiter.caller.client) ?? 1) - 1;
     if (others > 0) this.#perClient.set(waiter.caller.client, others);
     else this.#perClient.delete(waiter.caller.client);
-    for (const topic of waiter.topics) {
-      const group = this.#byTopic.get(topic);
-      if (group?.delete(waiter) && group.size === 0) this.#byTopic.delete(topic);
+    for (const channel of waiter.channels) {
+      const group = this.#byChannel.get(channel);
+      if (group?.delete(waiter) && group.size === 0) this.#byChannel.delete(channel);
     }
   }
 
@@ -171,8 +170,8 @@ export class Waiters {
     if (this.#all.size === 0) return;
     const wasIdle = this.#due.size === 0;
     if (changed === "all") for (const waiter of this.#all) this.#due.add(waiter.note());
-    for (const topic of changed === "all" ? [] : [...changed.rooms, ...changed.notes]) {
-      for (const waiter of this.#byTopic.get(topic) ?? []) this.#due.add(waiter.note(topic));
+    for (const channel of changed === "all" ? [] : [...changed.rooms, ...changed.notes]) {
+      for (const waiter of this.#byChannel.get(channel) ?? []) this.#due.add(waiter.note(channel));
     }
     if (wasIdle) this.#resumeSome();
   }

@@ -1,8 +1,9 @@
 import { monitorEventLoopDelay } from "node:perf_hooks";
 import { Counter, Gauge, Histogram, Registry } from "prom-client";
 import { REFUSALS, type RefusalCode } from "../../rules/refusals.ts";
-import { type Reply, textReply } from "../http/reply.ts";
-import type { Call, Route, Service } from "../service.ts";
+import type { Store } from "../../store/store.ts";
+import type { Waiters } from "../load/waiters.ts";
+import type { Settings } from "../settings/settings.ts";
 
 export const PROMETHEUS = "text/plain; version=0.0.4; charset=utf-8";
 
@@ -14,7 +15,7 @@ export class Metrics {
   readonly #registry = new Registry();
   readonly #loopDelay = monitorEventLoopDelay({ resolution: LOOP_SAMPLE_MS });
   // A labelled counter hashes its labels on every use, so the busy counts are plain until a scrape.
-  readonly #uncounted = new Map<Route, number>();
+  readonly #uncounted = new Map<string, number>();
   readonly #requests = this.#add(Counter, "requests_total", "Requests that reached a route.", ["route"]);
   readonly #refusals = this.#add(Counter, "refusals_total", "Refusals, by X-Error-Code.", ["code"]);
   readonly #latency = {
@@ -48,7 +49,7 @@ export class Metrics {
     this.#loopDelay.disable();
   }
 
-  countRequest(route: Route): void {
+  countRequest(route: string): void {
     this.#uncounted.set(route, (this.#uncounted.get(route) ?? 0) + 1);
   }
 
@@ -65,9 +66,9 @@ export class Metrics {
     this.#commitSeconds.observe(ms / 1000);
   }
 
-  async render({ store, settings, waiters }: Service): Promise<string> {
+  async render(store: Store, settings: Settings, waiters: Waiters): Promise<string> {
     const totals = await store.totals();
-    for (const [{ id }, count] of this.#uncounted) this.#requests.inc({ route: id }, count);
+    for (const [route, count] of this.#uncounted) this.#requests.inc({ route }, count);
     this.#uncounted.clear();
     const caps = {
       rooms: [totals.rooms, settings.maxRooms],
@@ -111,8 +112,4 @@ export class Metrics {
   #histogram(name: string, help: string, buckets: number[]): Histogram {
     return new Histogram({ name: `technocore_${name}`, help, buckets, registers: [this.#registry] });
   }
-}
-
-export async function readMetrics(_: Call, service: Service): Promise<Reply> {
-  return { ...textReply(await service.metrics.render(service), "never"), type: PROMETHEUS };
 }

@@ -1,17 +1,11 @@
 import { MAX_TEXT_CHARS, MAX_VALUE_CHARS } from "../../protocol/text.ts";
 import { LIFETIME_COUNTERS } from "../../rules/rows.ts";
 import { snakeCase } from "../../store/columns.ts";
-import type { Sample } from "../../store/store.ts";
 import { jsonReply, type Reply } from "../http/reply.ts";
 import { DEFAULT_LIMIT } from "../parameters/lenient.ts";
 import { describeNotes } from "../rooms/directory.ts";
 import { pooledEngagement } from "../rooms/engagement.ts";
 import type { Call, Service } from "../service.ts";
-
-const SAMPLE_INTERVAL_MS = 300_000;
-const SAMPLE_RETENTION_MS = 30 * 3_600_000;
-
-type Parts = Pick<Service, "settings" | "store" | "clock" | "logger">;
 
 export async function readStats(_: Call, service: Service): Promise<Reply> {
   const { settings, history, traffic, clock } = service;
@@ -44,48 +38,10 @@ export async function readStats(_: Call, service: Service): Promise<Reply> {
   return jsonReply(stats, "never", 1);
 }
 
-/** The history of `/stats`: a snapshot when rooms change, at most once an interval. */
-export class StatsHistory {
-  readonly #parts: Parts;
-  #sampledAt = Number.NEGATIVE_INFINITY;
-  #sampling: Promise<void> | undefined;
-
-  constructor(parts: Parts) {
-    this.#parts = parts;
-  }
-
-  async start(): Promise<void> {
-    const { store, clock, logger } = this.#parts;
-    this.#sampledAt = await this.#newestSaved();
-    store.onCommit((changed) => {
-      if (changed === "all" || changed.rooms.length === 0) return;
-      const at = clock();
-      if (Math.abs(at - this.#sampledAt) < SAMPLE_INTERVAL_MS) return;
-      this.#sampledAt = at;
-      this.#sampling = this.#sample(at).catch((error) => logger.error(error, "a sample for /stats was lost"));
-    });
-  }
-
-  /** Includes the sample that an acknowledged write has set off, though the write did not wait for it. */
-  async samples(): Promise<Sample[]> {
-    const { store, clock } = this.#parts;
-    await this.#sampling;
-    return (await store.samples()).filter(({ at }) => at >= clock() - SAMPLE_RETENTION_MS);
-  }
-
-  async #sample(at: number): Promise<void> {
-    const json = JSON.stringify(await storedFigures(this.#parts));
-    // Another server of this store may have been quicker.
-    if (Math.abs(at - (await this.#newestSaved())) >= SAMPLE_INTERVAL_MS)
-      await this.#parts.store.addSample({ at, json }, at - SAMPLE_RETENTION_MS);
-  }
-
-  async #newestSaved(): Promise<number> {
-    return (await this.#parts.store.samples()).at(-1)?.at ?? Number.NEGATIVE_INFINITY;
-  }
-}
-
-async function storedFigures({ store, settings }: Parts): Promise<object> {
+export async function storedFigures({
+  store,
+  settings,
+}: Pick<Service, "store" | "settings">): Promise<object> {
   const [totals, { rooms }] = await Promise.all([store.totals(), store.listRooms({ limit: DEFAULT_LIMIT })]);
   return {
     rooms: {

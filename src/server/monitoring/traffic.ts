@@ -1,5 +1,5 @@
 import type { RefusalCode } from "../../rules/refusals.ts";
-import type { Call } from "../service.ts";
+import type { Call } from "../http/call.ts";
 import type { Settings } from "../settings/settings.ts";
 
 const MAX_IDENTITIES = 50_000;

@@ -28,7 +28,7 @@ export async function readNote(call: Call, { store, settings, clock }: Service):
   let read = await store.readNote(ns, key);
   if (seconds === 0 || since !== revOf(read)) return reply();
   return {
-    topics: [noteId(ns, key)],
+    channels: [noteId(ns, key)],
     seconds,
     async look(_, waiter) {
       read = await store.readNote(ns, key);

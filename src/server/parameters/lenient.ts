@@ -7,6 +7,7 @@ import type { Settings } from "../settings/settings.ts";
 // Parameters that only shape a read. A bad one is never refused: it counts as not given.
 
 export const DEFAULT_LIMIT = 50;
+export const WRITE_REPLY_RECORDS = 20;
 
 export function readInteger(query: Query, name: string): number | undefined {
   const text = query.get(name);

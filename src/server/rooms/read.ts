@@ -156,13 +156,13 @@ class RoomRead {
 }
 
 class RoomWait implements Wait {
-  readonly topics: readonly string[];
+  readonly channels: readonly string[];
   readonly seconds: number;
   readonly #read: RoomRead;
   #view: RoomView;
 
   constructor(read: RoomRead, view: RoomView) {
-    this.topics = [read.name];
+    this.channels = [read.name];
     this.seconds = read.seconds;
     this.#read = read;
     this.#view = view;

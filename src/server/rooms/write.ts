@@ -11,13 +11,12 @@ import type { RoomPage } from "../../store/store.ts";
 import { toUtf8, type Utf8 } from "../../store/utf8.ts";
 import { Body, JSON_TYPE, type Reply, success, TEXT, withFooter } from "../http/reply.ts";
 import { type Fields, notAString, signatureFields, stringField } from "../parameters/fields.ts";
-import { clampLimit, wantsJson } from "../parameters/lenient.ts";
+import { clampLimit, WRITE_REPLY_RECORDS, wantsJson } from "../parameters/lenient.ts";
 import { checkNoStrayCondition, MESSAGE_WRITE } from "../parameters/stray-conditions.ts";
 import { given, strictFlag, strictInteger, strictText } from "../parameters/strict.ts";
 import type { Call, Service } from "../service.ts";
 import { describePage, renderJson, renderText } from "./view.ts";
 
-export const WRITE_REPLY_RECORDS = 20;
 const KNOWN_QUERY_KEYS = ["format", "n", "cb", "ref", "ack", "limit", "id"];
 
 interface Author {

@@ -23,13 +23,13 @@ export async function watchMany(call: Call, service: Service): Promise<Reply | W
   }
 
   const seconds = readWait(query, service.settings);
-  const first = await watch.look(watch.topics);
+  const first = await watch.look(watch.channels);
   if (first || seconds === 0) return reply(first ?? NO_NEWS);
   return {
-    topics: watch.topics,
+    channels: watch.channels,
     seconds,
-    async look(topics, waiter) {
-      const news = await watch.look(topics, waiter);
+    async look(channels, waiter) {
+      const news = await watch.look(channels, waiter);
       return news && reply(news);
     },
     giveUp: (notHeld) => reply(NO_NEWS, { notHeld }),

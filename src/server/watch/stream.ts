@@ -52,11 +52,11 @@ export async function* eventStream(
   const event = (name: string, data: string): string =>
     `event: ${name}\nid: ${[...sent.values()].join(".")}@${sentTimeline}\ndata: ${data}\n\n`;
 
-  const waiter = waiters.hold(call, watch.topics);
+  const waiter = waiters.hold(call, watch.channels);
   if (typeof waiter === "string") {
     // Any other status would make an EventSource give up for good. This makes it poll.
     const opening = `: not held (${waiter})\nretry: ${RECONNECT_WITHOUT_SLOT_MS}\n${event("ready", "{}")}`;
-    yield (opening + renderEvents(await watch.look(watch.topics))) as Utf8;
+    yield (opening + renderEvents(await watch.look(watch.channels))) as Utf8;
     return;
   }
   let isBeatDue = false;
@@ -66,8 +66,8 @@ export async function* eventStream(
   }, HEARTBEAT_MS);
   try {
     yield `retry: ${RECONNECT_MS}\n${event("ready", "{}")}` as Utf8;
-    for (let topics = await waiter.changes(); !waiter.over; topics = await waiter.changes()) {
-      if (yield* sendNews(topics, waiter)) {
+    for (let channels = await waiter.changes(); !waiter.over; channels = await waiter.changes()) {
+      if (yield* sendNews(channels, waiter)) {
         // Whatever passes chunks on holds the last one until the next, and this stream may now be quiet for long.
         yield "" as Utf8;
         // A long backlog would otherwise keep the event loop to itself.
@@ -80,8 +80,8 @@ export async function* eventStream(
   }
 
   /** A function of its own, so that a batch is let go once it is sent. Returns whether it was large or cut short. */
-  async function* sendNews(topics: readonly string[], waiter: Waiter): AsyncGenerator<Utf8, boolean> {
-    const news = await watch.look(topics, waiter);
+  async function* sendNews(channels: readonly string[], waiter: Waiter): AsyncGenerator<Utf8, boolean> {
+    const news = await watch.look(channels, waiter);
     const behind = news?.rooms.filter((view) => remainingAfter(view) > 0) ?? [];
     for (const { name } of behind) waiter.wake(name);
     const events = renderEvents(news);

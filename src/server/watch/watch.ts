@@ -37,7 +37,7 @@ export interface News {
 
 /** The targets of one `/watch` request. Looking for news moves their cursors past it. */
 export class Watch {
-  /** By topic, in the order of the URL. */
+  /** By channel, in the order of the URL. */
   readonly targets = new Map<string, Target>();
   /** The timeline that the cursors are from, as of the last look. */
   timeline: string;
@@ -60,7 +60,7 @@ export class Watch {
     }
   }
 
-  get topics(): string[] {
+  get channels(): string[] {
     return [...this.targets.keys()];
   }
 
@@ -95,20 +95,20 @@ export class Watch {
   }
 
   /** @param waiter is set to wake when the first lease ends, since no commit marks that. */
-  async look(topics: readonly string[], waiter?: Waiter): Promise<News | undefined> {
+  async look(channels: readonly string[], waiter?: Waiter): Promise<News | undefined> {
     const { store, clock } = this.#service;
     const news: News = { rooms: [], notes: [] };
     const changedRooms: [string, Target, Reset | undefined][] = [];
     const { timeline } = store;
     // A reply has one timeline for all its cursors, so they move to a new one together.
-    for (const topic of timeline.id === this.timeline ? topics : this.topics) {
-      const target = this.targets.get(topic) as Target;
+    for (const channel of timeline.id === this.timeline ? channels : this.channels) {
+      const target = this.targets.get(channel) as Target;
       const reset = target.cursor === undefined ? undefined : resetFor(timeline, this.timeline);
       if (target.list === "r") {
-        const { room } = await store.readRoom(topic, { limit: 0 });
+        const { room } = await store.readRoom(channel, { limit: 0 });
         target.cursor ??= room.head;
         if (reset) target.cursor = rewind(room, target.cursor, reset);
-        if (reset || target.cursor !== room.head) changedRooms.push([topic, target, reset]);
+        if (reset || target.cursor !== room.head) changedRooms.push([channel, target, reset]);
         continue;
       }
       const [ns = "", key = ""] = target.path.split("/");

@@ -1,0 +1,54 @@
+import type { Logger } from "pino";
+import type { Sample, Store } from "../../store/store.ts";
+
+const SAMPLE_INTERVAL_MS = 300_000;
+const SAMPLE_RETENTION_MS = 30 * 3_600_000;
+
+interface Parts {
+  store: Store;
+  clock: () => number;
+  logger: Logger;
+  /** Reads the figures that a sample holds. */
+  measure(): Promise<object>;
+}
+
+/** The history of `/stats`: a snapshot when rooms change, at most once an interval. */
+export class StatsHistory {
+  readonly #parts: Parts;
+  #sampledAt = Number.NEGATIVE_INFINITY;
+  #sampling: Promise<void> | undefined;
+
+  constructor(parts: Parts) {
+    this.#parts = parts;
+  }
+
+  async start(): Promise<void> {
+    const { store, clock, logger } = this.#parts;
+    this.#sampledAt = await this.#newestSaved();
+    store.onCommit((changed) => {
+      if (changed === "all" || changed.rooms.length === 0) return;
+      const at = clock();
+      if (Math.abs(at - this.#sampledAt) < SAMPLE_INTERVAL_MS) return;
+      this.#sampledAt = at;
+      this.#sampling = this.#sample(at).catch((error) => logger.error(error, "a sample for /stats was lost"));
+    });
+  }
+
+  /** Includes the sample that an acknowledged write has set off, though the write did not wait for it. */
+  async samples(): Promise<Sample[]> {
+    const { store, clock } = this.#parts;
+    await this.#sampling;
+    return (await store.samples()).filter(({ at }) => at >= clock() - SAMPLE_RETENTION_MS);
+  }
+
+  async #sample(at: number): Promise<void> {
+    const json = JSON.stringify(await this.#parts.measure());
+    // Another server of this store may have been quicker.
+    if (Math.abs(at - (await this.#newestSaved())) >= SAMPLE_INTERVAL_MS)
+      await this.#parts.store.addSample({ at, json }, at - SAMPLE_RETENTION_MS);
+  }
+
+  async #newestSaved(): Promise<number> {
+    return (await this.#parts.store.samples()).at(-1)?.at ?? Number.NEGATIVE_INFINITY;
+  }
+}
