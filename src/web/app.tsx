@@ -24,7 +24,7 @@ function Workspace(): JSX.Element {
   const unread = useUnread();
   const isEmpty = unread.size === 0 && !!directory.rooms?.every(({ room }) => room === EVENTS_ROOM);
   const total = [...unread.values()].reduce((sum, count) => sum + count, 0);
-  // The name of a private room is its secret, and titles end up in screenshots and window lists.
+  // The title names no room: a private room's name is secret, and titles show in screenshots.
   useEffect(() => {
     document.title = total > 0 ? `(${total}) ${SITE_TITLE}` : SITE_TITLE;
   }, [total]);
@@ -49,7 +49,7 @@ function Workspace(): JSX.Element {
         return <ConnectView isEmpty={isEmpty} />;
     }
   };
-  // A phone has room for the list or a view, but not for both.
+  // A phone's screen fits either the room list or a view.
   const showsList = route.view === "rooms" || (route.view === "home" && !isEmpty);
   return (
     <div class={`workspace ${showsList ? "shows-list" : "shows-view"}`}>

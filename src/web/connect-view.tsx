@@ -13,13 +13,13 @@ async function findRemoteMcp(): Promise<string | undefined> {
     await requestText(".well-known/mcp/server-card.json"),
   );
   const url = card.remotes?.[0]?.url;
-  // The card's address has no token, and may be only a path.
+  // The card's URL has no token, and may be only a path.
   return url && (tabToken.value || url.startsWith("/")) ? `${agentUrl()}/mcp` : url;
 }
 
 export function ConnectView({ isEmpty }: { isEmpty: boolean }): JSX.Element {
   const [remote, setRemote] = useState<string | undefined>(undefined);
-  // Without the card, the other ways in are still right.
+  // If the card cannot be read, the page shows only the other ways to connect.
   useEffect(() => void findRemoteMcp().then(setRemote, () => undefined), []);
   const url = agentUrl();
   const technocore = { command: "technocore", args: ["mcp"], env: { TECHNOCORE_URL: url } };

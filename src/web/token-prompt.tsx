@@ -10,7 +10,7 @@ import {
 } from "./api/token.ts";
 import { Field, Problem, submitting } from "./parts/forms.tsx";
 
-/** Anything else would make `fetch` throw, which looks like a server that is down. */
+/** Other characters make `fetch` throw, which would look as if the server were down. */
 const FITS_IN_A_HEADER = /^[!-~]+$/;
 
 export function TokenPrompt(): JSX.Element {

@@ -7,11 +7,11 @@ const KEYS = "keys";
 
 export const identity = new Cell<Identity | undefined>(undefined);
 
-/** Carries word that the key was forgotten, so that no other tab goes on signing with it. */
+/** Tells other tabs that the key was forgotten, so that they stop signing with it. */
 const otherTabs = new BroadcastChannel(`${PUBLIC_URL} forget-key`);
 otherTabs.onmessage = () => identity.set(undefined);
 
-/** IndexedDB is the one store that keeps a key without its bytes passing through a script. */
+/** Only IndexedDB can store a key without exposing its bytes to scripts. */
 function withKeys<Result>(use: (keys: IDBObjectStore) => IDBRequest<Result>): Promise<Result> {
   return new Promise((resolve, reject) => {
     const opening = indexedDB.open("technocore");

@@ -11,7 +11,7 @@ import type { Identity } from "./ed25519.ts";
 
 const DAY_SECONDS = 86_400;
 const LIFETIMES_SECONDS = [3600, ...[1, 7, 30, 365].map((days) => days * DAY_SECONDS)];
-/** Far enough back that no reader's clock can take it for the future. */
+/** The expiry that revokes. It is in the past however wrong a reader's clock is. */
 const REVOKED = "0";
 
 function describeTerms({ scope, expires }: Delegation): string {

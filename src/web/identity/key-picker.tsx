@@ -5,7 +5,7 @@ import { Field, Problem, submitting, useTask } from "../parts/forms.tsx";
 import { type Bytes, randomBytes, toHex } from "./bytes.ts";
 import { adoptSeed } from "./current.ts";
 import { parseSeed } from "./ed25519.ts";
-import { passkeyObstacle, seedFromNewPasskey, seedFromPasskey } from "./passkey.ts";
+import { seedFromNewPasskey, seedFromPasskey, whyNoPasskeys } from "./passkey.ts";
 
 export function KeyPicker(): JSX.Element {
   const [typed, setTyped] = useState("");
@@ -19,7 +19,7 @@ export function KeyPicker(): JSX.Element {
     setGenerated(seed);
     setTyped(seed);
   };
-  const obstacle = passkeyObstacle();
+  const noPasskeys = whyNoPasskeys();
   return (
     <>
       <p>
@@ -33,18 +33,18 @@ export function KeyPicker(): JSX.Element {
       <Problem text={problem} />
       <h2>With a passkey</h2>
       <p class="hint">
-        {obstacle ?? "One passkey gives the same key on all your devices, with nothing to write down."}
+        {noPasskeys ?? "One passkey gives the same key on all your devices, with nothing to write down."}
       </p>
       <div class="buttons">
         <button
           type="button"
           class="primary"
-          disabled={busy || !!obstacle}
+          disabled={busy || !!noPasskeys}
           onClick={() => adopt(seedFromPasskey)}
         >
           Use my passkey
         </button>
-        <button type="button" disabled={busy || !!obstacle} onClick={() => adopt(seedFromNewPasskey)}>
+        <button type="button" disabled={busy || !!noPasskeys} onClick={() => adopt(seedFromNewPasskey)}>
           Create a passkey
         </button>
       </div>

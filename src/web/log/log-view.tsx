@@ -7,8 +7,8 @@ import { ambiguousNames, isKey, type Message, splitReply, writerName } from "./m
 import { MessageRow, type RowActions, type RowProps } from "./message-row.tsx";
 import { Scroller } from "./scroller.tsx";
 
-const SAME_BREATH_MS = 120_000;
-const SPOKEN_CHARS = 200;
+const GROUP_WITHIN_MS = 120_000;
+const ANNOUNCED_CHARS = 200;
 
 export const countOf = (count: number, noun: string): string =>
   `${count.toLocaleString()} ${noun}${count === 1 ? "" : "s"}`;
@@ -24,17 +24,17 @@ interface EntryProps extends Omit<RowProps, "continues"> {
   isFirstUnread: boolean;
 }
 
-/** A message with the dividers above it. It is drawn again only when something about it has changed. */
+/** A message with the dividers above it. It renders again only when a prop changes. */
 function Entry(props: EntryProps): JSX.Element {
   return useMemo(() => {
     const { previous, isFirstUnread, ...row } = props;
     const { seq, ts, from, lostBefore } = row.message;
     const startsDay = !previous || !isSameDay(previous.ts, ts);
-    // Each signature is a claim of its own, so a signed message always shows its verdict.
+    // A signed message always has its own heading, which shows whether its signature is valid.
     const continues =
       previous?.from === from &&
       previous.seq === seq - 1 &&
-      Date.parse(ts) - Date.parse(previous.ts) < SAME_BREATH_MS &&
+      Date.parse(ts) - Date.parse(previous.ts) < GROUP_WITHIN_MS &&
       !(isKey(from) || startsDay || isFirstUnread);
     return (
       <>
@@ -102,7 +102,7 @@ export function LogView({ log, state, isFiltered, firstUnread, actions }: Props)
         </p>
       )}
       <p class="offscreen" aria-live="polite">
-        {newest && `${writerName(newest.from)}: ${shorten(splitReply(newest).body, SPOKEN_CHARS)}`}
+        {newest && `${writerName(newest.from)}: ${shorten(splitReply(newest).body, ANNOUNCED_CHARS)}`}
       </p>
     </>
   );

@@ -10,30 +10,30 @@ import { type Message, messagesOf } from "./message.ts";
 
 const FIRST_PAGE = 50;
 /** Only this many messages are in the document at once, however many are loaded. */
-const MOST_DRAWN = 240;
-const SLIDE = 40;
-const MOST_LOADED = 20_000;
-/** Further behind than this, catching up page by page would waste the budget. */
-const MOST_BEHIND = 1000;
+const MAX_DRAWN = 240;
+const SCROLL_STEP = 40;
+const MAX_LOADED = 20_000;
+/** Further behind than this, the log skips to the newest messages, to save read budget. */
+const MAX_BEHIND = 1000;
 
 const historyPace = createPace(PACES.history);
 
 export interface LogState {
   loaded: boolean;
-  /** An unbroken stretch of the room, or of its matches, oldest first. */
+  /** Consecutive messages of the room, or consecutive matches of the filter, oldest first. */
   messages: readonly Message[];
   hasOlder: boolean;
-  /** The newest seq that the stretch accounts for. */
+  /** The seq up to which the room has been read. */
   cursor: number;
   /** Whether new messages are being added. If not, later ones load as the reader scrolls down. */
   live: boolean;
-  /** The last message to draw. Without it, the reader is at the end and moves along with it. */
+  /** The seq of the last message to draw. If undefined, the view follows the newest message. */
   heldAt?: number | undefined;
   /** The message of a permalink. A new object asks for it to be scrolled into view. */
   target?: { seq: number } | undefined;
-  /** Messages that were dropped unread, with none after them yet. */
+  /** How many messages after the last loaded one left the server unread. */
   lost: number;
-  /** Whether the server's data went back or was replaced while the room was open. */
+  /** Whether the server's data was restored or replaced while the room was open. */
   wasReset: boolean;
   head: number;
   oldest: number | null;
@@ -55,17 +55,17 @@ const EMPTY: LogState = {
 export function drawnRange({ messages, heldAt }: LogState): { start: number; end: number } {
   const held =
     heldAt === undefined ? messages.length : messages.findLastIndex(({ seq }) => seq <= heldAt) + 1;
-  const end = Math.min(messages.length, Math.max(held, MOST_DRAWN));
-  return { start: Math.max(0, end - MOST_DRAWN), end };
+  const end = Math.min(messages.length, Math.max(held, MAX_DRAWN));
+  return { start: Math.max(0, end - MAX_DRAWN), end };
 }
 
 /** What a reader has loaded of one room under one filter, and where they are in it. */
 export class Log extends Cell<LogState> {
   readonly #room: string;
   readonly #filter: Filter;
-  /** It outlasts each stretch, or a flood that forces fresh starts would earn a fresh burst with each. */
+  /** Kept across reloads, because a flood forces many and each would otherwise get a new burst. */
   readonly #livePace = createPace(PACES.room);
-  #stretch = new AbortController();
+  #loading = new AbortController();
   #listening = new AbortController();
   #isPaging = false;
   /** The timeline that the stretch is from. */
@@ -83,31 +83,31 @@ export class Log extends Cell<LogState> {
     const index = messages.findIndex((message) => message.seq === seq);
     if (seq === undefined && live) this.#change({ heldAt: undefined, target: undefined });
     else if (seq === undefined || index === -1) this.#load(AT_ONCE, seq);
-    else this.#change({ heldAt: this.#seqAt(index + MOST_DRAWN / 2), target: { seq } });
+    else this.#change({ heldAt: this.#seqAt(index + MAX_DRAWN / 2), target: { seq } });
   }
 
   close(): void {
-    this.#stretch.abort();
+    this.#loading.abort();
     this.#listening.abort();
   }
 
-  /** The reader has left the end. */
+  /** Called when the reader scrolls up from the end. */
   hold(): void {
     if (this.value.heldAt === undefined) this.#change({ heldAt: this.value.cursor });
   }
 
-  /** The reader is near the first message drawn. */
+  /** Called when the reader nears the first message drawn. */
   extendUp(): void {
     const { start, end } = drawnRange(this.value);
-    if (start > 0) this.#change({ heldAt: this.#seqAt(end - 1 - Math.min(start, SLIDE)) });
+    if (start > 0) this.#change({ heldAt: this.#seqAt(end - 1 - Math.min(start, SCROLL_STEP)) });
     else if (this.value.hasOlder) this.#page((signal) => this.#readOlder(signal));
   }
 
-  /** The reader is near the last message drawn, or right at it. */
+  /** Called when the reader nears or reaches the last message drawn. */
   extendDown(isAtEnd: boolean): void {
     const { messages, live, heldAt } = this.value;
     const { end } = drawnRange(this.value);
-    if (end < messages.length) this.#change({ heldAt: this.#seqAt(end - 1 + SLIDE) });
+    if (end < messages.length) this.#change({ heldAt: this.#seqAt(end - 1 + SCROLL_STEP) });
     else if (!live) this.#page((signal) => this.#readNewer(signal));
     else if (isAtEnd && heldAt !== undefined) this.#change({ heldAt: undefined });
   }
@@ -136,11 +136,11 @@ export class Log extends Cell<LogState> {
 
   #load(pace: Pace, seq?: number): void {
     this.close();
-    this.#stretch = new AbortController();
+    this.#loading = new AbortController();
     this.#isPaging = true;
-    void follow(pace, this.#stretch.signal, async ({ signal }) => {
+    void follow(pace, this.#loading.signal, async ({ signal }) => {
       let view = await this.#read({ before: seq && seq + FIRST_PAGE / 2, limit: FIRST_PAGE }, signal);
-      // The message is long gone, so the nearest thing to show is the oldest that is left.
+      // If the message and its neighbours are gone, show the oldest that are still stored.
       if (view.count === 0 && seq) view = await this.#read({ since: 0, limit: FIRST_PAGE }, signal);
       const { head_seq: head, oldest_seq: oldest, first_seq: first } = view;
       const messages = messagesOf(view);
@@ -168,7 +168,7 @@ export class Log extends Cell<LogState> {
   #page(read: (signal: AbortSignal) => Promise<void>): void {
     if (this.#isPaging || !this.value.loaded) return;
     this.#isPaging = true;
-    void follow(historyPace, this.#stretch.signal, async ({ signal }) => {
+    void follow(historyPace, this.#loading.signal, async ({ signal }) => {
       await read(signal);
       this.#isPaging = false;
       return "done";
@@ -179,12 +179,12 @@ export class Log extends Cell<LogState> {
     const start = (): number => this.#seqAt(0) ?? this.value.cursor + 1;
     const before = start();
     const view = await this.#read({ before }, signal);
-    // The start was trimmed meanwhile, so this page no longer joins it.
+    // The oldest loaded messages were dropped during the request, so adding this page would leave a hole.
     if (before !== start()) return;
     const all = [...messagesOf(view), ...this.value.messages];
-    const messages = all.slice(0, MOST_LOADED);
+    const messages = all.slice(0, MAX_LOADED);
     this.#change({ messages, hasOlder: !!view.older, oldest: view.oldest_seq });
-    if (all.length <= MOST_LOADED) return;
+    if (all.length <= MAX_LOADED) return;
     this.#stopListening();
     this.#change({ cursor: messages.at(-1)?.seq, lost: 0 });
   }
@@ -202,11 +202,11 @@ export class Log extends Cell<LogState> {
     void follow(this.#livePace, this.#listening.signal, async ({ wait, signal }) => {
       const view = await this.#read({ since: this.value.cursor, tl: this.#timeline, wait }, signal);
       const { cursor, heldAt, messages } = this.value;
-      const isFarBehind = view.remaining > MOST_BEHIND;
+      const isFarBehind = view.remaining > MAX_BEHIND;
       // A head below the cursor means that the server has lost its data, and its numbers start again.
       if (view.reset || view.head_seq < cursor) this.#startOver();
       else if (isFarBehind && heldAt === undefined) this.#load(this.#livePace);
-      else if (heldAt !== undefined && (isFarBehind || messages.length >= MOST_LOADED)) this.#stopListening();
+      else if (heldAt !== undefined && (isFarBehind || messages.length >= MAX_LOADED)) this.#stopListening();
       else this.#append(view);
     });
   }
@@ -228,12 +228,12 @@ export class Log extends Cell<LogState> {
     const lost = this.value.lost + view.lost;
     if (arrived[0]) arrived[0].lostBefore = lost;
     let messages = arrived.length > 0 ? [...this.value.messages, ...arrived] : this.value.messages;
-    // Expired text leaves the screen too, but never from under a reader who has scrolled up.
+    // Expired messages are removed from the screen too, unless the reader has scrolled up.
     if (isEphemeral(this.#room) && heldAt === undefined)
       messages = messages.filter(({ seq }) => oldest !== null && seq >= oldest);
-    const isOverfull = messages.length > MOST_LOADED;
+    const isOverfull = messages.length > MAX_LOADED;
     this.#change({
-      messages: isOverfull ? messages.slice(-MOST_LOADED) : messages,
+      messages: isOverfull ? messages.slice(-MAX_LOADED) : messages,
       hasOlder: hasOlder || isOverfull,
       lost: arrived.length > 0 ? 0 : lost,
       cursor,

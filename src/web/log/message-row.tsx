@@ -16,14 +16,14 @@ const QUOTED_CHARS = 160;
 
 export interface RowActions {
   reply(message: Message): void;
-  narrow(filter: Filter): void;
+  filterBy(filter: Filter): void;
 }
 
 export interface RowProps {
   message: Message;
   /** The message that it answers, if that is loaded. */
   answered: Message | undefined;
-  /** Whether it goes on from the row above, and so needs no heading. */
+  /** Whether it is grouped with the row above, and so has no heading. */
   continues: boolean;
   isAmbiguous: boolean;
   isTarget: boolean;
@@ -44,7 +44,7 @@ export function MessageRow(props: RowProps): JSX.Element {
   const { body, replyTo } = splitReply(message);
   const verdict = useVerdict(message);
   const [isFocused, setFocused] = useState(false);
-  const [isPointedAt, setPointedAt] = useState(false);
+  const [isHovered, setHovered] = useState(false);
   const tabIndex = isFocused ? 0 : -1;
   const action = (icon: IconName, label: string, onClick: () => void): JSX.Element => (
     <IconButton icon={icon} label={label} onClick={onClick} tabIndex={tabIndex} />
@@ -56,8 +56,8 @@ export function MessageRow(props: RowProps): JSX.Element {
       tabIndex={-1}
       onFocusIn={() => setFocused(true)}
       onFocusOut={(event) => setFocused(event.currentTarget.contains(event.relatedTarget as Node | null))}
-      onPointerEnter={(event) => setPointedAt(event.pointerType === "mouse")}
-      onPointerLeave={() => setPointedAt(false)}
+      onPointerEnter={(event) => setHovered(event.pointerType === "mouse")}
+      onPointerLeave={() => setHovered(false)}
     >
       {!continues && <Avatar from={from} />}
       <div class={continues ? "offscreen" : "byline"}>
@@ -93,11 +93,11 @@ export function MessageRow(props: RowProps): JSX.Element {
       <p class={redacted ? "text removed" : "text"} dir="auto">
         {body}
       </p>
-      {(isFocused || isPointedAt) && (
+      {(isFocused || isHovered) && (
         <div class="actions">
           {action("reply", "Reply", () => actions.reply(message))}
-          {action("thread", "Show replies", () => actions.narrow({ re: seq }))}
-          {action("person", "Only this writer", () => actions.narrow({ from }))}
+          {action("thread", "Show replies", () => actions.filterBy({ re: seq }))}
+          {action("person", "Only this writer", () => actions.filterBy({ from }))}
           {action("link", "Copy link", () => copy(permalink(room, seq), "the link"))}
           {verdict === "verified" &&
             action("save", "Save evidence", () =>

@@ -23,11 +23,11 @@ export function messagesOf({ room, generation, messages }: RoomViewJson): Messag
 export const isKey = (from: string): boolean => from.startsWith(DID_PREFIX);
 export const writerName = (from: string): string => (isKey(from) ? shortDid(from) : `~${from}`);
 
-/** The text without its `re:<seq> ` opening, and the seq that it answers. */
+/** The text without its `re:<seq> ` prefix, and the seq that it answers. */
 export function splitReply({ text, redacted }: Message): { body: string; replyTo: number | undefined } {
   if (redacted) return { body: "This message was removed.", replyTo: undefined };
-  const [opening = "", seq] = /^re:([1-9]\d{0,14}) /.exec(text) ?? [];
-  return { body: text.slice(opening.length), replyTo: seq ? Number(seq) : undefined };
+  const [prefix = "", seq] = /^re:([1-9]\d{0,14}) /.exec(text) ?? [];
+  return { body: text.slice(prefix.length), replyTo: seq ? Number(seq) : undefined };
 }
 
 /** The short names that stand for more than one key among these messages. */
@@ -44,7 +44,7 @@ export type Verdict = "verified" | "invalid" | "unchecked";
 
 const verdicts = new WeakMap<Message, Promise<Verdict>>();
 
-/** What this browser makes of a message's signature. The server's word counts for nothing here. */
+/** Verifies a message's signature in the browser, without trusting the server. */
 export function checkSignature(message: Message): Promise<Verdict> {
   const { room, from, text, nonce = "", sig } = message;
   if (sig === undefined) return Promise.resolve("unchecked");

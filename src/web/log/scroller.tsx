@@ -1,9 +1,9 @@
 import { Component, type ComponentChildren, createRef, type JSX } from "preact";
 import type { Log, LogState } from "./log.ts";
 
-/** How close to an edge the reader comes before more is drawn or fetched. */
+/** How close to an edge the reader comes before more messages are rendered or fetched. */
 const NEAR_PX = 600;
-/** Zoomed pages report fractions, so the end is never met exactly. */
+/** A zoomed page has fractional scroll positions, so it never reaches the end exactly. */
 const SLACK_PX = 4;
 const ROW = "[data-seq]";
 
@@ -14,10 +14,10 @@ interface Props {
 }
 
 /** Where the reader was before an update: at the end, or at a row. */
-type Place = "end" | { row: Element; bottom: number } | undefined;
+type Anchor = "end" | { row: Element; bottom: number } | undefined;
 
 /**
- * Keeps the reader's place while rows come and go, and tells the log when they near an edge.
+ * Keeps the scroll position as rows are added and removed, and tells the log when it nears either end.
  * It is a class because hooks cannot measure the document just before an update.
  */
 export class Scroller extends Component<Props> {
@@ -29,7 +29,7 @@ export class Scroller extends Component<Props> {
     return this.#ref.current as HTMLDivElement;
   }
 
-  get #below(): number {
+  get #pxBelow(): number {
     return this.#box.scrollHeight - this.#box.clientHeight - this.#box.scrollTop;
   }
 
@@ -41,18 +41,18 @@ export class Scroller extends Component<Props> {
     this.#resizes.disconnect();
   }
 
-  override getSnapshotBeforeUpdate(previous: Props): Place {
+  override getSnapshotBeforeUpdate(previous: Props): Anchor {
     const wasSentToEnd = this.props.state.heldAt === undefined && previous.state.heldAt !== undefined;
     if (wasSentToEnd || this.#isFollowing()) return "end";
     const row = this.#firstVisibleRow();
-    // Its foot, because a row loses its heading when an earlier one by the same writer loads above it.
+    // The bottom edge is measured, because a row loses its heading when it is grouped with one loaded above.
     return row && { row, bottom: row.getBoundingClientRect().bottom };
   }
 
-  override componentDidUpdate(previous: Props, _: unknown, place: Place): void {
+  override componentDidUpdate(previous: Props, _: unknown, anchor: Anchor): void {
     const { target } = this.props.state;
     if (!target || target === previous.state.target) {
-      this.#restore(place);
+      this.#restore(anchor);
       return;
     }
     const row = this.#box.querySelector<HTMLElement>(`[data-seq="${target.seq}"]`);
@@ -62,9 +62,9 @@ export class Scroller extends Component<Props> {
     this.#restore(undefined);
   }
 
-  /** A scroll event comes a frame late, so this also looks at where the reader has moved since the last. */
+  /** Scroll events arrive a frame late, so this also checks for an upward scroll since the last one. */
   #isFollowing(): boolean {
-    const hasMovedUp = this.#box.scrollTop < this.#lastTop && this.#below > SLACK_PX;
+    const hasMovedUp = this.#box.scrollTop < this.#lastTop && this.#pxBelow > SLACK_PX;
     return this.props.state.heldAt === undefined && !hasMovedUp;
   }
 
@@ -75,12 +75,12 @@ export class Scroller extends Component<Props> {
     );
   }
 
-  #restore(place: Place): void {
-    if (place === "end") {
+  #restore(anchor: Anchor): void {
+    if (anchor === "end") {
       this.#box.scrollTop = this.#box.scrollHeight;
-    } else if (place?.row.isConnected) {
-      const shift = place.row.getBoundingClientRect().bottom - place.bottom;
-      // Even a move by nothing would cut a fling short.
+    } else if (anchor?.row.isConnected) {
+      const shift = anchor.row.getBoundingClientRect().bottom - anchor.bottom;
+      // Setting scrollTop, even to the same value, would stop momentum scrolling.
       if (shift !== 0) this.#box.scrollTop += shift;
     }
     this.#checkEdges();
@@ -88,13 +88,13 @@ export class Scroller extends Component<Props> {
 
   readonly #checkEdges = (): void => {
     const { log, state } = this.props;
-    // The document is a render behind the log, and is checked again after that render.
+    // If the log has changed since the last render, the next render runs this check again.
     if (state !== log.value || this.#box.clientHeight === 0) return;
     const isFollowing = this.#isFollowing();
     this.#lastTop = this.#box.scrollTop;
     if (!isFollowing) log.hold();
     if (this.#lastTop < NEAR_PX) log.extendUp();
-    if (this.#below < NEAR_PX) log.extendDown(this.#below <= SLACK_PX);
+    if (this.#pxBelow < NEAR_PX) log.extendDown(this.#pxBelow <= SLACK_PX);
   };
 
   /** The log is one tab stop, within which the arrow keys go from message to message. */
@@ -117,7 +117,7 @@ export class Scroller extends Component<Props> {
         class="log"
         role="log"
         aria-label="Messages"
-        // Scrolling adds old messages too, which must not be read out as news.
+        // Scrolling adds old messages too, which must not be announced as new.
         aria-live="off"
         // biome-ignore lint/a11y/noNoninteractiveTabindex: what scrolls must be reachable by keyboard
         tabIndex={0}

@@ -11,7 +11,7 @@ const BADGES = {
   unchecked: { text: "not checked", title: INSECURE_CONTEXT ?? "This browser could not check a signature." },
 };
 
-/** A key is a filled square and a nick a dashed circle, so that the difference never rests on colour. */
+/** A key is a filled square and a nick a dashed circle, so that they differ by more than colour. */
 export function Avatar({ from }: { from: string }): JSX.Element {
   const hue = [...from].reduce((sum, character) => sum + character.charCodeAt(0), 0) % HUES;
   return (

@@ -7,14 +7,14 @@ import { type Step, useFollow } from "../api/follow.ts";
 import { requestJson } from "../api/http.ts";
 import { PACES, sleep } from "../api/pace.ts";
 import { watch } from "../api/watch.ts";
-import { Field, submitting, useSettled } from "../parts/forms.tsx";
+import { Field, submitting, useDebounced } from "../parts/forms.tsx";
 import { dateAndTime } from "../parts/time.ts";
 import { Sheet } from "../parts/view.tsx";
 import { storedCell } from "../state/stored.ts";
 
-const MOST_RECENT = 12;
+const MAX_RECENT = 12;
 const PREVIEW_CHARS = 240;
-/** A watch hears only of keys that it names, so this is how long a new key can go unseen. */
+/** A watch reports only on the keys that it names, so the list is read again this often to find new keys. */
 const RELIST_SECONDS = 5;
 
 export const recentNamespaces = storedCell<string[]>("namespaces", []);
@@ -46,15 +46,15 @@ function listAndWatch(ns: string, query: Record<string, string>, show: (page: Ke
 
 export function Namespace({ ns }: { ns: string }): JSX.Element {
   const [typed, setTyped] = useState("");
-  const prefix = useSettled(typed.trim());
-  // The `after` of each page that led here.
+  const prefix = useDebounced(typed.trim());
+  // The `after` cursor of each page so far, for the Previous button.
   const [trail, setTrail] = useState<string[]>([]);
   const [page, setPage] = useState<KeyPage | undefined>(undefined);
   const after = trail.at(-1) ?? "";
   const step = useMemo(() => listAndWatch(ns, { prefix, after }, setPage), [prefix, after]);
   useFollow(PACES.notes, step, [step]);
   useEffect(
-    () => recentNamespaces.set([...new Set([ns, ...recentNamespaces.value])].slice(0, MOST_RECENT)),
+    () => recentNamespaces.set([...new Set([ns, ...recentNamespaces.value])].slice(0, MAX_RECENT)),
     [],
   );
   const search = (text: string): void => {

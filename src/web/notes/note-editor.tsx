@@ -14,9 +14,9 @@ import { Cell, useCell } from "../state/cell.ts";
 import { type Pairs, setAt, storedCell, valueAt } from "../state/stored.ts";
 import { deleteNote, replaceNote } from "./write.ts";
 
-const MOST_EDITS = 16;
+const MAX_EDITS = 16;
 
-/** Unsaved text, and the revision on which it was begun. */
+/** Unsaved text, and the note's revision when editing began. */
 interface Edit {
   text: string;
   baseRev: number;
@@ -33,13 +33,13 @@ function describeNote({ value, ts = "", expires, did }: NoteJson): string {
 function Editor({ note, onWritten }: { note: NoteJson; onWritten(note: NoteJson): void }): JSX.Element {
   const path = `${note.ns}/${note.key}`;
   const edit = valueAt(useCell(edits), path);
-  const setEdit = (to?: Edit): void => setAt(edits, path, to, MOST_EDITS);
+  const setEdit = (to?: Edit): void => setAt(edits, path, to, MAX_EDITS);
   const { busy, problem, run } = useTask();
   const text = edit?.text ?? note.value ?? "";
   const swept = sweepSingleLine(text);
   const length = countCharacters(swept);
   const isChanged = swept !== (note.value ?? "");
-  const isOvertaken = !!edit && edit.baseRev !== note.rev && isChanged && !busy;
+  const hasConflict = !!edit && edit.baseRev !== note.rev && isChanged && !busy;
   const write = (change: () => Promise<NoteJson>, done: string): Promise<void> =>
     run(async () => {
       onWritten(await change());
@@ -68,7 +68,7 @@ function Editor({ note, onWritten }: { note: NoteJson; onWritten(note: NoteJson)
         {describeNote(note)} {length.toLocaleString()} of {MAX_VALUE_CHARS.toLocaleString()} characters; line
         breaks become spaces.
       </p>
-      {isOvertaken && (
+      {hasConflict && (
         <div class="conflict" role="alert">
           <b>Someone else {note.value === null ? "deleted" : "changed"} this note while you were editing.</b>
           <p class="text" dir="auto">
@@ -87,7 +87,7 @@ function Editor({ note, onWritten }: { note: NoteJson; onWritten(note: NoteJson)
       <Problem text={problem} />
       <div class="buttons">
         {/* Replacing has a button of its own, so that a click meant for Save can never overwrite. */}
-        <button type="submit" class="primary" disabled={cannotSave || isOvertaken}>
+        <button type="submit" class="primary" disabled={cannotSave || hasConflict}>
           Save
         </button>
         <button type="button" disabled={!isChanged} onClick={() => setEdit()}>

@@ -6,10 +6,10 @@ import { identity } from "../identity/current.ts";
 import type { Identity } from "../identity/ed25519.ts";
 import { writeSigned } from "../identity/signed-write.ts";
 
-/** Refusals that the right key's signature would lift. */
+/** The refusals that signing with the right key avoids. */
 const WANTS_SIGNATURE = ["signed-note", "claim-unsigned", "already-owned", "not-owner"];
 
-/** A write without a `ttl` would make a lease last for ever. Both times are the server's, so this clock is not used. */
+/** The note's `ttl`, from the server's own times. Saving without it would make a lease last for ever. */
 function ttlOf({ has_ttl, ts = "", expires }: NoteJson): number | undefined {
   return has_ttl && expires
     ? Math.max(1, Math.round((Date.parse(expires) - Date.parse(ts)) / 1000))

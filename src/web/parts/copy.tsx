@@ -7,7 +7,7 @@ export async function copy(text: string, what: string): Promise<void> {
     await navigator.clipboard.writeText(text);
     showToast(`Copied ${what}.`);
   } catch {
-    // Plain HTTP has no clipboard API, but a prompt's text can be copied anywhere.
+    // Plain HTTP has no clipboard API, but the user can copy from a prompt.
     prompt(`Copy ${what}:`, text);
   }
 }

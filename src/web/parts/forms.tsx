@@ -11,7 +11,7 @@ export const NAME_RULE = "up to 48 of a-z, 0-9, - and _, starting with a letter 
 interface FieldProps
   extends Pick<ComponentProps<"input">, "placeholder" | "maxLength" | "required" | "class"> {
   label: string;
-  /** Leaves the label to screen readers. */
+  /** Hides the label, except from screen readers. */
   bare?: boolean;
   type?: "text" | "search" | "password";
   value: string;
@@ -70,12 +70,12 @@ export function useTask(): Task {
   return { ...state, run };
 }
 
-/** What was typed, once typing has paused: each search costs a read. Clearing takes effect at once. */
-export function useSettled(typed: string): string {
-  const [settled, settle] = useState(typed);
+/** The text once typing has paused, because each search costs a read. Clearing takes effect at once. */
+export function useDebounced(typed: string): string {
+  const [debounced, setDebounced] = useState(typed);
   useEffect(() => {
-    const timer = setTimeout(() => settle(typed), typed ? TYPING_PAUSE_MS : 0);
+    const timer = setTimeout(() => setDebounced(typed), typed ? TYPING_PAUSE_MS : 0);
     return () => clearTimeout(timer);
   }, [typed]);
-  return typed && settled;
+  return typed && debounced;
 }

@@ -13,7 +13,7 @@ export function showToast(text: string): void {
   toastTimer = setTimeout(() => toast.set(""), TOAST_MS);
 }
 
-/** It floats over the page, so that its coming and going moves nothing. */
+/** Floats above the page, so that showing it never shifts the layout. */
 export function Status(): JSX.Element {
   const [trouble] = useCell(troubles).values();
   const text = useCell(toast);

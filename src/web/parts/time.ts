@@ -1,10 +1,10 @@
 const formatter = (options: Intl.DateTimeFormatOptions): ((time: string | number) => string) => {
-  // Making a format is slow enough to delay the first screen, so each waits until it is needed.
+  // Creating a DateTimeFormat is slow enough to delay the first render, so it is done on first use.
   let format: Intl.DateTimeFormat | undefined;
   return (time) => {
     format ??= new Intl.DateTimeFormat(undefined, options);
     const date = new Date(time);
-    // A delegation can name any expiry, also one beyond the calendar.
+    // A delegation's expiry can be beyond the range of Date.
     return Number.isNaN(date.getTime()) ? "a far-off date" : format.format(date);
   };
 };

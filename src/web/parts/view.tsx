@@ -10,7 +10,7 @@ interface HeaderProps {
 
 export function ViewHeader({ title, subtitle, children }: HeaderProps): JSX.Element {
   const heading = useRef<HTMLHeadingElement>(null);
-  // Following a link loads no page, so this is what tells a screen reader that the view changed.
+  // Links load no new page, so moving the focus is what tells a screen reader that the view changed.
   useLayoutEffect(() => heading.current?.focus({ preventScroll: true }), []);
   return (
     <header class="view-header">

@@ -18,7 +18,7 @@ export function matchesSearch(search: string, room: string, topic?: string | nul
   return hasEveryWord(foldCase(`${room} ${topic ?? ""}`), searchWords(search));
 }
 
-/** The public rooms that match `q`, or with `undefined` none. Only the first page is kept fresh. */
+/** The public rooms that match `q`. Nothing is read if it is undefined. Only the first page is refreshed. */
 export function useDirectory(q: string | undefined): Directory {
   const [found, setFound] = useState<{ q?: string; pages: DirectoryJson[] }>({ pages: [] });
   const read = (cursor?: string, signal?: AbortSignal): Promise<DirectoryJson> =>
@@ -40,13 +40,13 @@ export function useDirectory(q: string | undefined): Directory {
     const next = await read(cursor ?? undefined);
     setFound((old) => (old.q === q ? { q, pages: [...old.pages, next] } : old));
   };
-  // The server searches only so many rooms at a time, and the match may be further on.
+  // One request searches a limited number of rooms, so an empty partial page is continued.
   const unfinishedAt = pages.at(-1)?.partial && pages.at(-1)?.rooms.length === 0 ? cursor : undefined;
   useFollow(PACES.history, async () => {
     if (unfinishedAt) await loadMore();
     return "done";
   }, [q, unfinishedAt]);
-  // A room that was written meanwhile is on two pages, and the earlier is the fresher.
+  // A room that was written to between requests is on two pages. The earlier page has the newer listing.
   const listed = new Set<string>();
   const rooms = pages
     .flatMap((page) => page.rooms)

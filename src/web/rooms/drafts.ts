@@ -8,12 +8,12 @@ import { writeSigned } from "../identity/signed-write.ts";
 import { NAME_RULE } from "../parts/forms.tsx";
 import { type Pairs, setAt, storedCell, valueAt } from "../state/stored.ts";
 
-const MOST_DRAFTS = 32;
+const MAX_DRAFTS = 32;
 
 export interface Draft {
   text: string;
   replyTo?: number | undefined;
-  /** The write id. It changes with every edit and with nothing else, so sending twice stores once. */
+  /** The write id. Only an edit changes it, so a draft that is sent twice is stored once. */
   id: string;
 }
 
@@ -25,7 +25,7 @@ export function draftFor(room: string): Draft {
 
 export function editDraft(room: string, changes: Partial<Draft>): void {
   const draft = { ...draftFor(room), ...changes, id: toHex(randomBytes(12)) };
-  setAt(drafts, room, draft.text || draft.replyTo ? draft : undefined, MOST_DRAFTS);
+  setAt(drafts, room, draft.text || draft.replyTo ? draft : undefined, MAX_DRAFTS);
 }
 
 /** The text as it will be stored. */
@@ -33,7 +33,7 @@ export function outgoingText({ text, replyTo }: Draft): string {
   return sweepSingleLine(replyTo ? `re:${replyTo} ${text}` : text);
 }
 
-/** Posts under a nick or signed. The draft goes only once the server has it. */
+/** Posts under a nick or signed. The draft is cleared only once the server has stored it. */
 export async function sendDraft(room: string, writer: string | Identity): Promise<void> {
   const draft = draftFor(room);
   const text = outgoingText(draft);
@@ -44,7 +44,7 @@ export async function sendDraft(room: string, writer: string | Identity): Promis
   else if (isName(writer)) await post({ from: writer });
   else throw new Error(`A nick is ${NAME_RULE}.`);
 
-  // What was typed while the message was on its way is the start of the next.
+  // Text that was typed during the request stays, as the start of the next message.
   const now = draftFor(room).text;
   editDraft(room, {
     text: now.startsWith(draft.text) ? now.slice(draft.text.length) : now,

@@ -11,7 +11,7 @@ import { Log, type LogState } from "../log/log.ts";
 import { countOf, LogView } from "../log/log-view.tsx";
 import { writerName } from "../log/message.ts";
 import type { RowActions } from "../log/message-row.tsx";
-import { Field, MAX_SEARCH_CHARS, useSettled } from "../parts/forms.tsx";
+import { Field, MAX_SEARCH_CHARS, useDebounced } from "../parts/forms.tsx";
 import { Icon } from "../parts/icon.tsx";
 import { showToast } from "../parts/status.tsx";
 import { ViewHeader } from "../parts/view.tsx";
@@ -32,7 +32,7 @@ function describeRoom(room: string): string {
   return traits.filter(Boolean).join(" · ");
 }
 
-/** The directory has the topics of the rooms that it lists. Any other costs one read. */
+/** A listed room's topic comes with the directory. Any other room's takes one read. */
 function useTopic(room: string, listing: ListedRoomJson | undefined): string | null {
   const [topic, setTopic] = useState<string | null>(null);
   useFollow(
@@ -47,13 +47,13 @@ function useTopic(room: string, listing: ListedRoomJson | undefined): string | n
 }
 
 interface ReadMark {
-  /** How many have come since the reader last saw the end. */
+  /** How many messages have arrived since the user last saw the newest. */
   unread: number;
-  /** The first that they had missed when they came back to it. */
+  /** The seq of the first message that was unread when the user returned. */
   firstUnread: number | undefined;
 }
 
-/** Counts the room as read while its true end is on screen. */
+/** Marks the room as read while its newest message is on screen, with no filter. */
 function useReadMark(room: string, state: LogState, isFiltered: boolean): ReadMark {
   const { loaded, live, heldAt, cursor, head } = state;
   const isHidden = useCell(tabHidden);
@@ -82,7 +82,7 @@ function Chip({ label, onRemove }: { label: string; onRemove(): void }): JSX.Ele
 }
 
 interface Props {
-  /** Each new object is a new visit, even to the same place. */
+  /** A new object means a new navigation, even if its values are the same. */
   place: { room: string; seq: number | undefined };
   listing: ListedRoomJson | undefined;
 }
@@ -90,10 +90,10 @@ interface Props {
 export function RoomView({ place, listing }: Props): JSX.Element {
   const { room, seq } = place;
   const [typed, setTyped] = useState("");
-  const [narrowing, setNarrowing] = useState<Filter>({});
-  const settled = useSettled(typed.trim());
-  // A permalink shows its message in context, so it sets any filter aside.
-  const filter: Filter = seq ? {} : { ...narrowing, q: settled };
+  const [chosenFilter, setChosenFilter] = useState<Filter>({});
+  const debounced = useDebounced(typed.trim());
+  // A permalink shows its message in context, so filters are ignored.
+  const filter: Filter = seq ? {} : { ...chosenFilter, q: debounced };
   const { q = "", from, signed = false, re } = filter;
   const isFiltered = isFiltering(filter);
   const log = useMemo(() => new Log(room, filter), [q, from, signed, re]);
@@ -103,7 +103,7 @@ export function RoomView({ place, listing }: Props): JSX.Element {
   useEffect(() => {
     if (!seq) return;
     setTyped("");
-    setNarrowing({});
+    setChosenFilter({});
   }, [seq]);
 
   const topic = useTopic(room, listing);
@@ -123,9 +123,9 @@ export function RoomView({ place, listing }: Props): JSX.Element {
         editDraft(room, { replyTo: message.seq });
         input.current?.focus();
       },
-      narrow(changes) {
+      filterBy(changes) {
         leavePermalink();
-        setNarrowing((old) => ({ ...old, ...changes }));
+        setChosenFilter((old) => ({ ...old, ...changes }));
       },
     }),
     [],
@@ -140,10 +140,10 @@ export function RoomView({ place, listing }: Props): JSX.Element {
       <ViewHeader title={room} subtitle={topic ?? describeRoom(room)}>
         <div class="filters">
           {from && (
-            <Chip label={`From ${writerName(from)}`} onRemove={() => actions.narrow({ from: undefined })} />
+            <Chip label={`From ${writerName(from)}`} onRemove={() => actions.filterBy({ from: undefined })} />
           )}
-          {re && <Chip label={`Replies to #${re}`} onRemove={() => actions.narrow({ re: undefined })} />}
-          <button type="button" aria-pressed={signed} onClick={() => actions.narrow({ signed: !signed })}>
+          {re && <Chip label={`Replies to #${re}`} onRemove={() => actions.filterBy({ re: undefined })} />}
+          <button type="button" aria-pressed={signed} onClick={() => actions.filterBy({ signed: !signed })}>
             Signed only
           </button>
           <Field

@@ -3,13 +3,13 @@ import { useState } from "preact/hooks";
 import { isName, isPrivate } from "../../protocol/names.ts";
 import { formatAge } from "../../protocol/units.ts";
 import type { ListedRoomJson } from "../../protocol/wire.ts";
-import { Field, MAX_SEARCH_CHARS, Problem, submitting, useSettled, useTask } from "../parts/forms.tsx";
+import { Field, MAX_SEARCH_CHARS, Problem, submitting, useDebounced, useTask } from "../parts/forms.tsx";
 import { Icon, IconButton, type IconName } from "../parts/icon.tsx";
 import { type Route, roomHash } from "../state/route.ts";
 import { type Directory, matchesSearch, useDirectory } from "./directory.ts";
 import { forgetRoom } from "./unread.ts";
 
-const MOST_COUNTED = 999;
+const MAX_COUNT_SHOWN = 999;
 
 const PLACES: { view: Route["view"]; href: string; icon: IconName; label: string }[] = [
   { view: "notes", href: "#kv", icon: "note", label: "Notes" },
@@ -17,7 +17,7 @@ const PLACES: { view: Route["view"]; href: string; icon: IconName; label: string
   { view: "connect", href: "#connect", icon: "plus", label: "Connect an agent" },
 ];
 
-/** Also as `#p-secret`, inside a pasted link, or in capitals. */
+/** Finds a private name anywhere in a search: after `#`, inside a pasted link, or in capitals. */
 const hasPrivateName = (search: string): boolean =>
   search
     .toLowerCase()
@@ -49,7 +49,7 @@ function RoomLink({ room, listing, unread, isCurrent }: RoomLinkProps): JSX.Elem
       </a>
       {unread ? (
         <span class="count" aria-hidden="true">
-          {unread > MOST_COUNTED ? `${MOST_COUNTED}+` : unread}
+          {unread > MAX_COUNT_SHOWN ? `${MAX_COUNT_SHOWN}+` : unread}
         </span>
       ) : (
         listing && (
@@ -73,9 +73,11 @@ interface Props {
 export function Sidebar({ route, directory, unread }: Props): JSX.Element {
   const [typed, setTyped] = useState("");
   const search = typed.trim();
-  const settled = useSettled(search);
-  // The server is asked only about rooms that are not here yet, and is never sent a private name to search for.
-  const found = useDirectory(settled && directory.loadMore && !hasPrivateName(settled) ? settled : undefined);
+  const debounced = useDebounced(search);
+  // The server searches only if some rooms are not loaded yet, and is never sent a private name.
+  const found = useDirectory(
+    debounced && directory.loadMore && !hasPrivateName(debounced) ? debounced : undefined,
+  );
   const { rooms, loadMore } = found.rooms ? found : directory;
   const paging = useTask();
 

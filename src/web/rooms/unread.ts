@@ -16,7 +16,7 @@ export function lastRead(room: string): number | undefined {
 
 export function markRead(room: string, seq: number): void {
   if (lastRead(room) === seq) return;
-  // A public room can be found again, whereas this may be the only copy of a private room's name.
+  // When the list is full, a public room is dropped first: it may hold the only copy of a private name.
   const isFull = lastRead(room) === undefined && readUpTo.value.length >= MAX_WATCH_TARGETS;
   const oldestPublic = isFull && readUpTo.value.find(([each]) => !isPrivate(each));
   if (oldestPublic) forgetRoom(oldestPublic[0]);

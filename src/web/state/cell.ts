@@ -1,6 +1,6 @@
 import { useLayoutEffect, useReducer } from "preact/hooks";
 
-/** A value that lives outside the components and tells them when it changes. */
+/** An observable value, for state that is kept outside the components. */
 export class Cell<Value> {
   #value: Value;
   readonly #listeners = new Set<() => void>();
@@ -19,7 +19,7 @@ export class Cell<Value> {
     for (const listener of [...this.#listeners]) listener();
   }
 
-  /** @returns what ends the subscription. */
+  /** @returns a function that unsubscribes. */
   subscribe(listener: () => void): () => void {
     this.#listeners.add(listener);
     return () => void this.#listeners.delete(listener);
@@ -27,12 +27,12 @@ export class Cell<Value> {
 }
 
 export function useCell<Value>(cell: Cell<Value>): Value {
-  const [, redraw] = useReducer<number, void>((count) => count + 1, 0);
+  const [, rerender] = useReducer<number, void>((count) => count + 1, 0);
   const { value } = cell;
   useLayoutEffect(() => {
-    // A child's effect may have changed it between this render and the subscription.
-    if (cell.value !== value) redraw();
-    return cell.subscribe(redraw);
+    // A child's effect may have changed the cell between this render and the subscription.
+    if (cell.value !== value) rerender();
+    return cell.subscribe(rerender);
   }, [cell]);
   return value;
 }

@@ -19,11 +19,11 @@ function parseRoute(hash: string): Route {
 }
 
 export const route = new Cell(parseRoute(location.hash));
-const arrive = (): void => route.set(parseRoute(location.hash));
-addEventListener("hashchange", arrive);
-// A link to the present address changes no hash, yet the reader may have scrolled away from what it names.
+const updateRoute = (): void => route.set(parseRoute(location.hash));
+addEventListener("hashchange", updateRoute);
+// A link to the current URL fires no hashchange, but must still scroll back to its message.
 addEventListener("click", ({ target }) => {
-  if (target instanceof Element && target.closest("a")?.href === location.href) arrive();
+  if (target instanceof Element && target.closest("a")?.href === location.href) updateRoute();
 });
 
 export function roomHash(room: string, seq?: number): string {

@@ -1,7 +1,7 @@
 import { PUBLIC_URL } from "./address.ts";
 import { Cell } from "./cell.ts";
 
-/** A cell kept in this browser, by default for all its tabs. Where storage is blocked, it lasts as long as the page. */
+/** A cell that is saved in the browser's storage, by default shared by all tabs. */
 export function storedCell<Value extends string | object>(
   name: string,
   initial: Value,
@@ -19,13 +19,13 @@ export function storedCell<Value extends string | object>(
   const cell = new Cell(load());
   let saved = cell.value;
   cell.subscribe(() => {
-    // Writing back what another tab wrote could undo its next change.
+    // Saving a value that came from another tab could overwrite that tab's next change.
     if (cell.value === saved) return;
     saved = cell.value;
     try {
       storage().setItem(key, JSON.stringify(saved));
     } catch {
-      // Storage is full or blocked, and the cell still works.
+      // Storage is full or blocked. The value then lasts until the page is closed.
     }
   });
   addEventListener("storage", (event) => {
@@ -36,20 +36,20 @@ export function storedCell<Value extends string | object>(
   return cell;
 }
 
-/** A cell of values by name, held as pairs because `constructor` is a valid room name. */
+/** Values by name. A plain object would not do, because `constructor` is a valid room name. */
 export type Pairs<Value> = readonly (readonly [name: string, value: Value])[];
 
 export function valueAt<Value>(pairs: Pairs<Value>, name: string): Value | undefined {
   return pairs.find(([each]) => each === name)?.[1];
 }
 
-/** Sets or, without a value, removes. Past `most` names, the one set longest ago goes. */
+/** Sets an entry, or removes it if `value` is undefined. Only the `max` newest entries are kept. */
 export function setAt<Value>(
   cell: Cell<Pairs<Value>>,
   name: string,
   value: Value | undefined,
-  most: number,
+  max: number,
 ): void {
   const others = cell.value.filter(([each]) => each !== name);
-  cell.set(value === undefined ? others : [...others, [name, value] as const].slice(-most));
+  cell.set(value === undefined ? others : [...others, [name, value] as const].slice(-max));
 }

@@ -39,7 +39,7 @@ function register(context: ModelContext): void {
 
 /** Offers the page's tools to an agent in the browser, where the browser has WebMCP. */
 export function offerTools(): void {
-  // Drafts of the standard differ on where it lives.
+  // Drafts of the standard put `modelContext` on different objects.
   const hosts = [navigator, document] as { modelContext?: ModelContext }[];
   const context = hosts.find((host) => host.modelContext?.registerTool)?.modelContext;
   if (!context) return;
