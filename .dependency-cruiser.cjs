@@ -2,14 +2,15 @@
 const MAY_IMPORT = {
   protocol: [],
   ed25519: ["protocol"],
+  serving: [],
   rules: ["ed25519", "protocol"],
   store: ["rules", "protocol"],
-  server: ["store", "rules", "ed25519", "protocol"],
+  server: ["serving", "store", "rules", "ed25519", "protocol"],
   web: ["protocol"],
   client: ["ed25519", "protocol"],
-  mcp: ["client", "ed25519", "protocol"],
-  bridges: ["client", "ed25519", "protocol"],
-  cli: ["server", "store", "rules", "mcp", "bridges", "client", "protocol"],
+  mcp: ["serving", "client", "ed25519", "protocol"],
+  bridges: ["serving", "client", "ed25519", "protocol"],
+  cli: ["serving", "server", "store", "rules", "mcp", "bridges", "client", "protocol"],
 };
 
 const forbid = (name, from, to) => ({ name, severity: "error", from, to });

@@ -1,6 +1,6 @@
-import { hash, timingSafeEqual } from "node:crypto";
 import { once } from "node:events";
 import { createServer, type IncomingMessage, type Server, type ServerResponse } from "node:http";
+import { finished } from "node:stream/promises";
 import {
   localhostAllowedHostnames,
   localhostAllowedOrigins,
@@ -8,6 +8,8 @@ import {
   validateOriginHeader,
 } from "@modelcontextprotocol/server";
 import { isLoopback } from "../protocol/hosts.ts";
+import { readBody } from "../serving/body.ts";
+import { bearerOf, isSameSecret } from "../serving/secrets.ts";
 import { Endpoint } from "./endpoint.ts";
 import type { Agent } from "./tool.ts";
 
@@ -26,20 +28,18 @@ export async function serveOverHttp(agent: Agent, options: HttpOptions): Promise
   const answer = async (request: IncomingMessage, response: ServerResponse): Promise<Response> => {
     const refusal = refuse(request, options);
     if (refusal) return refusal;
-    const chunks: Buffer[] = [];
-    let bytes = 0;
-    for await (const chunk of request) {
-      bytes += chunk.length;
-      if (bytes <= MAX_BODY_BYTES) chunks.push(chunk);
+    const body = await readBody(request, MAX_BODY_BYTES);
+    if (!body) {
+      await finished(request);
+      return plain(413, `the body is over ${MAX_BODY_BYTES} bytes. Send less.`);
     }
-    if (bytes > MAX_BODY_BYTES) return plain(413, `the body is over ${MAX_BODY_BYTES} bytes. Send less.`);
     const gone = new AbortController();
     response.once("close", () => gone.abort());
     const { headers, socket } = request;
     return endpoint.answer(
       {
         headers,
-        body: Buffer.concat(chunks).toString(),
+        body: body.toString(),
         signal: gone.signal,
         client: `${socket.remoteAddress}`,
       },
@@ -74,11 +74,7 @@ function refuse(
     : headers.origin !== undefined;
   if (isForeign)
     return plain(403, "this Host or Origin is not allowed. Call this server directly, by its own address.");
-  const digest = (text = ""): Buffer => hash("sha256", text, "buffer");
-  if (
-    bearer &&
-    !timingSafeEqual(digest(/^bearer +(.*)$/i.exec(headers.authorization ?? "")?.[1]), digest(bearer))
-  ) {
+  if (bearer && !isSameSecret(bearerOf(headers), bearer)) {
     return plain(401, "send TECHNOCORE_MCP_TOKEN as Authorization: Bearer <token>.", {
       "WWW-Authenticate": "Bearer",
     });

@@ -3,9 +3,9 @@ import { isV1JsonRpcMethod } from "@a2a-js/sdk/compat/v0_3";
 import { LegacyJsonRpcTransportHandler } from "@a2a-js/sdk/compat/v0_3/server";
 import { toJsonRpcError, VersionNotSupportedError } from "@a2a-js/sdk/errors";
 import { JsonRpcTransportHandler, ServerCallContext } from "@a2a-js/sdk/server";
+import { bearerOf, isSameSecret } from "../../serving/secrets.ts";
 import type { Bridge } from "../core/bridge.ts";
 import { type Incoming, json, type ListenOptions, listen, plain, type Reply } from "../core/listener.ts";
-import { bearerOf, isSameSecret } from "../core/secrets.ts";
 import { checkDids } from "../jsonrpc/frames.ts";
 import { failed, INVALID_REQUEST, isCall, PARSE_ERROR, parseJson, requestIdIn } from "../jsonrpc/messages.ts";
 import { openOutbox } from "../jsonrpc/outbox.ts";
@@ -50,7 +50,7 @@ export function startEndpoint(bridge: Bridge, options: EndpointOptions): Promise
       if (method === "GET" && url.pathname === `/${AGENT_CARD_PATH}`) return cardReply(origin, card, request);
       if (method !== "POST" || url.pathname !== "/")
         return plain(404, `this is an A2A agent. See /${AGENT_CARD_PATH}.`);
-      if (isSameSecret(bearerOf(request) ?? "", token)) return call(agent, request);
+      if (isSameSecret(bearerOf(request.headers), token)) return call(agent, request);
       return plain(401, "send the bridge's token as Authorization: Bearer <token>.", {
         "www-authenticate": "Bearer",
       });

@@ -2,7 +2,8 @@ import { addAbortListener, once } from "node:events";
 import { createServer, type IncomingHttpHeaders, type IncomingMessage, type ServerResponse } from "node:http";
 import type { AddressInfo } from "node:net";
 import { pipeline } from "node:stream/promises";
-import { readBody } from "./body.ts";
+import { readBody } from "../../serving/body.ts";
+import { parsePort } from "../../serving/port.ts";
 import type { Bridge } from "./bridge.ts";
 import { parseWebUrl } from "./outbound.ts";
 
@@ -71,7 +72,7 @@ export async function listen(
   { host = "127.0.0.1", port = "8090", publicUrl }: ListenOptions,
   prepare: (origin: string) => Promise<Handler>,
 ): Promise<string> {
-  if (!/^\d{1,5}$/.test(port) || Number(port) > 65_535) throw new Error("--port must be from 0 to 65535.");
+  const portNumber = parsePort(port, "--port");
   const given = parseWebUrl(publicUrl);
   if (publicUrl !== undefined && given?.href !== `${given?.origin}/`)
     throw new Error("--public-url must be an origin with no path, such as https://bridge.example.");
@@ -80,7 +81,7 @@ export async function listen(
 
   const server = createServer({ requestTimeout: REQUEST_TIMEOUT_MS });
   server.maxConnections = MAX_CONNECTIONS;
-  await once(server.listen(Number(port), host), "listening").catch(({ code }) => {
+  await once(server.listen(portNumber, host), "listening").catch(({ code }) => {
     throw new Error(`cannot listen on ${host} port ${port} (${code}). Choose another with --host or --port.`);
   });
   addAbortListener(bridge.signal, () => server.close().closeAllConnections());
@@ -107,7 +108,6 @@ async function answer(
   const body = async (maxBytes: number): Promise<Buffer> => {
     const bytes = await readBody(request, maxBytes);
     if (bytes) return bytes;
-    request.resume();
     throw new Refusal(413, `the body is over ${maxBytes} bytes. Send less.`);
   };
   const { method = "", url = "", headers } = request;

@@ -1,7 +1,7 @@
 import { Agent as HttpAgent, request as httpRequest, type IncomingMessage } from "node:http";
 import { Agent as HttpsAgent, request as httpsRequest } from "node:https";
 import { RequestFilteringHttpAgent, RequestFilteringHttpsAgent } from "request-filtering-agent";
-import { readBody } from "./body.ts";
+import { readBody } from "../../serving/body.ts";
 import { lookUpInDns } from "./dns.ts";
 import { PeerError, Undeliverable } from "./retry.ts";
 

@@ -1,6 +1,6 @@
 import { parseObject } from "../../protocol/json.ts";
+import { bearerOf, isSameSecret } from "../../serving/secrets.ts";
 import { type Handler, type Incoming, json, Refusal, type Reply } from "../core/listener.ts";
-import { bearerOf, isSameSecret } from "../core/secrets.ts";
 
 /** A homeserver sends a transaction until it is taken, so this is well past a hundred of the largest events. */
 const MAX_TRANSACTION_BYTES = 32 * 1024 * 1024;
@@ -34,7 +34,7 @@ export function serviceEndpoints(hsToken: string, take: (event: unknown) => void
       return refusal(404, "M_UNRECOGNIZED", "this is a Matrix application service, with no such path.");
     if (method !== request.method) return refusal(405, "M_UNRECOGNIZED", `use ${method}.`);
     // Homeservers before Matrix 1.4 send it in the query. If there are two, both must be right.
-    const tokens = [bearerOf(request) ?? [], request.url.searchParams.getAll("access_token")].flat();
+    const tokens = [bearerOf(request.headers) ?? [], request.url.searchParams.getAll("access_token")].flat();
     if (tokens.length === 0) return refusal(401, "M_MISSING_TOKEN", "send the hs_token as the bearer.");
     if (!tokens.every((token) => isSameSecret(token, hsToken)))
       return refusal(

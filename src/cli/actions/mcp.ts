@@ -15,6 +15,7 @@ import type { Agent } from "../../mcp/tool.ts";
 import { isLoopback } from "../../protocol/hosts.ts";
 import { isName, NAME_PATTERN } from "../../protocol/names.ts";
 import type { McpHook } from "../../server/index.ts";
+import { parsePort } from "../../serving/port.ts";
 import type { Input } from "../flags.ts";
 import { httpFetch } from "../http-fetch.ts";
 import { printNotice } from "../output.ts";
@@ -36,12 +37,11 @@ export async function mcp(input: Input): Promise<void> {
   if (!input.http)
     return serveOverStdio(agent, (error) => printNotice(`technocore: ${error.name} on the MCP connection`));
 
-  const [host, port, bearer] = [HOST || "127.0.0.1", PORT || "8000", TECHNOCORE_MCP_TOKEN?.trim()];
+  const [host, bearer] = [HOST || "127.0.0.1", TECHNOCORE_MCP_TOKEN?.trim()];
   // A value that is only spaces was meant to be a token, and must not leave the endpoint open.
   if (TECHNOCORE_MCP_TOKEN && !bearer)
     throw new Error("TECHNOCORE_MCP_TOKEN is blank. Give it a value, or unset it.");
-  if (!/^\d{1,5}$/.test(port) || Number(port) > 65_535)
-    throw new Error("PORT must be a port from 0 to 65535.");
+  const port = parsePort(PORT || "8000", "PORT");
   if (!isLoopback(host) && identity) {
     throw new Error("with a signing key, HOST must be loopback: anyone who reached it could sign as you.");
   }
@@ -56,7 +56,7 @@ export async function mcp(input: Input): Promise<void> {
       "set TECHNOCORE_MCP_TOKEN or keep HOST on loopback: anyone who reached it would get into the server on this machine.",
     );
   }
-  const server = await serveOverHttp(agent, { host, port: Number(port), bearer }).catch((error) => {
+  const server = await serveOverHttp(agent, { host, port, bearer }).catch((error) => {
     throw new Error(
       `cannot listen on ${host} port ${port} (${error.code}). Choose another with HOST or PORT.`,
     );

@@ -1,10 +1,12 @@
-import { hash, timingSafeEqual } from "node:crypto";
+import { hash } from "node:crypto";
 import type { IncomingHttpHeaders } from "node:http";
 import ipaddr from "ipaddr.js";
 import { DID_PREFIX } from "../../protocol/did.ts";
 import { refuse } from "../../rules/refusals.ts";
 import type { Token } from "../../rules/rows.ts";
+import { bearerOf, isSameSecret } from "../../serving/secrets.ts";
 import type { Controls } from "../../store/store.ts";
+import { toUtf8 } from "../../store/utf8.ts";
 import type { Settings } from "../settings/settings.ts";
 
 export type Address = ipaddr.IPv4 | ipaddr.IPv6;
@@ -24,10 +26,6 @@ export interface Caller extends Origin {
 export type Audience = "admin" | "metrics" | "stats";
 
 export const hashToken = (token: string): string => hash("sha256", token);
-
-export function bearerOf({ authorization }: IncomingHttpHeaders): string | undefined {
-  return authorization === undefined ? undefined : /^bearer +(.*)$/i.exec(authorization)?.[1];
-}
 
 /** The settings as they apply to one caller, whose token may have budgets of its own. */
 export function settingsFor(settings: Settings, token: Token | undefined): Settings {
@@ -80,12 +78,12 @@ export class Access {
   }
 
   isOperator(audience: Audience, headers: IncomingHttpHeaders): boolean {
-    const { adminToken, statsToken } = this.#settings;
-    if (audience === "stats") return isSecret(headers["x-stats-token"]?.toString(), statsToken);
-    return (
-      isSecret(bearerOf(headers), adminToken) ||
-      (audience === "metrics" && isSecret(bearerOf(headers), statsToken))
-    );
+    // Node gives each byte of a header as one character, so the secrets are compared in that form too.
+    const adminToken = toUtf8(this.#settings.adminToken);
+    const statsToken = toUtf8(this.#settings.statsToken);
+    if (audience === "stats") return isSameSecret(headers["x-stats-token"]?.toString(), statsToken);
+    const bearer = bearerOf(headers);
+    return isSameSecret(bearer, adminToken) || (audience === "metrics" && isSameSecret(bearer, statsToken));
   }
 
   #isBanned(address: Address): boolean {
@@ -95,13 +93,4 @@ export class Access {
     this.#verdicts.set(address, verdict);
     return verdict;
   }
-}
-
-/** Digests have one length, so the comparison does not give the secret's away. */
-function isSecret(offered: string | undefined, secret: string): boolean {
-  const matches = timingSafeEqual(
-    hash("sha256", Buffer.from(offered ?? "", "latin1"), "buffer"),
-    hash("sha256", secret, "buffer"),
-  );
-  return matches && secret !== "";
 }

@@ -1,7 +1,8 @@
 import type { IncomingHttpHeaders } from "node:http";
 import { TOKEN_PREFIX } from "../../protocol/admin.ts";
 import { refuse } from "../../rules/refusals.ts";
-import { bearerOf, type Caller } from "../access/access.ts";
+import { bearerOf } from "../../serving/secrets.ts";
+import type { Caller } from "../access/access.ts";
 import { isUnasked } from "../access/browsers.ts";
 import type { Route, Service } from "../service.ts";
 import { type Incoming, RoutedCall } from "./call.ts";

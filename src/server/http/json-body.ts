@@ -1,5 +1,6 @@
 import type { IncomingMessage } from "node:http";
-import { type Refusal, refuse } from "../../rules/refusals.ts";
+import { Refusal, refuse } from "../../rules/refusals.ts";
+import { readBody } from "../../serving/body.ts";
 import type { Fields } from "../parameters/fields.ts";
 import { BUFFER_OVERHEAD_BYTES } from "./reply.ts";
 
@@ -16,35 +17,22 @@ export class BodyReader {
   #bytesUnderWay = 0;
 
   async read(request: IncomingMessage): Promise<Buffer> {
-    if (Number(request.headers["content-length"]) > MAX_BODY_BYTES)
+    let held = 0;
+    const onChunk = (bytes: number): Error | undefined => {
+      // The overhead counts because a caller can send a body one byte at a time.
+      held += bytes + BUFFER_OVERHEAD_BYTES;
+      this.#bytesUnderWay += bytes + BUFFER_OVERHEAD_BYTES;
+      return this.#bytesUnderWay > MAX_BYTES_UNDER_WAY ? refuse("overloaded", { retryAfter: 1 }) : undefined;
+    };
+    try {
+      const body = await readBody(request, MAX_BODY_BYTES, { timeoutMs: BODY_SECONDS * 1000, onChunk });
+      if (body) return body;
       throw refuse("body-too-large", MAX_BODY_BYTES);
-    return this.#collect(request);
-  }
-
-  #collect(request: IncomingMessage): Promise<Buffer> {
-    return new Promise((resolve, reject) => {
-      const chunks: Buffer[] = [];
-      let bytes = 0;
-      // After a refusal the rest is read and dropped: closing on unread data would lose the reply.
-      const finish = (refusal?: Refusal): void => {
-        clearTimeout(timer);
-        request.off("data", take).off("end", finish).off("error", abandon);
-        this.#bytesUnderWay -= bytes + chunks.length * BUFFER_OVERHEAD_BYTES;
-        if (refusal) reject(refusal);
-        else resolve(Buffer.concat(chunks));
-      };
-      const take = (chunk: Buffer): void => {
-        chunks.push(chunk);
-        bytes += chunk.length;
-        // A body can come a byte at a time.
-        this.#bytesUnderWay += chunk.length + BUFFER_OVERHEAD_BYTES;
-        if (bytes > MAX_BODY_BYTES) finish(refuse("body-too-large", MAX_BODY_BYTES));
-        else if (this.#bytesUnderWay > MAX_BYTES_UNDER_WAY) finish(refuse("overloaded", { retryAfter: 1 }));
-      };
-      const abandon = (): void => finish(refuse("body-timeout", BODY_SECONDS));
-      const timer = setTimeout(abandon, BODY_SECONDS * 1000);
-      request.on("data", take).on("end", finish).on("error", abandon);
-    });
+    } catch (error) {
+      throw error instanceof Refusal ? error : refuse("body-timeout", BODY_SECONDS);
+    } finally {
+      this.#bytesUnderWay -= held;
+    }
   }
 }
 
