@@ -8,22 +8,24 @@ import {
 } from "../client/internal.ts";
 import { ADMIN_TOKEN_FILE, SERVER_DID_FILE } from "../protocol/admin.ts";
 import { parseObject } from "../protocol/json.ts";
-import type { Input } from "./flags.ts";
+import type { Flags } from "./flags.ts";
 import { httpFetch } from "./http-fetch.ts";
 
 /** Wiping a large store takes a while, and the operator should hear how it went. */
 const TIMEOUT_MS = 300_000;
 
+export type AdminFlags = Flags<"url" | "root" | "json">;
+
 /** Calls the admin API: a POST if there are arguments, and otherwise a GET. */
 export async function callAdmin<Json = Record<string, unknown>>(
-  input: Input,
+  flags: AdminFlags,
   action: string,
   args?: object,
 ): Promise<Json> {
-  const options = { baseUrl: input.url, fetchImpl: httpFetch, maxRetries: 0, requestTimeoutMs: TIMEOUT_MS };
+  const options = { baseUrl: flags.url, fetchImpl: httpFetch, maxRetries: 0, requestTimeoutMs: TIMEOUT_MS };
   const token =
     process.env.CHAT_ADMIN_TOKEN?.trim() ||
-    (await savedToken(input, new Transport({ ...options, token: "" })));
+    (await savedToken(flags, new Transport({ ...options, token: "" })));
   const transport = new Transport({ ...options, token });
   const label = `/admin/${action.split("?")[0]}`;
   try {
@@ -45,7 +47,7 @@ export async function callAdmin<Json = Record<string, unknown>>(
   }
 }
 
-async function savedToken({ root }: Input, anonymous: Transport): Promise<string> {
+async function savedToken({ root }: AdminFlags, anonymous: Transport): Promise<string> {
   const directory = resolve(root ?? (process.env.CHAT_ROOT?.trim() || "data"));
   const [token, did] = [ADMIN_TOKEN_FILE, SERVER_DID_FILE].map((name) =>
     readTextFile(join(directory, name), "admin file")?.trim(),

@@ -1,4 +1,4 @@
-/** Every flag of every command, described once: its spelling and its help. */
+/** The spelling and help of every flag. A flag whose help differs between commands has an entry for each. */
 export const FLAGS = {
   url: ["--url <url>", "the server (default: TECHNOCORE_URL, else http://127.0.0.1:8080)"],
   json: ["--json", "print JSON; a line for each item of a list"],
@@ -74,7 +74,6 @@ export const FLAGS = {
     "fediverse accounts (user@host) and hosts that may write, with commas, or anyone (default: nobody)",
   ],
   block: ["--block <who>", "fediverse accounts and hosts that may neither follow nor write"],
-  // These arrive as `mailbox`, `host` and `port`. Only their help differs.
   peerMailbox: ["--mailbox <room>", "the mailbox to which calls go (required)"],
   bridgeHost: ["--host <address>", "the address to listen on (default: 127.0.0.1)"],
   bridgePort: ["--port <port>", "the port to listen on (default: 8090)"],
@@ -85,7 +84,6 @@ export const FLAGS = {
     "--profile <name>",
     "team keeps everything; public has budgets and expiry (default: CHAT_PROFILE, else the store's, else team)",
   ],
-  // This arrives as `yes`. Only its help differs.
   allowTrim: ["--yes", "start even if the settings drop stored messages"],
   host: ["--host <address>", "the address to listen on (default: CHAT_HOST, else 127.0.0.1)"],
   port: ["--port <port>", "the port to listen on (default: CHAT_PORT, else 8080)"],
@@ -105,10 +103,22 @@ type ValueOf<Spelling> = Spelling extends
     ? string
     : boolean;
 
-/** What an action gets: the flags that were given, and the arguments. */
-export type Input = { [Name in FlagName]?: ValueOf<(typeof FLAGS)[Name][0]> } & { args: string[] };
+/** The property under which commander stores a flag: `--if-rev <rev>` gives `ifRev`. */
+type PropertyOf<Spelling> = Spelling extends `--${infer Words} ${string}`
+  ? CamelCase<Words>
+  : Spelling extends `--${infer Words}`
+    ? CamelCase<Words>
+    : never;
+type CamelCase<Words extends string> = Words extends `${infer First}-${infer Rest}`
+  ? `${First}${Capitalize<CamelCase<Rest>>}`
+  : Words;
 
-/** The spelling of a flag's value, if it must be a number. */
+/** The parsed values of the named flags. */
+export type Flags<Names extends FlagName> = {
+  [Name in Names as PropertyOf<(typeof FLAGS)[Name][0]>]?: ValueOf<(typeof FLAGS)[Name][0]>;
+};
+
+/** The pattern that a numeric flag's value must match. Other flags have none. */
 export function numberPattern(spelling: string): RegExp | undefined {
   if (/<(seq|count|rev)>$/.test(spelling)) return /^\d{1,15}$/;
   return /<(seconds|days)>$/.test(spelling) ? /^\d{1,9}(\.\d+)?$/ : undefined;

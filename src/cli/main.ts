@@ -1,12 +1,12 @@
 #!/usr/bin/env node
 
 import { Command, CommanderError, InvalidArgumentError, Option } from "commander";
-import { COMMANDS, type CommandSpec, GROUPS } from "./commands.ts";
+import { COMMANDS, GROUPS } from "./commands.ts";
 import { FLAGS, numberPattern } from "./flags.ts";
 
-const EXIT_UNKNOWN_COMMAND = 2;
+const EXIT_USAGE = 2;
 
-/** Put in by the bundler. */
+/** The bundler fills this in from package.json. */
 declare const PACKAGE: { version: string; description: string };
 const program = new Command("technocore")
   .description(PACKAGE.description)
@@ -19,19 +19,20 @@ const program = new Command("technocore")
       "TECHNOCORE_URL names the server, and TECHNOCORE_TOKEN gets you into a private one.",
   );
 
-function addCommand({ usage, about, flags, example, run }: CommandSpec): void {
-  const words = usage.split(" ");
-  const [first = ""] = words;
-  let [parent, depth] = [program, 0];
-  for (let group = GROUPS[first]; group; group = GROUPS[words.slice(0, ++depth + 1).join(" ")]) {
-    const name = words[depth] ?? "";
-    parent = parent.commands.find((each) => each.name() === name) ?? parent.command(name).description(group);
-    // The top level's help shows only the group.
-    if (!process.argv.includes(first)) return;
+function addCommand({ section, usage, about, flags, example }: (typeof COMMANDS)[number]): void {
+  const name = usage.replace(/ [<[].*/, "");
+  const words = name.split(" ");
+  // Building every command in full would slow the start by a tenth. The top-level help needs only first words.
+  const mayRun = process.argv.includes(words[0] ?? "");
+  let command = program;
+  for (const [depth, word] of words.entries()) {
+    command =
+      command.commands.find((each) => each.name() === word) ??
+      command.command(word).description(GROUPS[words.slice(0, depth + 1).join(" ")] ?? about);
+    if (!mayRun && words.length > 1) return;
   }
-  const command = parent.command(words.slice(depth).join(" ")).description(about);
-  // Building the options of all commands would be a tenth of the time to start.
-  for (const [spelling, help] of process.argv.includes(first) ? flags.map((name) => FLAGS[name]) : []) {
+  if (usage !== name) command.arguments(usage.slice(name.length));
+  for (const [spelling, help] of mayRun ? flags.map((flag) => FLAGS[flag]) : []) {
     const pattern = numberPattern(spelling);
     const option = new Option(spelling, help);
     if (pattern) {
@@ -42,26 +43,29 @@ function addCommand({ usage, about, flags, example, run }: CommandSpec): void {
     }
     command.addOption(option);
   }
-  command
-    .addHelpText("after", `\nExample:\n  technocore ${example}`)
-    .action(() => run({ ...command.opts(), args: command.args }));
+  command.addHelpText("after", `\nExample:\n  technocore ${example}`).action(async (...values) => {
+    const args = Object.fromEntries(
+      command.registeredArguments.map((each, index) => [each.name(), values[index]]),
+    );
+    await (await import("./actions/index.ts")).runAction(section, name, command.opts(), args);
+  });
 }
 
 async function fail(error: unknown): Promise<void> {
   if (error instanceof CommanderError && /^commander\.(help|version)/.test(error.code)) {
-    // The help for a missing command has gone to stderr. Only the bare `technocore` is no mistake.
+    // Commander has printed the help. A group without a subcommand is an error, but `technocore` alone is not.
     process.exitCode = process.argv.length > 2 ? error.exitCode : 0;
     return;
   }
   const isUnknown = error instanceof CommanderError && error.code === "commander.unknownCommand";
   (await import("./actions/index.ts")).reportFailure(error);
   if (isUnknown) program.outputHelp({ error: true });
-  // MCP configurations written for technocore-mcp expect 2 for any argument that it does not take.
+  // MCP configurations written for technocore-mcp expect exit code 2 for any wrong argument.
   const isMcpUsage = error instanceof CommanderError && process.argv[2] === "mcp";
-  process.exitCode = isUnknown || isMcpUsage ? EXIT_UNKNOWN_COMMAND : 1;
+  process.exitCode = isUnknown || isMcpUsage ? EXIT_USAGE : 1;
 }
 
-// `technocore tail lobby | head -1` is no error.
+// A closed pipe, as in `technocore tail lobby | head -1`, is not an error.
 process.stdout.on("error", (error: NodeJS.ErrnoException) =>
   error.code === "EPIPE" ? process.exit() : fail(error).then(() => process.exit()),
 );

@@ -1,22 +1,29 @@
 import {
+  type ClientOptions,
   defaultNick,
   type Identity,
   loadIdentity,
   PassphraseError,
   TechnocoreClient,
 } from "../client/internal.ts";
-import type { Input } from "./flags.ts";
+import type { Flags } from "./flags.ts";
 import { httpFetch } from "./http-fetch.ts";
 import { askSecret } from "./stdin.ts";
 
 /** Someone is waiting at a prompt, so a missing server is reported in under two seconds. */
 const RETRY_BASE_MS = 200;
 
-export function connect({ url }: Input, identity?: Identity): TechnocoreClient {
-  return new TechnocoreClient({ baseUrl: url, identity, fetchImpl: httpFetch, retryBaseMs: RETRY_BASE_MS });
+export function clientOptions({
+  url,
+}: Flags<"url">): Pick<ClientOptions, "baseUrl" | "fetchImpl" | "retryBaseMs"> {
+  return { baseUrl: url, fetchImpl: httpFetch, retryBaseMs: RETRY_BASE_MS };
 }
 
-export async function identityOf({ key, state }: Input): Promise<Identity> {
+export function connect(flags: Flags<"url">, identity?: Identity): TechnocoreClient {
+  return new TechnocoreClient({ ...clientOptions(flags), identity });
+}
+
+export async function identityOf({ key, state }: Flags<"key" | "state">): Promise<Identity> {
   const files = { keyFile: key, nonceFile: state };
   try {
     return loadIdentity(files);
@@ -26,15 +33,14 @@ export async function identityOf({ key, state }: Input): Promise<Identity> {
   }
 }
 
-export async function connectSigned(input: Input): Promise<TechnocoreClient> {
-  return connect(input, await identityOf(input));
+export async function connectSigned(flags: Flags<"url" | "key" | "state">): Promise<TechnocoreClient> {
+  return connect(flags, await identityOf(flags));
 }
 
-export function nickOf({ nick }: Input): string {
-  return nick ?? defaultNick();
-}
+export const nickOf = ({ nick }: Flags<"nick">): string => nick ?? defaultNick();
 
-export function roomOf({ room, args: [argument] }: Input): string {
+/** The room can be given with --room or as an argument, but not both ways. */
+export function roomOf({ room }: Flags<"room">, { room: argument }: { room?: string } = {}): string {
   const name = room ?? argument;
   if (name === undefined) throw new Error("the room is missing. Name it with --room <room>.");
   if (room !== undefined && argument !== undefined)

@@ -1,7 +1,7 @@
 import { setTimeout as sleep } from "node:timers/promises";
 import { expect, test } from "vitest";
-import { LeaseLostError, TechnocoreClient } from "../../src/client/index.ts";
 import { Pacer } from "../../src/client/core/pacer.ts";
+import { LeaseLostError, TechnocoreClient } from "../../src/client/index.ts";
 import { clientOf, numbered, until } from "../support/client.ts";
 import { startProxy } from "../support/proxy.ts";
 import { startServer } from "../support/server.ts";

@@ -15,11 +15,11 @@ import {
   roomPlace,
 } from "../../client/internal.ts";
 import { parseObject } from "../../protocol/json.ts";
+import type { Actions } from "../commands.ts";
 import { describe } from "../failure.ts";
-import { FLAGS, type FlagName, type Input } from "../flags.ts";
-import { httpFetch } from "../http-fetch.ts";
+import { FLAGS, type FlagName, type Flags } from "../flags.ts";
 import { printJsonText, printLine, printNotice } from "../output.ts";
-import { identityOf, roomOf } from "../session.ts";
+import { clientOptions, identityOf, roomOf } from "../session.ts";
 
 // Each bridge is imported by its own action, so that none loads another's libraries.
 
@@ -29,22 +29,15 @@ const STOP_DEADLINE_MS = 3000;
 const report: Report = (problem, cause) =>
   printNotice(`technocore: ${problem}${cause === undefined ? "" : `: ${describe(cause)}`}`);
 
-const clientOptions = ({ url }: Input): BridgeOptions => ({
-  baseUrl: url,
-  fetchImpl: httpFetch,
-  retryBaseMs: 200,
-  report,
-});
-
-const directoryOf = ({ dir }: Input, name: string): string => dir ?? homeFile(`bridges/${name}`);
+const directoryOf = ({ dir }: Flags<"dir">, name: string): string => dir ?? homeFile(`bridges/${name}`);
 
 /** Runs a bridge until a signal or a fault stops it. `start` gives the lines that say it is ready. */
 async function run(
-  input: Input,
+  flags: Flags<"url">,
   options: BridgeOptions,
   start: (bridge: Bridge) => Promise<string[]>,
 ): Promise<void> {
-  const bridge = new Bridge({ ...clientOptions(input), ...options });
+  const bridge = new Bridge({ ...clientOptions(flags), report, ...options });
   bridge.signal.addEventListener("abort", () => setTimeout(process.exit, STOP_DEADLINE_MS).unref());
   for (const signal of ["SIGINT", "SIGTERM"]) process.on(signal, () => void bridge.stop());
   bridge.spawn(async () => {
@@ -61,8 +54,8 @@ function withOwnKey(directory: string): BridgeOptions {
   return { directory, identity: loadIdentity({ keyFile, nonceFile: join(directory, "nonces.json") }) };
 }
 
-function required(input: Input, name: FlagName): string {
-  const value = input[name];
+function required<Name extends FlagName>(flags: { [Key in Name]?: string }, name: Name): string {
+  const value = flags[name];
   if (typeof value !== "string") throw new Error(`${FLAGS[name][0]} is missing. See --help for an example.`);
   return value;
 }
@@ -78,83 +71,28 @@ function roomsOf(text: string): string[] {
   return rooms;
 }
 
-export async function websub(input: Input): Promise<void> {
-  const { startHub } = await import("../../bridges/websub/hub.ts");
-  const rooms = input.rooms === undefined ? undefined : roomsOf(input.rooms);
-  if (!rooms && resolveAddress({ baseUrl: input.url }).token)
-    throw new Error("with an access token, name the rooms to publish with --rooms: anyone can use the hub.");
-  await run(input, { directory: directoryOf(input, "websub") }, async (bridge) => {
-    const origin = await startHub(bridge, { ...input, rooms });
-    return [`The WebSub hub is at ${origin}/`, `Its topics are ${origin}/r/<room>`];
-  });
-}
-
 async function runCallee(
-  input: Input,
+  flags: Flags<"mailbox" | "allow" | "dir" | "key" | "state" | "url">,
+  command: string[],
   kind: string,
   serve: (bridge: Bridge, options: ProgramOptions) => Promise<void>,
 ): Promise<void> {
-  const mailbox = required(input, "mailbox");
-  const allow = listOf(required(input, "allow"));
+  const mailbox = required(flags, "mailbox");
+  const allow = listOf(required(flags, "allow"));
   const options = {
-    directory: directoryOf(input, `${kind}-${nameFor(mailbox)}`),
-    identity: await identityOf(input),
+    directory: directoryOf(flags, `${kind}-${nameFor(mailbox)}`),
+    identity: await identityOf(flags),
   };
-  await run(input, options, async (bridge) => {
-    await serve(bridge, { mailbox, allow, command: input.args });
+  await run(flags, options, async (bridge) => {
+    await serve(bridge, { mailbox, allow, command });
     return [`Answering calls in ${roomPlace(mailbox).label} as ${bridge.did}`];
   });
 }
 
-const peerOf = (input: Input): { mailbox: string; did: string } => ({
-  mailbox: required(input, "mailbox"),
-  did: required(input, "peer"),
+const peerOf = (flags: Flags<"mailbox" | "peer">): { mailbox: string; did: string } => ({
+  mailbox: required(flags, "mailbox"),
+  did: required(flags, "peer"),
 });
-
-export async function serveJsonRpc(input: Input): Promise<void> {
-  await runCallee(input, "jsonrpc", (await import("../../bridges/jsonrpc/program.ts")).serveProgram);
-}
-
-export async function callJsonRpc(input: Input): Promise<void> {
-  const { connect, JsonRpcError } = await import("../../bridges/jsonrpc/index.ts");
-  const [method = "", text] = input.args;
-  const params = text === undefined ? undefined : (parseJson(text) ?? null);
-  if (params === null || (params !== undefined && typeof params !== "object"))
-    throw new Error("the parameters must be a JSON array or object, such as '[2,3]'.");
-  const peer = await connect({
-    ...clientOptions(input),
-    ...peerOf(input),
-    identity: await identityOf(input),
-  });
-  try {
-    const result = await peer.callJson(
-      method,
-      text,
-      input.timeout === undefined ? {} : { timeoutMs: input.timeout * 1000 },
-    );
-    await printJsonText(`${result}\n`);
-  } catch (error) {
-    throw error instanceof JsonRpcError
-      ? new Error(`the call failed (${error.code}): ${error.message}`)
-      : error;
-  } finally {
-    await peer.close();
-  }
-}
-
-export async function serveMcp(input: Input): Promise<void> {
-  await runCallee(input, "mcp", (await import("../../bridges/mcp/offer.ts")).offerServer);
-}
-
-export async function connectMcp(input: Input): Promise<void> {
-  const { standInForServer } = await import("../../bridges/mcp/use.ts");
-  const peer = peerOf(input);
-  await run(input, { identity: await identityOf(input) }, async (bridge) => {
-    await standInForServer(bridge, peer, process.stdin, process.stdout);
-    void bridge.stop();
-    return [];
-  });
-}
 
 function readCard(file: string): object {
   const text = readTextFile(file, "card");
@@ -165,53 +103,118 @@ function readCard(file: string): object {
   return card;
 }
 
-export async function a2a(input: Input): Promise<void> {
-  const { startEndpoint } = await withLibraries(
-    ["@a2a-js/sdk"],
-    () => import("../../bridges/a2a/endpoint.ts"),
-  );
-  const [room, agent] = [roomOf(input), required(input, "peer")];
-  const card = input.card === undefined ? {} : readCard(input.card);
-  const directory = directoryOf(input, `a2a-${nameFor(room)}`);
-  const tokenFile = join(directory, "token");
-  if (!existsSync(tokenFile)) createPrivateFile(tokenFile, `${newToken()}\n`);
-  const token = readTextFile(tokenFile, "token file")?.trim();
-  if (!token) throw new Error(`${tokenFile} is empty. Delete it to get a new token.`);
-  await run(input, withOwnKey(directory), async (bridge) => [
-    `The A2A agent is at ${await startEndpoint(bridge, { ...input, room, agent, token, card })}/`,
-    `Its clients need the token in ${tokenFile}`,
-    `It writes as ${bridge.did}`,
-  ]);
-}
+export const actions: Actions<"bridge"> = {
+  async "bridge websub"(flags) {
+    const { startHub } = await import("../../bridges/websub/hub.ts");
+    const rooms = flags.rooms === undefined ? undefined : roomsOf(flags.rooms);
+    if (!rooms && resolveAddress({ baseUrl: flags.url }).token)
+      throw new Error(
+        "with an access token, name the rooms to publish with --rooms: anyone can use the hub.",
+      );
+    await run(flags, { directory: directoryOf(flags, "websub") }, async (bridge) => {
+      const origin = await startHub(bridge, { ...flags, rooms });
+      return [`The WebSub hub is at ${origin}/`, `Its topics are ${origin}/r/<room>`];
+    });
+  },
 
-export async function matrix(input: Input): Promise<void> {
-  const { startService } = await import("../../bridges/matrix/service.ts");
-  const directory = directoryOf(input, "matrix");
-  const options = {
-    rooms: roomsOf(required(input, "rooms")),
-    homeserver: required(input, "homeserver"),
-    domain: required(input, "domain"),
-    invite: input.invite === undefined ? [] : listOf(input.invite),
-    registrationFile: join(directory, "registration.yaml"),
-  };
-  await run(input, withOwnKey(directory), async (bridge) => {
-    await startService(bridge, { ...input, ...options });
-    return [`The homeserver must load ${options.registrationFile}`, `It writes as ${bridge.did}`];
-  });
-}
+  async "bridge jsonrpc serve"(flags, { command }) {
+    await runCallee(
+      flags,
+      command,
+      "jsonrpc",
+      (await import("../../bridges/jsonrpc/program.ts")).serveProgram,
+    );
+  },
 
-export async function activityPub(input: Input): Promise<void> {
-  const { startFederation } = await withLibraries(
-    ["http-message-signatures", "html-to-text"],
-    () => import("../../bridges/activitypub/federation.ts"),
-  );
-  const options = {
-    rooms: roomsOf(required(input, "rooms")),
-    writers: input.writers === undefined ? [] : listOf(input.writers),
-    block: input.block === undefined ? [] : listOf(input.block),
-  };
-  await run(input, withOwnKey(directoryOf(input, "activitypub")), async (bridge) => [
-    ...(await startFederation(bridge, { ...input, ...options })).map((handle) => `Follow ${handle}`),
-    options.writers.length > 0 ? `It writes as ${bridge.did}` : "Nobody may write back. See --writers.",
-  ]);
-}
+  async "bridge jsonrpc call"(flags, { method, params: text }) {
+    const { connect, JsonRpcError } = await import("../../bridges/jsonrpc/index.ts");
+    const params = text === undefined ? undefined : (parseJson(text) ?? null);
+    if (params === null || (params !== undefined && typeof params !== "object"))
+      throw new Error("the parameters must be a JSON array or object, such as '[2,3]'.");
+    const peer = await connect({
+      ...clientOptions(flags),
+      report,
+      ...peerOf(flags),
+      identity: await identityOf(flags),
+    });
+    try {
+      const result = await peer.callJson(
+        method,
+        text,
+        flags.timeout === undefined ? {} : { timeoutMs: flags.timeout * 1000 },
+      );
+      await printJsonText(`${result}\n`);
+    } catch (error) {
+      throw error instanceof JsonRpcError
+        ? new Error(`the call failed (${error.code}): ${error.message}`)
+        : error;
+    } finally {
+      await peer.close();
+    }
+  },
+
+  async "bridge mcp serve"(flags, { command }) {
+    await runCallee(flags, command, "mcp", (await import("../../bridges/mcp/offer.ts")).offerServer);
+  },
+
+  async "bridge mcp connect"(flags) {
+    const { standInForServer } = await import("../../bridges/mcp/use.ts");
+    const peer = peerOf(flags);
+    await run(flags, { identity: await identityOf(flags) }, async (bridge) => {
+      await standInForServer(bridge, peer, process.stdin, process.stdout);
+      void bridge.stop();
+      return [];
+    });
+  },
+
+  async "bridge a2a"(flags, args) {
+    const { startEndpoint } = await withLibraries(
+      ["@a2a-js/sdk"],
+      () => import("../../bridges/a2a/endpoint.ts"),
+    );
+    const [room, agent] = [roomOf(flags, args), required(flags, "peer")];
+    const card = flags.card === undefined ? {} : readCard(flags.card);
+    const directory = directoryOf(flags, `a2a-${nameFor(room)}`);
+    const tokenFile = join(directory, "token");
+    if (!existsSync(tokenFile)) createPrivateFile(tokenFile, `${newToken()}\n`);
+    const token = readTextFile(tokenFile, "token file")?.trim();
+    if (!token) throw new Error(`${tokenFile} is empty. Delete it to get a new token.`);
+    await run(flags, withOwnKey(directory), async (bridge) => [
+      `The A2A agent is at ${await startEndpoint(bridge, { ...flags, room, agent, token, card })}/`,
+      `Its clients need the token in ${tokenFile}`,
+      `It writes as ${bridge.did}`,
+    ]);
+  },
+
+  async "bridge matrix"(flags) {
+    const { startService } = await import("../../bridges/matrix/service.ts");
+    const directory = directoryOf(flags, "matrix");
+    const options = {
+      rooms: roomsOf(required(flags, "rooms")),
+      homeserver: required(flags, "homeserver"),
+      domain: required(flags, "domain"),
+      invite: flags.invite === undefined ? [] : listOf(flags.invite),
+      registrationFile: join(directory, "registration.yaml"),
+    };
+    await run(flags, withOwnKey(directory), async (bridge) => {
+      await startService(bridge, { ...flags, ...options });
+      return [`The homeserver must load ${options.registrationFile}`, `It writes as ${bridge.did}`];
+    });
+  },
+
+  async "bridge activitypub"(flags) {
+    const { startFederation } = await withLibraries(
+      ["http-message-signatures", "html-to-text"],
+      () => import("../../bridges/activitypub/federation.ts"),
+    );
+    const options = {
+      rooms: roomsOf(required(flags, "rooms")),
+      writers: flags.writers === undefined ? [] : listOf(flags.writers),
+      block: flags.block === undefined ? [] : listOf(flags.block),
+    };
+    await run(flags, withOwnKey(directoryOf(flags, "activitypub")), async (bridge) => [
+      ...(await startFederation(bridge, { ...flags, ...options })).map((handle) => `Follow ${handle}`),
+      options.writers.length > 0 ? `It writes as ${bridge.did}` : "Nobody may write back. See --writers.",
+    ]);
+  },
+};

@@ -15,7 +15,8 @@ import { openSqliteArchive } from "../../store/sqlite/archive.ts";
 import * as files from "../../store/sqlite/backup.ts";
 import { DATABASE_FILE } from "../../store/sqlite/data-directory.ts";
 import { StartupError } from "../../store/store.ts";
-import type { Input } from "../flags.ts";
+import type { Actions } from "../commands.ts";
+import type { Flags } from "../flags.ts";
 import { print, printLine, printNotice } from "../output.ts";
 import { progressLine } from "../progress.ts";
 
@@ -24,23 +25,16 @@ import { progressLine } from "../progress.ts";
 /** A fault comes back as an error, and is reported once, as that. */
 const SILENT = pino({ level: "silent" });
 
-const settingsOf = ({ root }: Input): Settings =>
+const settingsOf = ({ root }: Flags<"root">): Settings =>
   resolveSettings(settingsFromEnvironment(process.env, { root }).settings);
 
-function embeddedRoot(input: Input): string {
-  const { root, databaseUrl } = settingsOf(input);
+function embeddedRoot(flags: Flags<"root">): string {
+  const { root, databaseUrl } = settingsOf(flags);
   if (databaseUrl)
     throw new Error(
       "CHAT_DATABASE_URL is set, and that store is backed up and restored with pg_dump. Unset it to use a data directory.",
     );
   return root;
-}
-
-export async function backup(input: Input): Promise<void> {
-  const [file = ""] = input.args;
-  const { show, clear } = progressLine();
-  const bytes = await files.backUp(embeddedRoot(input), file, show).finally(clear);
-  await print(input, { file, bytes }, `backed up ${formatSize(bytes)} to ${file}`);
 }
 
 const AFTER_RESTORE = [
@@ -50,15 +44,6 @@ const AFTER_RESTORE = [
   "- Signed writes made since can be replayed, until their signer next writes to the same room or note.",
 ];
 
-export async function restore(input: Input): Promise<void> {
-  const [file = ""] = input.args;
-  const root = resolve(embeddedRoot(input));
-  const { show, clear } = progressLine();
-  await files.restore(file, root, show).finally(clear);
-  await print(input, { root }, `restored ${file} to ${root}`);
-  for (const line of AFTER_RESTORE) printNotice(line);
-}
-
 /** Whether `path`, which need not exist yet, is `folder` or below it once links are followed. */
 function isWithin(folder: string, path: string): boolean {
   if (!existsSync(path)) return dirname(path) !== path && isWithin(folder, dirname(path));
@@ -66,83 +51,99 @@ function isWithin(folder: string, path: string): boolean {
   return !/^\.\.($|[\\/])/.test(way) && !isAbsolute(way);
 }
 
-export async function importPython(input: Input): Promise<void> {
-  const settings = settingsOf(input);
-  const [source = ""] = input.args;
-  checkPythonDirectory(source);
-  if (!settings.databaseUrl && isWithin(source, resolve(settings.root))) {
-    throw new Error(
-      "the data directory lies in the one to import, which must not change. Name another with CHAT_ROOT or --root.",
-    );
-  }
+export const actions: Actions<"data"> = {
+  async backup(flags, { file }) {
+    const { show, clear } = progressLine();
+    const bytes = await files.backUp(embeddedRoot(flags), file, show).finally(clear);
+    await print(flags, { file, bytes }, `backed up ${formatSize(bytes)} to ${file}`);
+  },
 
-  const { show, clear } = progressLine();
-  let skipped = 0;
-  const skip: Skip = (path, reason, outcome = "skipped") => {
-    if (outcome === "skipped") skipped++;
-    clear();
-    printNotice(`${outcome} ${path}: ${reason}`);
-  };
+  async restore(flags, { file }) {
+    const root = resolve(embeddedRoot(flags));
+    const { show, clear } = progressLine();
+    await files.restore(file, root, show).finally(clear);
+    await print(flags, { root }, `restored ${file} to ${root}`);
+    for (const line of AFTER_RESTORE) printNotice(line);
+  },
 
-  const store = await openStore(settings, { clock: Date.now, logger: SILENT });
-  try {
-    const summary = await new Importer(store, source, skip, show).run().finally(clear);
-    const { rooms, records, notes, alreadyThere } = summary;
-    const rest = `${alreadyThere} records and notes were there already; ${skipped} skipped`;
-    await print(
-      input,
-      { ...summary, skipped },
-      `imported ${records} records in ${rooms} rooms, and ${notes} notes (${rest})`,
-    );
-    if (!input.json) {
-      await printLine(
-        "To keep the Python server's budgets and expiry, start with: technocore serve --profile public",
+  async import(flags, { directory: source }) {
+    const settings = settingsOf(flags);
+    checkPythonDirectory(source);
+    if (!settings.databaseUrl && isWithin(source, resolve(settings.root))) {
+      throw new Error(
+        "the data directory lies in the one to import, which must not change. Name another with CHAT_ROOT or --root.",
       );
     }
-  } catch (error) {
-    const cause =
-      error instanceof Refusal
-        ? (/\(\w+\)/.exec(error.data.body)?.[0] ?? `(${error.data.code})`)
-        : `(${(error as Error).message})`;
-    throw new Error(
-      `the import stopped ${cause}. What it had stored is sound: check the disk and the source, and run it again.`,
-    );
-  } finally {
-    await store.close();
-  }
-}
 
-export async function migrate(input: Input): Promise<void> {
-  const { root, databaseUrl } = settingsOf(input);
-  const [engine] = input.args;
-  if (engine !== "postgres" && engine !== "sqlite")
-    throw new Error("name the engine to move to: postgres or sqlite.");
-  if (!databaseUrl)
-    throw new Error("set CHAT_DATABASE_URL to the PostgreSQL database, and CHAT_ROOT to the data directory.");
-  if (engine === "postgres" && !existsSync(join(root, DATABASE_FILE))) {
-    throw new Error(
-      `there is no store in ${resolve(root)}. Name the data directory with CHAT_ROOT or --root.`,
-    );
-  }
+    const { show, clear } = progressLine();
+    let skipped = 0;
+    const skip: Skip = (path, reason, outcome = "skipped") => {
+      if (outcome === "skipped") skipped++;
+      clear();
+      printNotice(`${outcome} ${path}: ${reason}`);
+    };
 
-  const { show, clear } = progressLine();
-  const postgres = await openPostgresArchive(databaseUrl, SILENT);
-  let sqlite: Archive | undefined;
-  try {
-    sqlite = openSqliteArchive(root);
-    const [source, target] = engine === "postgres" ? [sqlite, postgres] : [postgres, sqlite];
-    const rows = await copyStore(source, target, show).finally(clear);
-    await print(
-      input,
-      { rows },
-      `copied ${rows} rows to ${target.name}; ${source.name} is unchanged: do not serve from it again`,
-    );
-  } catch (error) {
-    if (error instanceof StartupError) throw error;
-    throw new Error(
-      `the migration stopped (${causeOf(error)}). The source is unchanged: check the target's space and connection, and run it again.`,
-    );
-  } finally {
-    await Promise.all([sqlite?.close(), postgres.close()]);
-  }
-}
+    const store = await openStore(settings, { clock: Date.now, logger: SILENT });
+    try {
+      const summary = await new Importer(store, source, skip, show).run().finally(clear);
+      const { rooms, records, notes, alreadyThere } = summary;
+      const rest = `${alreadyThere} records and notes were there already; ${skipped} skipped`;
+      await print(
+        flags,
+        { ...summary, skipped },
+        `imported ${records} records in ${rooms} rooms, and ${notes} notes (${rest})`,
+      );
+      if (!flags.json) {
+        await printLine(
+          "To keep the Python server's budgets and expiry, start with: technocore serve --profile public",
+        );
+      }
+    } catch (error) {
+      const cause =
+        error instanceof Refusal
+          ? (/\(\w+\)/.exec(error.data.body)?.[0] ?? `(${error.data.code})`)
+          : `(${(error as Error).message})`;
+      throw new Error(
+        `the import stopped ${cause}. What it had stored is sound: check the disk and the source, and run it again.`,
+      );
+    } finally {
+      await store.close();
+    }
+  },
+
+  async migrate(flags, { engine }) {
+    const { root, databaseUrl } = settingsOf(flags);
+    if (engine !== "postgres" && engine !== "sqlite")
+      throw new Error("name the engine to move to: postgres or sqlite.");
+    if (!databaseUrl)
+      throw new Error(
+        "set CHAT_DATABASE_URL to the PostgreSQL database, and CHAT_ROOT to the data directory.",
+      );
+    if (engine === "postgres" && !existsSync(join(root, DATABASE_FILE))) {
+      throw new Error(
+        `there is no store in ${resolve(root)}. Name the data directory with CHAT_ROOT or --root.`,
+      );
+    }
+
+    const { show, clear } = progressLine();
+    const postgres = await openPostgresArchive(databaseUrl, SILENT);
+    let sqlite: Archive | undefined;
+    try {
+      sqlite = openSqliteArchive(root);
+      const [source, target] = engine === "postgres" ? [sqlite, postgres] : [postgres, sqlite];
+      const rows = await copyStore(source, target, show).finally(clear);
+      await print(
+        flags,
+        { rows },
+        `copied ${rows} rows to ${target.name}; ${source.name} is unchanged: do not serve from it again`,
+      );
+    } catch (error) {
+      if (error instanceof StartupError) throw error;
+      throw new Error(
+        `the migration stopped (${causeOf(error)}). The source is unchanged: check the target's space and connection, and run it again.`,
+      );
+    } finally {
+      await Promise.all([sqlite?.close(), postgres.close()]);
+    }
+  },
+};

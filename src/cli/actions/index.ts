@@ -1,17 +1,24 @@
+import type { Actions, Section } from "../commands.ts";
+
 export { reportFailure } from "../failure.ts";
 
 /** Each module is loaded only when one of its commands runs. */
-export const ACTIONS = {
-  server: () => import("./serve.ts"),
+const MODULES: { [Name in Section]: () => Promise<{ actions: Actions<Name> }> } = {
+  serve: () => import("./serve.ts"),
   mcp: () => import("./mcp.ts"),
-  bridge: () => import("./bridge.ts"),
-  data: () => import("./data.ts"),
-  admin: () => import("./admin.ts"),
-  reading: () => import("./reading.ts"),
-  posting: () => import("./posting.ts"),
+  messages: () => import("./messages.ts"),
   notes: () => import("./notes.ts"),
   lease: () => import("./lease.ts"),
   identity: () => import("./identity.ts"),
+  ownership: () => import("./ownership.ts"),
   mail: () => import("./mail.ts"),
   evidence: () => import("./evidence.ts"),
+  bridge: () => import("./bridge.ts"),
+  admin: () => import("./admin.ts"),
+  data: () => import("./data.ts"),
 };
+
+export async function runAction(section: Section, name: string, flags: object, args: object): Promise<void> {
+  const { actions } = await MODULES[section]();
+  await Reflect.get(actions, name)(flags, args);
+}

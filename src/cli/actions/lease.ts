@@ -8,65 +8,13 @@ import { basename } from "node:path";
 import { isatty } from "node:tty";
 import { errorCode, GRACE_MS, guardOf, type Lease, type Notes, notePlace } from "../../client/internal.ts";
 import { isPrivate } from "../../protocol/names.ts";
+import type { Actions } from "../commands.ts";
 import { reportFailure } from "../failure.ts";
-import type { Input } from "../flags.ts";
 import type { Orders } from "../lease-watchdog.ts";
 import { ProcessTree } from "../process-tree.ts";
 import { connect, nickOf } from "../session.ts";
 
 const MAX_HOLDER_CHARS = 100;
-
-export async function run(input: Input): Promise<void> {
-  const [ns = "", key = "", program = "", ...args] = input.args;
-  const { notes } = connect(input);
-  const renewals = new EventTarget();
-  const lease = await notes.lease(ns, key, {
-    ttlSeconds: input.ttl,
-    wait: input.wait,
-    holder: `${nickOf(input)} (${basename(program)}, pid ${process.pid})`,
-    onRenew: () => renewals.dispatchEvent(new Event("renew")),
-  });
-  if (!lease) throw new Error(await whyNotFree(notes, ns, key));
-
-  const watchdog = spawn(process.execPath, [createRequire(import.meta.url).resolve("../lease-watchdog.js")], {
-    detached: true,
-    stdio: ["pipe", "pipe", "ignore"],
-    windowsHide: true,
-  });
-  // Each lease has its own variable, so that a command under two leases carries both.
-  const marker = `TECHNOCORE_LEASE_${randomBytes(8).toString("hex")}`;
-  let child: ChildProcess | undefined;
-  const instructWatchdog = (): void => {
-    const killAt = Number(process.hrtime.bigint()) / 1e6 + lease.remainingMs();
-    watchdog.stdin.write(`${JSON.stringify({ marker, pid: child?.pid, killAt } satisfies Orders)}\n`);
-  };
-  // If the watchdog is killed, this process still ends the command in time.
-  watchdog.stdin.on("error", () => {});
-  renewals.addEventListener("renew", instructWatchdog);
-
-  try {
-    await Promise.race([once(watchdog.stdout, "data"), once(watchdog, "exit")]);
-    if (watchdog.exitCode !== null)
-      throw new Error("the lease's watchdog did not start. Check NODE_OPTIONS.");
-    lease.signal.throwIfAborted();
-    instructWatchdog();
-    child = spawn(program, args, {
-      stdio: "inherit",
-      // A session of its own makes its processes easier to find, but would cost it the terminal.
-      detached: process.platform !== "win32" && !hasTerminal(),
-      env: { ...process.env, TECHNOCORE_LEASE_TOKEN: String(lease.token), [marker]: "1" },
-    });
-    instructWatchdog();
-    process.exitCode = await supervise(child, new ProcessTree(marker, child.pid), lease);
-  } catch (error) {
-    if (!child || child.pid !== undefined) throw error;
-    throw new Error(`cannot run ${program} (${errorCode(error)}). Check its name and the PATH.`);
-  } finally {
-    watchdog.kill("SIGKILL");
-    // It runs out by itself, so this failure does not replace the command's own result.
-    await lease.release().catch(reportFailure);
-  }
-}
 
 /** Resolves with the command's exit code once every process of its tree has ended. */
 async function supervise(child: ChildProcess, tree: ProcessTree, lease: Lease): Promise<number> {
@@ -110,3 +58,60 @@ async function whyNotFree(notes: Notes, ns: string, key: string): Promise<string
       : ` If you know that it is dead, run "technocore note delete ${guard.ns} ${guard.key}".`;
   return `${held}: its note is gone, but its last holder may still run. Add --wait to wait for it.${remedy}`;
 }
+
+export const actions: Actions<"lease"> = {
+  async lease(flags, { ns, key, command: [program = "", ...args] }) {
+    const { notes } = connect(flags);
+    const renewals = new EventTarget();
+    const lease = await notes.lease(ns, key, {
+      ttlSeconds: flags.ttl,
+      wait: flags.wait,
+      holder: `${nickOf(flags)} (${basename(program)}, pid ${process.pid})`,
+      onRenew: () => renewals.dispatchEvent(new Event("renew")),
+    });
+    if (!lease) throw new Error(await whyNotFree(notes, ns, key));
+
+    const watchdog = spawn(
+      process.execPath,
+      [createRequire(import.meta.url).resolve("../lease-watchdog.js")],
+      {
+        detached: true,
+        stdio: ["pipe", "pipe", "ignore"],
+        windowsHide: true,
+      },
+    );
+    // Each lease has its own variable, so that a command under two leases carries both.
+    const marker = `TECHNOCORE_LEASE_${randomBytes(8).toString("hex")}`;
+    let child: ChildProcess | undefined;
+    const instructWatchdog = (): void => {
+      const killAt = Number(process.hrtime.bigint()) / 1e6 + lease.remainingMs();
+      watchdog.stdin.write(`${JSON.stringify({ marker, pid: child?.pid, killAt } satisfies Orders)}\n`);
+    };
+    // If the watchdog is killed, this process still ends the command in time.
+    watchdog.stdin.on("error", () => {});
+    renewals.addEventListener("renew", instructWatchdog);
+
+    try {
+      await Promise.race([once(watchdog.stdout, "data"), once(watchdog, "exit")]);
+      if (watchdog.exitCode !== null)
+        throw new Error("the lease's watchdog did not start. Check NODE_OPTIONS.");
+      lease.signal.throwIfAborted();
+      instructWatchdog();
+      child = spawn(program, args, {
+        stdio: "inherit",
+        // A session of its own makes its processes easier to find, but would cost it the terminal.
+        detached: process.platform !== "win32" && !hasTerminal(),
+        env: { ...process.env, TECHNOCORE_LEASE_TOKEN: String(lease.token), [marker]: "1" },
+      });
+      instructWatchdog();
+      process.exitCode = await supervise(child, new ProcessTree(marker, child.pid), lease);
+    } catch (error) {
+      if (!child || child.pid !== undefined) throw error;
+      throw new Error(`cannot run ${program} (${errorCode(error)}). Check its name and the PATH.`);
+    } finally {
+      watchdog.kill("SIGKILL");
+      // It runs out by itself, so this failure does not replace the command's own result.
+      await lease.release().catch(reportFailure);
+    }
+  },
+};

@@ -16,58 +16,16 @@ import { isLoopback } from "../../protocol/hosts.ts";
 import { isName, NAME_PATTERN } from "../../protocol/names.ts";
 import type { McpHook } from "../../server/index.ts";
 import { parsePort } from "../../serving/port.ts";
-import type { Input } from "../flags.ts";
+import type { Actions } from "../commands.ts";
+import type { Flags } from "../flags.ts";
 import { httpFetch } from "../http-fetch.ts";
 import { printNotice } from "../output.ts";
 import { keyDirectory } from "../own-note.ts";
 
 const anonymousNick = (): string => `anon-${randomBytes(3).toString("hex")}`;
 
-export async function mcp(input: Input): Promise<void> {
-  const { TECHNOCORE_NICK, TECHNOCORE_MCP_TOKEN, HOST, PORT } = process.env;
-  const nick = TECHNOCORE_NICK?.trim() || anonymousNick();
-  if (!isName(nick)) throw new Error(`TECHNOCORE_NICK must match /${NAME_PATTERN.source}/.`);
-  const identity = configuredIdentity(input);
-  const agent: Agent = {
-    transport: transportForTools({ baseUrl: input.url, fetchImpl: httpFetch }),
-    identity,
-    nick,
-    loadMailbox: input.key === undefined ? undefined : () => loadMailbox({ directory: keyDirectory(input) }),
-  };
-  if (!input.http)
-    return serveOverStdio(agent, (error) => printNotice(`technocore: ${error.name} on the MCP connection`));
-
-  const [host, bearer] = [HOST || "127.0.0.1", TECHNOCORE_MCP_TOKEN?.trim()];
-  // A value that is only spaces was meant to be a token, and must not leave the endpoint open.
-  if (TECHNOCORE_MCP_TOKEN && !bearer)
-    throw new Error("TECHNOCORE_MCP_TOKEN is blank. Give it a value, or unset it.");
-  const port = parsePort(PORT || "8000", "PORT");
-  if (!isLoopback(host) && identity) {
-    throw new Error("with a signing key, HOST must be loopback: anyone who reached it could sign as you.");
-  }
-  // Loopback is open to every user of the machine, whereas the key and the token belong to one.
-  if ((identity || agent.transport.hasToken) && !bearer) {
-    throw new Error(
-      `with ${identity ? "a signing key" : "an access token"}, set TECHNOCORE_MCP_TOKEN to a secret that your host sends as its bearer token, or leave out --http: anyone who reached the port could act as you.`,
-    );
-  }
-  if (!isLoopback(host) && isOnThisMachine(agent.transport.origin) && !bearer) {
-    throw new Error(
-      "set TECHNOCORE_MCP_TOKEN or keep HOST on loopback: anyone who reached it would get into the server on this machine.",
-    );
-  }
-  const server = await serveOverHttp(agent, { host, port, bearer }).catch((error) => {
-    throw new Error(
-      `cannot listen on ${host} port ${port} (${error.code}). Choose another with HOST or PORT.`,
-    );
-  });
-  printNotice(
-    `MCP tools are at http://${host.includes(":") ? `[${host}]` : host}:${(server.address() as AddressInfo).port}/mcp`,
-  );
-}
-
 /** Tools sign only with a key that was named. One that merely lies in the usual place is not for them. */
-function configuredIdentity({ key, state }: Input): Identity | undefined {
+function configuredIdentity({ key, state }: Flags<"key" | "state">): Identity | undefined {
   if (key !== undefined) return loadIdentity({ keyFile: key, nonceFile: state });
   const seed = process.env.TECHNOCORE_SIGNING_KEY?.trim();
   return seed ? identityFromSeed(seed, "TECHNOCORE_SIGNING_KEY", state) : undefined;
@@ -89,3 +47,49 @@ export function mcpHook(): McpHook {
     },
   };
 }
+
+export const actions: Actions<"mcp"> = {
+  async mcp(flags) {
+    const { TECHNOCORE_NICK, TECHNOCORE_MCP_TOKEN, HOST, PORT } = process.env;
+    const nick = TECHNOCORE_NICK?.trim() || anonymousNick();
+    if (!isName(nick)) throw new Error(`TECHNOCORE_NICK must match /${NAME_PATTERN.source}/.`);
+    const identity = configuredIdentity(flags);
+    const agent: Agent = {
+      transport: transportForTools({ baseUrl: flags.url, fetchImpl: httpFetch }),
+      identity,
+      nick,
+      loadMailbox:
+        flags.key === undefined ? undefined : () => loadMailbox({ directory: keyDirectory(flags) }),
+    };
+    if (!flags.http)
+      return serveOverStdio(agent, (error) => printNotice(`technocore: ${error.name} on the MCP connection`));
+
+    const [host, bearer] = [HOST || "127.0.0.1", TECHNOCORE_MCP_TOKEN?.trim()];
+    // A value that is only spaces was meant to be a token, and must not leave the endpoint open.
+    if (TECHNOCORE_MCP_TOKEN && !bearer)
+      throw new Error("TECHNOCORE_MCP_TOKEN is blank. Give it a value, or unset it.");
+    const port = parsePort(PORT || "8000", "PORT");
+    if (!isLoopback(host) && identity) {
+      throw new Error("with a signing key, HOST must be loopback: anyone who reached it could sign as you.");
+    }
+    // Loopback is open to every user of the machine, whereas the key and the token belong to one.
+    if ((identity || agent.transport.hasToken) && !bearer) {
+      throw new Error(
+        `with ${identity ? "a signing key" : "an access token"}, set TECHNOCORE_MCP_TOKEN to a secret that your host sends as its bearer token, or leave out --http: anyone who reached the port could act as you.`,
+      );
+    }
+    if (!isLoopback(host) && isOnThisMachine(agent.transport.origin) && !bearer) {
+      throw new Error(
+        "set TECHNOCORE_MCP_TOKEN or keep HOST on loopback: anyone who reached it would get into the server on this machine.",
+      );
+    }
+    const server = await serveOverHttp(agent, { host, port, bearer }).catch((error) => {
+      throw new Error(
+        `cannot listen on ${host} port ${port} (${error.code}). Choose another with HOST or PORT.`,
+      );
+    });
+    printNotice(
+      `MCP tools are at http://${host.includes(":") ? `[${host}]` : host}:${(server.address() as AddressInfo).port}/mcp`,
+    );
+  },
+};

@@ -1,0 +1,160 @@
+import {
+  isTransient,
+  type Message,
+  type MessagesLostError,
+  type PollOptions,
+} from "../../client/internal.ts";
+import type { Filter } from "../../protocol/filter.ts";
+import type { RoomKind } from "../../protocol/names.ts";
+import { formatAge } from "../../protocol/units.ts";
+import type { Actions } from "../commands.ts";
+import { describe } from "../failure.ts";
+import type { Flags } from "../flags.ts";
+import { messageLine, type Piece, print, printJsonText, printNotice } from "../output.ts";
+import { connect, connectSigned, nickOf, roomOf } from "../session.ts";
+import { textOrStdin } from "../stdin.ts";
+
+const filterOf = ({ q, from, signedOnly, re }: Flags<"q" | "from" | "signedOnly" | "re">): Filter => ({
+  q,
+  from,
+  signed: signedOnly,
+  re,
+});
+const onLoss = (loss: MessagesLostError): void => printNotice(`technocore: ${loss.message}`);
+
+async function printMessages(
+  flags: Flags<"limit" | "before" | "times" | "json">,
+  messages: Iterable<Message> | AsyncIterable<Message>,
+): Promise<void> {
+  const { limit = Number.POSITIVE_INFINITY, before = Number.POSITIVE_INFINITY } = flags;
+  let count = 0;
+  for await (const message of messages) {
+    if (message.seq >= before || count++ >= limit) return;
+    await print(flags, message, ...messageLine(flags, message));
+  }
+}
+
+/** Rides out a server's restart, and says so once for each kind of trouble. */
+function patiently(): PollOptions {
+  let last: string | undefined;
+  return {
+    onError(error): void {
+      if (!isTransient(error)) throw error;
+      if (describe(error) !== last) printNotice(`technocore: ${describe(error)} Still trying.`);
+      last = describe(error);
+    },
+  };
+}
+
+export const actions: Actions<"messages"> = {
+  async say(flags, args) {
+    const { signed, id, re } = flags;
+    const room = flags.room ?? roomOf(flags, args);
+    // With --room, the first argument is the text.
+    const texts = [flags.text, flags.room === undefined ? undefined : args.room, args.text].filter(
+      (text) => text !== undefined,
+    );
+    if (texts.length > 1)
+      throw new Error("there is more than one text. Put quotes around a text that has spaces.");
+    const text = await textOrStdin(texts[0], "an argument or with --text <text>");
+    const nick = signed ? undefined : nickOf(flags);
+    const posted = await (signed ? await connectSigned(flags) : connect(flags)).rooms.post(room, text, {
+      nick,
+      id,
+      re,
+    });
+    await print(
+      flags,
+      { room, ...posted },
+      `sent (${signed ? `signed, nonce ${posted.nonce}` : `as ${nick}`}): ${posted.text}`,
+    );
+  },
+
+  async read(flags, args) {
+    const { since, before, limit, raw } = flags;
+    const [client, room] = [connect(flags), roomOf(flags, args)];
+    if (raw && (before ?? limit) !== undefined)
+      throw new Error("--raw takes only --since. Use --json with --before or --limit.");
+    if (raw) return printJsonText(await client.readRoom(room, { since: since?.toString() }));
+    await printMessages(
+      flags,
+      since === undefined
+        ? await client.rooms.search(room, { before, limit })
+        : client.rooms.history(room, { since, onLoss }),
+    );
+  },
+
+  async tail(flags, args) {
+    const [client, room] = [connect(flags), roomOf(flags, args)];
+    // A wrong URL fails here, and is not taken for a restart.
+    await client.info();
+    await printMessages(
+      flags,
+      client.rooms.follow(room, { ...filterOf(flags), ...patiently(), since: flags.since, onLoss }),
+    );
+  },
+
+  async search(flags, args) {
+    const { before, limit } = flags;
+    await printMessages(
+      flags,
+      await connect(flags).rooms.search(roomOf(flags, args), { ...filterOf(flags), before, limit }),
+    );
+  },
+
+  async watch(flags, args) {
+    const targets = args.targets.map((target) => {
+      const [, name = target, cursor] = /^(.+):(\d+)$/.exec(target) ?? [];
+      return [name, cursor === undefined ? undefined : Number(cursor)] as const;
+    });
+    const rooms = Object.fromEntries(targets.filter(([name]) => !name.includes("/")));
+    const notes = Object.fromEntries(targets.filter(([name]) => name.includes("/")));
+    const client = connect(flags);
+    await client.info();
+    for await (const event of client.watch({ rooms, notes, ...patiently(), onLoss })) {
+      const line: Piece[] =
+        event.type === "message"
+          ? [{ text: event.room }, "\t", ...messageLine(flags, event.message)]
+          : [
+              { text: `${event.ns}/${event.key}` },
+              "\t",
+              { text: event.note?.rev ?? 0, style: "dim" },
+              "\t",
+              { text: event.note?.value ?? "(no note)" },
+            ];
+      await print(flags, event, ...line);
+    }
+  },
+
+  async export(flags, args) {
+    const { records } = await connect(flags).rooms.export(roomOf(flags, args), flags.since);
+    await printJsonText(records.map(({ line }) => `${line}\n`).join(""));
+  },
+
+  async rooms(flags) {
+    const client = connect(flags);
+    let cursor: string | undefined;
+    let left = flags.limit ?? 50;
+    do {
+      const page = await client.rooms.list({
+        q: flags.q,
+        kind: flags.kind as RoomKind | undefined,
+        limit: left,
+        cursor,
+      });
+      for (const listed of page.rooms.slice(0, left)) {
+        const { room, lastSeq, idleSeconds, topic } = listed;
+        await print(
+          flags,
+          listed,
+          { text: room },
+          "\t",
+          { text: `seq ${lastSeq}, ${formatAge(idleSeconds)} ago`, style: "dim" },
+          ...(topic ? ["\t", { text: topic }] : []),
+        );
+      }
+      left -= page.rooms.length;
+      cursor = page.nextCursor;
+    } while (cursor !== undefined && left > 0);
+  },
+};
