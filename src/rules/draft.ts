@@ -1,10 +1,10 @@
 import type { Limits } from "./limits.ts";
 import type { ControlTable, NewRecord, RecordSize, Room, Rows, TableName, Totals } from "./rows.ts";
 
-/** The ordered indexes that upkeep reads, each named for the time that it is ordered by. */
+/** The indexes on which upkeep finds its work. Each orders the rows of one table by a time. */
 export type ExpiryIndex =
-  | "busyRooms"
-  | "loneRooms"
+  | "otherRooms"
+  | "singleMessageRooms"
   | "expiringRooms"
   | "roomsWithPolicy"
   | "reapedRooms"
@@ -21,6 +21,7 @@ export interface Source {
   line(roomId: number, seq: number): string | undefined;
   /** Up to `count` of a room's records, from `fromSeq` up. */
   recordSizes(roomId: number, fromSeq: number, count: number): RecordSize[];
+  /** Whether a room has this id, with either sign. */
   hasRoomId(id: number): boolean;
   hasNonces(scope: string): boolean;
   /** The keys of up to `count` rows whose time is at most `until`, oldest first. */
@@ -69,7 +70,10 @@ export class DraftTable<Row> {
   }
 }
 
-/** The first fetch covers a step of the ring in short chat lines. Some trims need far more, so each is larger. */
+/**
+ * The first fetch is enough for a usual trim of short messages. A few trims need far more, so each further fetch is
+ * larger.
+ */
 const FIRST_FETCH = 512;
 const FETCH_GROWTH = 4;
 

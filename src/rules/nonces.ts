@@ -15,8 +15,8 @@ export function spendNonce(
     nonce,
     seq: seq ?? null,
     proof: seq === undefined ? null : digest(sig),
-    // A clock that steps back must not bring forward the day when a write can be replayed.
+    // If the clock steps back, the nonce must not be forgotten sooner, which would allow a replay.
     writtenAt: Math.max(draft.now, previous?.writtenAt ?? 0),
-    filedAt: previous?.filedAt ?? draft.now,
+    indexedAt: previous?.indexedAt ?? draft.now,
   });
 }

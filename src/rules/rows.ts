@@ -5,17 +5,17 @@ import type { Bucket } from "./token-bucket.ts";
 // Times are milliseconds since 1970.
 
 /**
- * A row that expires. Moving a row in the expiry index at every write would double the pages that a
- * commit syncs, so the index is on `filedAt`, which trails `writtenAt`. Upkeep visits rows by
- * `filedAt`, and files again those that have been written since.
+ * A row that expires. Moving a row in the expiry index at every write would double the pages that a commit syncs, so
+ * the index is on `indexedAt`, which can be older than `writtenAt`. When upkeep meets a row that has been written
+ * since, it moves `indexedAt` forward instead of deleting the row.
  */
-export interface Filed {
+export interface Expiring {
   writtenAt: number;
-  filedAt: number;
+  indexedAt: number;
 }
 
-export interface Room extends Filed {
-  /** Keys this generation's records. */
+export interface Room extends Expiring {
+  /** The key of this generation's records. It is negative for an `e-` room, whose records SQLite keeps apart. */
   id: number;
   generation: number;
   /** The newest `seq`. */
@@ -24,15 +24,18 @@ export interface Room extends Filed {
   oldestSeq: number;
   /** The size of the stored records as JSON lines. */
   bytes: number;
-  /** Grows with the size by steps of a few percent; 0 if there is nothing to trim. Finds the largest rooms. */
+  /**
+   * A rounded logarithm of `bytes`, or 0 if nothing can be trimmed. Its index finds the largest rooms, yet seldom
+   * changes.
+   */
   sizeClass: number;
-  /** 1 until the second record, since a room with one record is reaped sooner. */
-  lone: 0 | 1;
+  /** 1 for a single-message room, which is reaped sooner. */
+  isSingle: 0 | 1;
   /** Orders the directory by latest write; `null` for a private room. */
   position: number | null;
   /** The time of the oldest stored record of an ephemeral room, else `null`. */
   expiringSince: number | null;
-  /** How many of its records have been rewritten. With `head` and `oldestSeq`, it tells whether a copy is current. */
+  /** How many of its records have been redacted. A cache compares this to tell whether its copy is current. */
   edits: number;
   /** Its `head` in the backup that the store was last restored from; 0 if it was not in one. */
   restoredHead: number;
@@ -40,13 +43,13 @@ export interface Room extends Filed {
   policyDueAt: number | null;
 }
 
-/** What is left of a reaped room, so that its name never reuses a `seq`. `filedAt` is the reap. */
-export interface ReapedRoom extends Filed {
+/** What is remembered of a deleted room, so that its name never reuses a `seq`. `indexedAt` is the time of deletion. */
+export interface ReapedRoom extends Expiring {
   generation: number;
   head: number;
 }
 
-export interface Note extends Filed {
+export interface Note extends Expiring {
   value: string;
   /** From one counter for the whole store, so it also grows across a deletion. */
   rev: number;
@@ -56,8 +59,10 @@ export interface Note extends Filed {
   signature: string | null;
 }
 
-/** The record that a write with an `id` made. `filedAt` is the write, and `writtenAt` the record's time. */
-export interface WriteId extends Filed {
+/**
+ * The record that a write with an `id` made. `indexedAt` is the time of the write, and `writtenAt` the record's `ts`.
+ */
+export interface WriteId extends Expiring {
   seq: number;
   generation: number;
   /** The digest of its text. */
@@ -65,7 +70,7 @@ export interface WriteId extends Filed {
 }
 
 /** A signer's last nonce in one scope. */
-export interface SpentNonce extends Filed {
+export interface SpentNonce extends Expiring {
   nonce: string;
   /** For a message: its `seq` and the digest of its signature, by which a resend is recognised. */
   seq: number | null;
@@ -121,7 +126,7 @@ export interface Rows {
 
 export type TableName = keyof Rows;
 
-/** Private keys sort outside the `<ns>/` range, so no listing ever meets one. */
+/** The row key of a note. A private key gets another separator, so that a scan of `<ns>/` never returns it. */
 export function noteId(ns: string, key: string): string {
   return `${ns}${isPrivate(key) ? "!" : "/"}${key}`;
 }
@@ -136,10 +141,10 @@ export function nonceId(scope: string, did: string): string {
   return `${scope} ${did}`;
 }
 
-/** A record's place and weight, which is all that retention needs of it. */
+/** What trimming and expiry need to know of a record. */
 export interface RecordSize {
   seq: number;
-  /** What its age counts from: its `ts`, unless a clock that was wrong has left that far ahead. */
+  /** When its age starts. That is its `ts`, unless a wrong clock has left the room's `ts` far in the future. */
   at: number;
   bytes: number;
 }
@@ -186,7 +191,7 @@ export const EMPTY_TOTALS = {
   lastRoomId: 0,
   lastPosition: 0,
   lastRev: 0,
-  // These count nothing, but every batch reads them too.
+  // The rest are not counters. They are kept here because every batch reads them too.
   /** When a server was last known to be running. */
   aliveAt: null as number | null,
   /** When the latest grace period began. Nothing counts as older than this; see `grace.ts`. */

@@ -15,7 +15,7 @@ export const DAY_MS = 86_400_000;
 
 export function tokensAt(bucket: Bucket | undefined, rate: Rate, now: number): number {
   if (!bucket) return rate.size;
-  // A clock that steps back must not take tokens away.
+  // If the clock steps back, the bucket must not lose tokens.
   const elapsedMs = Math.max(0, now - bucket.at);
   return Math.min(rate.size, bucket.tokens + (elapsedMs * rate.size) / rate.periodMs);
 }

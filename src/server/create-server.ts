@@ -127,7 +127,7 @@ async function createService(
   mcp: McpHook | undefined,
 ): Promise<Service> {
   const { store, clock } = parts;
-  const privateKey = privateKeyFromBytes(await store.serverSeed());
+  const privateKey = privateKeyFromBytes(await store.queries.serverSeed());
   const did = publicDidForPrivateKey(privateKey);
   const adminToken = settings.adminToken || keepAdminToken(settings.root, did);
   const routes = mcp ? [...ROUTES, mcpRoute(mcp)] : ROUTES;

@@ -1,4 +1,4 @@
-export { StartupError } from "../store/store.ts";
+export { StartupError } from "../store/startup-error.ts";
 export { createServer, type ServerHooks, type TechnocoreServer } from "./create-server.ts";
 export type { McpHook } from "./mcp-route.ts";
 export { settingsFromEnvironment } from "./settings/environment.ts";

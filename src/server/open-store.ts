@@ -1,7 +1,7 @@
 import type { Logger } from "pino";
-import { CachedStore } from "../store/cached-store.ts";
 import type { Inspection } from "../store/inspection.ts";
-import type { Store, StoreOptions } from "../store/store.ts";
+import { Store } from "../store/store.ts";
+import type { StoreOptions } from "../store/types.ts";
 import type { Settings } from "./settings/settings.ts";
 
 // Only the driver of the engine that the settings name is loaded.
@@ -20,5 +20,5 @@ export async function openStore(settings: Settings, hooks: Omit<StoreOptions, "l
   const engine = settings.databaseUrl
     ? await (await import("../store/postgres/engine.ts")).PostgresEngine.open(settings.databaseUrl, options)
     : new (await import("../store/sqlite/engine.ts")).SqliteEngine(settings.root, settings);
-  return CachedStore.over(engine, options);
+  return Store.over(engine, options);
 }

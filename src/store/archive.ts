@@ -1,6 +1,7 @@
 import { EMPTY_TOTALS, type Totals } from "../rules/rows.ts";
 import { DURABLE_TABLES, snakeCase } from "./columns.ts";
-import { type Progress, StartupError } from "./store.ts";
+import { StartupError } from "./startup-error.ts";
+import type { Progress } from "./types.ts";
 
 /** Every table that holds a store's data, with its columns. Both engines spell them alike. */
 export const ARCHIVED_TABLES: Record<string, readonly string[]> = {
@@ -21,9 +22,9 @@ export interface Identity {
   serverSeed: string;
 }
 
-/** A whole store in one transaction, with no server running on it. */
+/** Reads or fills a whole store in one transaction, while no server runs on it. */
 export interface Archive {
-  /** For messages. */
+  /** What error messages call it. */
   readonly name: string;
   identity(): Promise<Identity>;
   /** All rows of a table, in bounded pieces. Each row has the columns of {@link ARCHIVED_TABLES}. */
@@ -41,7 +42,7 @@ export async function copyStore(source: Archive, target: Archive, progress: Prog
   // A server that was only started on the target has left its settings there, and nothing else.
   const totals = { ...(await target.identity()).totals, settings: null, graceFrom: 0 };
   let isUsed = JSON.stringify(totals) !== JSON.stringify(EMPTY_TOTALS);
-  // Tokens and bans are in no total, but each left an entry in the audit log.
+  // No total counts tokens or bans, but each of them left an entry in the audit log.
   for await (const entries of target.read("audit")) isUsed ||= entries.length > 0;
   if (isUsed) throw new StartupError(`${target.name} already holds a store. Migrate into an empty one.`);
 

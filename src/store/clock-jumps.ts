@@ -1,8 +1,8 @@
 import { CLOCK_TOLERANCE_MS } from "../rules/retention/grace.ts";
 import type { Moment } from "./engine.ts";
-import type { StoreOptions } from "./store.ts";
+import type { StoreOptions } from "./types.ts";
 
-/** Tells a step of the clock, or a sleep of the machine, from time that passed, by a second clock that knows neither. */
+/** Detects a jump of the clock, or a sleep of the machine, by comparing the clock with a monotonic one. */
 export function clockJumpDetector({ clock, steadyClock = clock }: StoreOptions): () => Moment {
   let awakeSince = clock();
   let lead = awakeSince - steadyClock();

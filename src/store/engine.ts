@@ -1,17 +1,17 @@
-import { apply } from "../rules/apply.ts";
 import type { Command, Outcome } from "../rules/commands.ts";
+import { apply } from "../rules/commands.ts";
 import type { Draft } from "../rules/draft.ts";
 import { checkForInterruption, recordHeartbeat } from "../rules/retention/grace.ts";
 import { rememberSettings } from "../rules/retention/remembered-settings.ts";
 import { type UpkeepReport, upkeep } from "../rules/retention/upkeep.ts";
 import type { SeqRange } from "../rules/rooms/range.ts";
 import type { Room, Rows, Totals } from "../rules/rows.ts";
-import type { AuditEntry, Controls, Sample, SharedBudgets } from "./store.ts";
+import type { AuditEntry, Controls, Sample, SharedBudgets } from "./types.ts";
 import type { Utf8 } from "./utf8.ts";
 
-// All that a database has to provide. Caches, batching and every decision are above this line.
+// What a database must provide. Caching and batching are in `store.ts`, and every decision is in the rules.
 
-/** An embedded database answers at once. */
+/** SQLite answers at once, and PostgreSQL with a promise. */
 export type MaybePromise<Value> = Value | Promise<Value>;
 
 export type DirectoryEntry = [
@@ -27,7 +27,7 @@ export type DirectoryEntry = [
 
 /** Reads of committed state. Each is one lookup or one range of an index. */
 export interface Queries {
-  /** Hears why a read was refused, unless the engine logs that itself. */
+  /** Called with the cause of a failed read, unless the engine logs that itself. */
   onReadFailure?: ((failure: Failure) => void) | undefined;
   row<Name extends "rooms" | "reapedRooms" | "notes">(
     table: Name,
@@ -44,7 +44,10 @@ export interface Queries {
   ): MaybePromise<{ seq: number; at: number } | undefined>;
   /** Highest position first, with topics that are live at `now`. */
   directory(below: number, count: number, now: number): MaybePromise<DirectoryEntry[]>;
-  /** Of the notes that are live at `now` and whose id is at least `first` and below `end`: the ids, less `skip` characters. */
+  /**
+   * The ids from `first` up to, but not including, `end` of notes that have not expired. Each loses its first `skip`
+   * characters.
+   */
   noteIds(range: {
     first: string;
     end: string;
@@ -53,10 +56,13 @@ export interface Queries {
     now: number;
   }): MaybePromise<string[]>;
   totals(): MaybePromise<Totals>;
+  /** How many notes the largest namespace has. */
   fullestNamespace(): MaybePromise<number>;
   controls(): MaybePromise<Controls>;
+  /** Entries with an id below `before`, newest first. */
   audit(before: number, count: number): MaybePromise<AuditEntry[]>;
   samples(): MaybePromise<Sample[]>;
+  /** The seed of the key that signs receipts, made at the first start. */
   serverSeed(): MaybePromise<Uint8Array>;
 }
 
@@ -74,7 +80,7 @@ export type Job =
 
 export interface RoomChange {
   name: string;
-  /** Absent if it was reaped, or if the engine knows only that it changed. */
+  /** Absent if the room was deleted, or if the engine knows only that it changed. */
   room?: Room | undefined;
   appended?: string[];
 }
@@ -83,12 +89,15 @@ export interface Commit {
   rooms: RoomChange[];
   /** The ids of the notes that changed. */
   notes: string[];
-  /** An operator acted, a grace period began, or commits were missed: nothing remembered can be trusted. */
+  /** Every cache must be dropped, because an operator acted, a grace period began, or commits were missed. */
   everything: boolean;
 }
 
 export interface Failure {
-  /** `job` may be the fault of one command. With `storage`, nothing was written, and no smaller job would do better. */
+  /**
+   * `job` means that one command may be at fault. `storage` means that nothing was written and that a smaller job
+   * would fail too. `in-doubt` means that the commit may have succeeded.
+   */
   blame: "job" | "storage" | "in-doubt";
   /** The database's own code, if it is the database that failed. */
   code: string | undefined;
@@ -106,7 +115,7 @@ export interface JobReport {
 export interface Engine extends Queries {
   /** Runs a job as one synced transaction, and tells the listener of it before resolving. One runs at a time. */
   run(job: Job): Promise<JobReport>;
-  /** Hears of every commit to the store, in order, whichever server made it. */
+  /** Called for every commit to the store, in order, whichever server made it. */
   listener: (commit: Commit) => Promise<void>;
   /** If other servers share the store: resolves once the listener has heard of all that was committed before the call. */
   catchUp?(): Promise<void>;

@@ -1,178 +1,283 @@
-import type { Logger } from "pino";
-import type { Command, ResultOf } from "../rules/commands.ts";
-import type { Limits } from "../rules/limits.ts";
-import type { Timeline } from "../rules/operator/restore.ts";
-import type { Extent, Selection, SeqRange } from "../rules/rooms/range.ts";
-import type { ControlTable, Note, Room, Rows, Totals } from "../rules/rows.ts";
-import type { Bucket, Rate } from "../rules/token-bucket.ts";
-import type { StoredRecord } from "./read/stored-record.ts";
-import type { Utf8 } from "./utf8.ts";
+import { MAX_LIMIT } from "../protocol/wire.ts";
+import type { Command, Outcome, ResultOf } from "../rules/commands.ts";
+import { type LifetimeContext, liveNote, noteGoesAt, ROOM_NOTES } from "../rules/notes/lifecycle.ts";
+import { type Timeline, timelineOf } from "../rules/operator/restore.ts";
+import { type Refusal, refuse } from "../rules/refusals.ts";
+import type { Selection } from "../rules/rooms/range.ts";
+import { noteId, type Totals } from "../rules/rows.ts";
+import { clockJumpDetector } from "./clock-jumps.ts";
+import type { Commit, Engine, Failure, Job, JobReport, Moment, Queries } from "./engine.ts";
+import { DirectoryReader } from "./read/directory-reader.ts";
+import { RoomReader } from "./read/room-reader.ts";
+import { Slices } from "./read/slices.ts";
+import { StartupError } from "./startup-error.ts";
+import type {
+  Changed,
+  Controls,
+  DirectoryPage,
+  DirectorySelection,
+  KeySelection,
+  ReadNote,
+  RoomPage,
+  RoomScan,
+  Sample,
+  SharedBudgets,
+  StoreOptions,
+} from "./types.ts";
+import { WriteQueue } from "./write-queue.ts";
 
-/** A room as readers see it, without its expired records. An absent room has one too. */
-export interface RoomState extends Extent {
-  generation: number;
-  /** When it goes if nobody writes. Infinite if it is absent or stays for ever. */
-  expiresAt: number;
-  exists: boolean;
-  /** How many of its records have been rewritten. */
-  edits: number;
-  /** The store's timeline, which its sequence numbers belong to. */
-  timeline: string;
-  /** Its `head` in the backup that the store was last restored from; 0 if it was not in one. */
-  restoredHead: number;
-}
+const NO_ROWS = { get: (): undefined => undefined };
 
-export interface RoomPage {
-  room: RoomState;
-  /** The sequence numbers that were asked for and that `records` holds all the survivors of. */
-  range: SeqRange;
-  records: readonly StoredRecord[];
-  /** For a room that others are reading too: a number that stands for it in exactly this state. */
-  version?: number | undefined;
-}
-
-/** The stored lines of a stretch of a room, separated by newlines. */
-export interface Chunk {
-  range: SeqRange;
-  lines: Utf8;
-  /** Whether a trim took records of this stretch after the scan began. */
-  overtaken: boolean;
-}
-
-export interface RoomScan {
-  room: RoomState;
-  /** In bounded slices, between which other requests are served. */
-  chunks(range: SeqRange, order: "oldest-first" | "newest-first"): AsyncIterable<Chunk>;
-}
-
-export interface ListedRoom extends Pick<Room, "head" | "bytes" | "writtenAt"> {
-  name: string;
-  /** Its place in the directory. A later write has a greater one. */
-  position: number;
-  topic: string | null;
-  window: Window;
-}
-
-/** Who wrote a room's newest records. */
-export interface Window {
-  records: number;
-  /** Each once. */
-  writers: readonly string[];
-  /** How many of the newest have one writer. */
-  unanswered: number;
-}
-
-export interface DirectorySelection {
-  limit: number;
-  /** Only rooms at a lower position. */
-  below?: number | undefined;
-  matches?: ((name: string, topic: string | null) => boolean) | undefined;
-  /** Called before each slice but the first. It ends the search by throwing. */
-  beforeSlice?: (() => void) | undefined;
-}
-
-export interface DirectoryPage {
-  rooms: ListedRoom[];
-  hasMore: boolean;
-  /** If a search stopped at its bound: the `below` with which it goes on. */
-  stoppedAt?: number | undefined;
-}
-
-export interface ReadNote {
-  note: Note;
-  /** When it goes if nobody writes. Infinite if never. */
-  goesAt: number;
-}
-
-export interface KeySelection {
-  prefix: string;
-  after: string;
-  limit: number;
-}
-
-export type Controls = { readonly [Name in ControlTable]: ReadonlyMap<string, Rows[Name]> };
-
-export interface AuditEntry {
-  id: number;
-  at: number;
-  json: string;
-}
-
-/** The audit log keeps this many entries, and drops the oldest. */
-export const MAX_AUDIT_ENTRIES = 100_000;
-
-/** Hears how far a long job has come in one of its phases. */
-export type Progress = (phase: string, done: number, total?: number) => void;
-
-/** What every engine is opened with. */
-export interface StoreOptions {
-  limits: Limits;
-  clock: () => number;
-  /** Milliseconds that never step. Without it, all the time that `clock` shows has passed. */
-  steadyClock?: (() => number) | undefined;
-  logger: Logger;
-  /** Hears of each batch of callers' writes once it is synced. */
-  onBatch?: (writes: number, ms: number) => void;
-}
-
-/** A timed snapshot of `/stats`, which the store keeps without looking into it. */
-export interface Sample {
-  at: number;
-  json: string;
-}
-
-/** The rooms, by name, and notes, by id, that a commit changed, or `"all"` if an operator acted or the store has lost track. */
-export type Changed = { rooms: readonly string[]; notes: readonly string[] } | "all";
-
-/** Where servers that share a store keep their clients' buckets. */
-export interface SharedBudgets {
-  /** How many servers draw on them. */
-  readonly servers: number;
-  /** Takes as many whole tokens as there are, up to `wanted`. */
-  take(name: string, rate: Rate, wanted: number, now: number): Promise<{ taken: number; left: Bucket }>;
-}
-
-/** What the server needs of storage. Nothing is readable, or announced, before it is durable. */
-export interface Store {
-  /**
-   * If other servers share the store: resolves once reads, `controls` and listeners reflect all that any
-   * of them acknowledged before this call.
-   */
-  catchUp(): Promise<void> | undefined;
+/**
+ * What the server reads and writes through, on either engine. It batches writes and updates its caches from
+ * the engine's commits. Nothing can be read, and no listener is told, before it is synced.
+ */
+export class Store {
+  /** The reads that need no cache, straight from the engine. */
+  readonly queries: Pick<Queries, "totals" | "fullestNamespace" | "audit" | "samples" | "serverSeed">;
   readonly sharedBudgets: SharedBudgets | undefined;
-  /** Resolves once the write is synced. Rejects with a `Refusal`. A full queue still takes one write of each `client`. */
-  write<C extends Command>(command: C, client?: string): Promise<ResultOf<C>>;
-  readRoom(name: string, selection: Selection): Promise<RoomPage>;
-  scanRoom(name: string): Promise<RoomScan>;
-  /** Listed rooms, latest write first. */
-  listRooms(selection: DirectorySelection): Promise<DirectoryPage>;
-  readNote(ns: string, key: string): Promise<ReadNote | undefined>;
-  /** Listed keys, ascending. */
-  listKeys(ns: string, selection: KeySelection): Promise<string[]>;
-  totals(): Promise<Totals>;
-  /** How many notes the largest namespace has. */
-  fullestNamespace(): Promise<number>;
-  readonly controls: Controls;
-  readonly timeline: Timeline;
-  /** The newest entries with an id below `before`, oldest first. */
-  audit(before: number, limit: number): Promise<AuditEntry[]>;
-  /** The seed of the key that signs receipts, made at first start. */
-  serverSeed(): Promise<Uint8Array>;
-  /** Oldest first. */
-  samples(): Promise<Sample[]>;
-  /** Adds a sample and drops those from before `keepSince`. */
-  addSample(sample: Sample, keepSince: number): Promise<void>;
+  readonly #engine: Engine;
+  readonly #options: StoreOptions;
+  readonly #slices = new Slices();
+  readonly #rooms: RoomReader;
+  readonly #directory: DirectoryReader;
+  readonly #queue = new WriteQueue((commands) => this.#commit(commands));
+  readonly #listeners: ((changed: Changed) => void)[] = [];
+  /**
+   * What expiry times depend on, without any rows. That is enough for all notes but a room's owner, allow-list and
+   * topic.
+   */
+  readonly #context: LifetimeContext & { timeline: Timeline };
+  readonly #moment: () => Moment;
+  #controls: Controls;
+  #lastFailure: string | undefined;
+  #closing: Promise<void> | undefined;
+
+  /** Opens a store on an engine, and closes the engine if that fails. */
+  static async over(engine: Engine, options: StoreOptions): Promise<Store> {
+    try {
+      const totals = await engine.totals();
+      const timeline = timelineOf(totals, await engine.serverSeed());
+      return new Store(engine, options, await engine.controls(), totals, timeline);
+    } catch (error) {
+      await engine.close();
+      throw error;
+    }
+  }
+
+  private constructor(
+    engine: Engine,
+    options: StoreOptions,
+    controls: Controls,
+    { graceFrom }: Totals,
+    timeline: Timeline,
+  ) {
+    const policies: LifetimeContext["policies"] = { get: (room) => this.#controls.policies.get(room) };
+    this.sharedBudgets = engine.sharedBudgets;
+    this.queries = engine;
+    this.#engine = engine;
+    this.#options = options;
+    this.#controls = controls;
+    this.#moment = clockJumpDetector(options);
+    this.#directory = new DirectoryReader(engine, options.clock, this.#slices);
+    this.#context = {
+      notes: NO_ROWS,
+      rooms: NO_ROWS,
+      reapedRooms: NO_ROWS,
+      policies,
+      limits: options.limits,
+      totals: { graceFrom },
+      timeline,
+    };
+    this.#rooms = new RoomReader(engine, options, this.#context, this.#slices);
+    engine.listener = (commit) => this.#follow(commit);
+    engine.onReadFailure = (failure) => this.#logFailure(failure, "read");
+  }
+
+  get controls(): Controls {
+    return this.#controls;
+  }
+
+  get timeline(): Timeline {
+    return this.#context.timeline;
+  }
+
+  /**
+   * If other servers share the store, resolves once reads, `controls` and listeners reflect every write that
+   * any of them acknowledged before this call.
+   */
+  catchUp(): Promise<void> | undefined {
+    return this.#engine.catchUp?.();
+  }
+
+  /** Resolves once the write is synced, or rejects with a `Refusal`. A full queue still takes one write of each `client`. */
+  write<C extends Command>(command: C, client?: string): Promise<ResultOf<C>> {
+    return this.#queue.write(command, client);
+  }
+
+  readRoom(name: string, selection: Selection): Promise<RoomPage> {
+    return this.#rooms.read(name, selection);
+  }
+
+  scanRoom(name: string): Promise<RoomScan> {
+    return this.#rooms.scan(name);
+  }
+
+  /** Rooms that are not private, latest write first. */
+  async listRooms(selection: DirectorySelection): Promise<DirectoryPage> {
+    const page = await this.#directory.list(selection);
+    for (const { name, head } of page.rooms) this.#rooms.noteHead(name, head);
+    return page;
+  }
+
+  /** One index lookup is quick enough to need no cache. */
+  async readNote(ns: string, key: string): Promise<ReadNote | undefined> {
+    const note = liveNote(await this.#engine.row("notes", noteId(ns, key)), this.#options.clock());
+    return (
+      note && {
+        note,
+        goesAt: noteGoesAt(
+          ROOM_NOTES.includes(ns) ? await this.#contextFor(key) : this.#context,
+          ns,
+          key,
+          note,
+        ),
+      }
+    );
+  }
+
+  /** Keys that are not private, in ascending order. */
+  async listKeys(ns: string, { prefix, after, limit }: KeySelection): Promise<string[]> {
+    // A page this long is one step of a full listing, so it lets other requests run first.
+    if (limit > MAX_LIMIT + 1) await this.#slices.next();
+    // A space sorts below every character of a name, and a tilde above.
+    const first = `${ns}/${after >= prefix ? `${after} ` : prefix}`;
+    return this.#engine.noteIds({
+      first,
+      end: `${ns}/${prefix}~`,
+      skip: ns.length + 1,
+      count: limit,
+      now: this.#options.clock(),
+    });
+  }
+
+  /** Adds a sample, and drops those from before `keepSince`. */
+  async addSample(sample: Sample, keepSince: number): Promise<void> {
+    if (!this.#closing) await this.#queue.between(() => this.#run({ kind: "sample", sample, keepSince }));
+  }
+
   /** Saves the settings that the store was opened with, as those of its latest start. */
-  rememberSettings(): Promise<void>;
+  async rememberSettings(): Promise<void> {
+    const { failure } = await this.#queue.between(() => this.#run({ kind: "start", ...this.#moment() }));
+    if (failure) {
+      throw new StartupError(
+        `cannot save the changed settings in the store (${failure.code ?? "see the log"}). Check its free space and permissions.`,
+      );
+    }
+  }
+
   /** Expires and trims, in slices between writes, until nothing is due. */
-  upkeep(): Promise<void>;
-  /** A write is answered only after its listeners have heard of it. */
-  onCommit(listener: (changed: Changed) => void): void;
+  async upkeep(): Promise<void> {
+    const { logger } = this.#options;
+    let forgotten = 0;
+    for (let busy = true; busy && !this.#closing; ) {
+      const { upkeep } = await this.#queue.between(() => this.#run({ kind: "upkeep", ...this.#moment() }));
+      busy = upkeep?.busy ?? false;
+      forgotten += upkeep?.forgottenEarly ?? 0;
+      if (busy) logger.debug("upkeep slice");
+    }
+    if (forgotten > 0) {
+      logger.warn(
+        { forgotten },
+        "CHAT_MAX_NONCES is reached: the oldest nonces were dropped and could be replayed",
+      );
+    }
+  }
+
+  /** Listeners hear of a write before its caller is answered. */
+  onCommit(listener: (changed: Changed) => void): void {
+    this.#listeners.push(listener);
+  }
+
   /** Finishes the queued writes first. */
-  close(): Promise<void>;
+  close(): Promise<void> {
+    this.#closing ??= this.#queue.close().then(() => this.#engine.close());
+    return this.#closing;
+  }
+
+  async #contextFor(room: string): Promise<LifetimeContext> {
+    const ids = ROOM_NOTES.map((ns) => noteId(ns, room));
+    const [live, reaped, notes] = await Promise.all([
+      this.#engine.row("rooms", room),
+      this.#engine.row("reapedRooms", room),
+      Promise.all(ids.map((id) => this.#engine.row("notes", id))),
+    ]);
+    return {
+      ...this.#context,
+      rooms: { get: () => live },
+      reapedRooms: { get: () => reaped },
+      notes: { get: (id) => notes[ids.indexOf(id)] },
+    };
+  }
+
+  async #commit(commands: Command[]): Promise<Outcome[]> {
+    const { logger, onBatch } = this.#options;
+    const startedAt = performance.now();
+    const { outcomes = [], failure } = await this.#run({ kind: "batch", ...this.#moment(), commands });
+    if (!failure) {
+      onBatch?.(commands.length, performance.now() - startedAt);
+      logger.debug({ writes: commands.length }, "batch committed");
+      return outcomes;
+    }
+    if (failure.blame !== "job" || commands.length === 1)
+      return commands.map(() => ({ refusal: refusalFor(failure).data }));
+    // One bad command must not fail the whole batch, so each is tried again in a transaction of its own.
+    for (const command of commands) outcomes.push(...(await this.#commit([command])));
+    return outcomes;
+  }
+
+  async #run(job: Job): Promise<JobReport> {
+    const report = await this.#engine.run(job);
+    if (report.failure) this.#logFailure(report.failure, job.kind);
+    else if (job.kind === "batch") this.#lastFailure = undefined;
+    return report;
+  }
+
+  /** A full disk or a dead database fails every job alike. Saying so once keeps the log readable. */
+  #logFailure(failure: Failure, job: string): void {
+    if (failure.detail !== this.#lastFailure)
+      this.#options.logger.error({ ...failure, job }, "storage failed");
+    this.#lastFailure = failure.detail;
+  }
+
+  #learnGrace({ graceFrom }: Totals): void {
+    if (graceFrom !== this.#context.totals.graceFrom && this.#options.limits.idleSeconds > 0) {
+      this.#options.logger.warn(
+        "retention was shortened, the server was stopped or the clock jumped, so every idle time starts again",
+      );
+    }
+    this.#context.totals = { graceFrom };
+  }
+
+  async #follow({ rooms, notes, everything }: Commit): Promise<void> {
+    if (everything) {
+      try {
+        this.#controls = await this.#engine.controls();
+        const totals = await this.#engine.totals();
+        this.#learnGrace(totals);
+        this.#context.timeline = timelineOf(totals, await this.#engine.serverSeed());
+      } finally {
+        this.#rooms.forget();
+        this.#directory.forget();
+      }
+    }
+    for (const change of rooms) this.#rooms.follow(change);
+    const changed = everything ? "all" : { rooms: rooms.map(({ name }) => name), notes };
+    for (const listener of this.#listeners) listener(changed);
+  }
 }
 
-/** A fault that stops a start, a backup or an import, and that the operator can mend. Its message is one line. */
-export class StartupError extends Error {
-  override readonly name = "StartupError";
+function refusalFor({ blame, code }: Failure): Refusal {
+  if (blame === "in-doubt") return refuse("write-in-doubt");
+  return code ? refuse("storage-failed", { cause: code, retryAfter: 2 }) : refuse("internal-error");
 }

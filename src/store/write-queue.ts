@@ -3,10 +3,12 @@ import { Refusal, refuse } from "../rules/refusals.ts";
 
 const MAX_QUEUED_WRITES = 8192;
 const MAX_QUEUED_CHARS = 16 * 1024 * 1024;
-/** Past those bounds, this much more is kept for clients with no write queued, whom a flood would lock out. */
+/**
+ * Past those bounds, this share more is kept for clients with no write queued, so that a flood cannot lock them out.
+ */
 const RESERVE = 0.25;
 const MAX_BATCH_WRITES = 256;
-/** A batch is handed over and answered in one turn of the event loop, which long texts would stretch. */
+/** A batch is serialised and answered in one turn of the event loop, so its size is bounded too. */
 const MAX_BATCH_CHARS = 256 * 1024;
 
 interface Queued {
@@ -50,7 +52,7 @@ export class WriteQueue {
       return Promise.reject(refuse("overloaded", { retryAfter: 1 }));
     return new Promise((resolve, reject) => {
       const queued = { command, client, resolve, reject } as Queued;
-      // These change what is already saved, so they get a draft of their own.
+      // These commands change rows that are already saved, so each runs in a transaction of its own.
       if (command.kind === "admin" || command.kind === "import" || command.kind === "drop-slice")
         return void this.between(() => this.#commitAll([queued]));
       this.#writes.push(queued);
@@ -88,7 +90,7 @@ export class WriteQueue {
   }
 
   async #runBatch(): Promise<void> {
-    // Requests that are already at the socket join this batch, rather than wait for the next.
+    // Wait one turn of the event loop, so that requests which have already arrived join this batch.
     await new Promise(setImmediate);
     const batch = this.#takeBatch();
     this.#batchScheduled = false;

@@ -18,24 +18,36 @@ vi.mock("node:fs", async (original) => {
 const filesWithSecret = (root) =>
   Object.entries(filesBelow(root)).flatMap(([name, content]) => (content.includes("fleeting") ? [name] : []));
 
-/** A store whose ephemeral text has just expired, and that is too large for the wipe to follow at once. */
-async function storeWithLeftovers() {
-  const opened = await openStore({ ephemeralTtlSeconds: 60 });
-  const { store, clock, say, root } = opened;
-  await Promise.all(range(1, 2100).map(() => say("bulk", "x".repeat(4000))));
-  // Many rooms and sizes make SQLite rebalance its pages, which is what leaves old copies in them.
+/** Many rooms and sizes make SQLite rebalance its pages, which is what leaves old copies in them. */
+function interleave(say, secretRoom, keptRoom) {
   const steps = fc.sample(fc.tuple(fc.nat(40), fc.integer({ min: 1, max: 120 })), {
     seed: 1,
     unbiased: true,
     numRuns: 4000,
   });
-  await Promise.all(
+  return Promise.all(
     steps.map(([room, words]) =>
-      say(room % 2 ? `e-${room}` : `kept-${room}`, (room % 2 ? "fleeting" : "lasting").repeat(words)),
+      room % 2
+        ? say(secretRoom(room), "fleeting".repeat(words))
+        : say(keptRoom(room), "lasting".repeat(words)),
     ),
   );
-  clock.advance(61);
+}
+
+/** A store whose idle rooms have been reaped, with copies of their text left in the file. */
+async function storeWithLeftovers() {
+  const opened = await openStore({ idleSeconds: 60 });
+  const { store, clock, say, root } = opened;
+  await interleave(
+    say,
+    (room) => `idle-${room}`,
+    (room) => `kept-${room}`,
+  );
+  clock.advance(30);
+  await Promise.all(range(0, 20).map((room) => say(`kept-${2 * room}`, "still in use")));
+  clock.advance(31);
   await store.upkeep();
+  new Sqlite(join(root, "technocore.db")).exec("PRAGMA wal_checkpoint(TRUNCATE)").close();
   expect(filesWithSecret(root)).toEqual(["technocore.db"]);
   return opened;
 }
@@ -47,16 +59,32 @@ function openAfterCrash(root) {
   return openStore({ ephemeralTtlSeconds: 60 }, copy);
 }
 
-test("a large store is rewritten for expired text only after its delay, which a crash does not restart", async () => {
-  const { store, clock, root } = await openAfterCrash((await storeWithLeftovers()).root);
-  const kept = await exported(store, "kept-2");
-  clock.advance(61 + 270);
-  await store.upkeep();
-  expect(filesWithSecret(root)).toEqual(["technocore.db"]);
-  clock.advance(30);
+test("expired text is wiped after a crash, and between ephemeral messages that are kept", async () => {
+  const before = await openStore({ ephemeralTtlSeconds: 60 });
+  await interleave(
+    before.say,
+    (room) => `e-${room}`,
+    (room) => `kept-${room}`,
+  );
+  before.clock.advance(30);
+  await Promise.all(
+    range(1, 400).map((number) => before.say(`e-${number % 40}`, "younger".repeat(number % 90) || "y")),
+  );
+  // A reader keeps the log from being emptied, so the first wipe cannot finish.
+  const reader = new Sqlite(join(before.root, "technocore.db"), { readonly: true });
+  onTestFinished(() => void reader.close());
+  reader.exec("BEGIN; SELECT count(*) FROM rooms");
+  before.clock.advance(31);
+  await before.store.upkeep();
+  const kept = [await exported(before.store, "kept-2"), await exported(before.store, "e-3")];
+
+  const { store, clock, root } = await openAfterCrash(before.root);
+  expect(filesWithSecret(root)).not.toEqual([]);
+  clock.advance(61);
   await store.upkeep();
   expect(filesWithSecret(root)).toEqual([]);
-  expect(await exported(store, "kept-2")).toEqual(kept);
+  expect([await exported(store, "kept-2"), await exported(store, "e-3")]).toEqual(kept);
+  expect(kept[1]).toHaveLength(10);
 });
 
 test("an operator's wipe that a reader put off is done at once after a crash", async () => {
@@ -65,7 +93,9 @@ test("an operator's wipe that a reader put off is done at once after a crash", a
   onTestFinished(() => void reader.close());
   await before.say("lobby", "a commit that the reader needs the log for");
   reader.exec("BEGIN; SELECT count(*) FROM rooms");
-  expect(await before.store.write({ kind: "admin", action: "delete-room", args: { room: "e-1" } })).toEqual({
+  expect(
+    await before.store.write({ kind: "admin", action: "delete-room", args: { room: "kept-2" } }),
+  ).toEqual({
     wiped: false,
     obstacle: "reader",
   });

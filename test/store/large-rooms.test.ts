@@ -21,7 +21,7 @@ async function reopenLarge(settings = {}) {
   const opened = await openStore({ profile: "team", ...settings }, first.root);
   const { store } = opened;
   await store.rememberSettings();
-  const size = async () => (await store.totals()).roomBytes;
+  const size = async () => (await store.queries.totals()).roomBytes;
   const sizes = [size()];
   expect(await sizes[0]).toBeGreaterThan(6 * MIB);
   store.onCommit(() => sizes.push(size()));
@@ -66,7 +66,7 @@ test.for([
   clock.advance(60);
   await store.upkeep();
   await expectSmallSteps();
-  expect(await store.totals()).toMatchObject({ rooms: 0, roomBytes: 0, reapedIdle: 1 });
+  expect(await store.queries.totals()).toMatchObject({ rooms: 0, roomBytes: 0, reapedIdle: 1 });
 });
 
 test("a large ephemeral room hides exactly its expired records before upkeep has deleted any", async () => {

@@ -48,7 +48,7 @@ test("cached reads, directory windows and totals always agree with the export", 
         const writers = all.slice(-200).map((line) => JSON.parse(line).from);
         expect([window.records, new Set(window.writers)]).toEqual([writers.length, new Set(writers)]);
       }
-      expect((await store.totals()).roomBytes).toBe(bytes);
+      expect((await store.queries.totals()).roomBytes).toBe(bytes);
     },
   );
   await fc.assert(check, { seed: 20270102, numRuns: 80, endOnFailure: true });
@@ -67,7 +67,7 @@ test("a command that breaks in storage fails alone, and its batch lands", async 
     { seq: 1, text: "one" },
     { seq: 2, text: "two" },
   ]);
-  expect((await store.totals()).messages).toBe(2);
+  expect((await store.queries.totals()).messages).toBe(2);
 });
 
 test("a full queue refuses at once, and stores exactly what it took", async () => {

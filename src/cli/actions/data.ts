@@ -14,7 +14,7 @@ import type { Skip } from "../../store/python/layout.ts";
 import { openSqliteArchive } from "../../store/sqlite/archive.ts";
 import * as files from "../../store/sqlite/backup.ts";
 import { DATABASE_FILE } from "../../store/sqlite/data-directory.ts";
-import { StartupError } from "../../store/store.ts";
+import { StartupError } from "../../store/startup-error.ts";
 import type { Actions } from "../commands.ts";
 import type { Flags } from "../flags.ts";
 import { print, printLine, printNotice } from "../output.ts";

@@ -7,18 +7,18 @@ import { nonceId } from "../rows.ts";
 import { findNote } from "./lifecycle.ts";
 import { checkMaySetAllowList, checkMaySetOwner, ownerOf, ownershipScope } from "./ownership.ts";
 
-// Anyone may write a note, except the few that a signature has made someone's own.
+// Anyone may write a note, except for ownership notes, and DID notes or topics that their owner has signed.
 
 export const isOwnershipNote = (ns: string): boolean => ns === ROOM_OWNERS || ns === ROOM_ALLOW;
 
 /** The row that holds a signer's last nonce for a note. */
 export function noteNonceId(ns: string, key: string, did: string): string {
   if (isOwnershipNote(ns)) return nonceId(ownershipScope(key), did);
-  // A DID note has one possible signer. Leaving it out lets an unsigned write find the row too.
+  // Only one DID can sign a DID note. The key leaves it out, so that an unsigned write can find the row too.
   return nonceId(`${ns}/${key}`, ns === TOPICS ? did : "");
 }
 
-/** A DID note stays its DID's for as long as the nonce is kept, and a topic for as long as the note is. */
+/** A signed DID note is protected while its nonce is remembered, and a signed topic while the note exists. */
 function takesOnlySigned(draft: Draft, ns: string, key: string): boolean {
   if (ns === TOPICS) return !!findNote(draft, ns, key)?.signature && ownerOf(draft, key) !== undefined;
   return isDidNote(ns, key) && draft.nonces.get(noteNonceId(ns, key, "")) !== undefined;

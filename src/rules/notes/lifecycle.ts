@@ -5,18 +5,18 @@ import { type Limits, retentionMs } from "../limits.ts";
 import { refuse } from "../refusals.ts";
 import { endOfLifetime } from "../retention/grace.ts";
 import { roomLifetimeMs } from "../rooms/lifecycle.ts";
-import { type Filed, type Note, noteId, type Policy, type Totals } from "../rows.ts";
+import { type Expiring, type Note, noteId, type Policy, type Totals } from "../rows.ts";
 
 // How a note is stored, counted and aged. Who may write one is decided elsewhere.
 
-/** A room's notes that stay or go together, for as long as the room or any of them is written. */
+/** A room's owner, allow-list and topic expire together. A write to the room or to any of them keeps all three. */
 export const ROOM_NOTES: readonly string[] = [ROOM_OWNERS, ROOM_ALLOW, TOPICS];
 
-/** The rows that a note's lifetime depends on. A draft has them, and so has an engine's reader. */
+/** What a note's expiry depends on. The rules pass their draft, and a read passes the rows that it has fetched. */
 export interface LifetimeContext {
   notes: { get(id: string): Note | undefined };
-  rooms: { get(name: string): Filed | undefined };
-  reapedRooms: { get(name: string): Filed | undefined };
+  rooms: { get(name: string): Expiring | undefined };
+  reapedRooms: { get(name: string): Expiring | undefined };
   policies: { get(room: string): Policy | undefined };
   limits: Limits;
   totals: Pick<Totals, "graceFrom">;
@@ -62,15 +62,15 @@ export function saveNote(
   { value, ttlMs, signature }: NoteContent,
 ): Note {
   const { now } = draft;
-  const filedAt = draft.notes.get(noteId(ns, key))?.filedAt ?? now;
+  const indexedAt = draft.notes.get(noteId(ns, key))?.indexedAt ?? now;
   const note = {
     value,
     rev: ++draft.totals.lastRev,
     expiresAt: ttlMs === undefined ? null : now + ttlMs,
     signature: signature ? `${signature.did} ${signature.nonce} ${signature.sig}` : null,
     writtenAt: now,
-    // If the clock steps back, upkeep must still find a note when it is due, and a lease that is left ahead.
-    filedAt: ns === ROOM_OWNERS ? filedAt : ttlMs === undefined ? Math.min(filedAt, now) : now,
+    // Even if the clock steps back, upkeep must find a note that is due, and a lease that is dated in the future.
+    indexedAt: ns === ROOM_OWNERS ? indexedAt : ttlMs === undefined ? Math.min(indexedAt, now) : now,
   };
   replaceNote(draft, ns, key, note);
   return note;
@@ -92,10 +92,10 @@ function replaceNote(draft: Draft, ns: string, key: string, note: Note | undefin
   draft.notes.set(id, note);
   if (row && row.writtenAt > (note?.writtenAt ?? 0) && ROOM_NOTES.includes(ns)) {
     keepOwnerSince(draft, key, row.writtenAt);
-    refileUnkept(draft, key);
+    reindexRoomNotes(draft, key);
   }
 
-  // These mirror spent nonces and last as long, so they fall under that cap and take no caller's space.
+  // A `room-nonce` note only shows a spent nonce, so it counts against the cap on nonces and not those on notes.
   if (ns === ROOM_NONCE) return;
   draft.totals.noteBytes += sizeOf(note) - sizeOf(row);
   const added = Number(note !== undefined) - Number(row !== undefined);
@@ -106,20 +106,20 @@ function replaceNote(draft: Draft, ns: string, key: string, note: Note | undefin
 }
 
 /**
- * A write to one of a room's notes goes on counting for the owner when its time is lost, as when a stranger
- * deletes the topic. The owner's `filedAt` remembers it, and so never goes back.
+ * Deleting a room's topic must not make its owner expire sooner, so the time of the deleted note's last write is
+ * saved in the owner note's `indexedAt`.
  */
 function keepOwnerSince(draft: Draft, room: string, writtenAt: number): void {
   const id = noteId(ROOM_OWNERS, room);
   const owner = draft.notes.get(id);
-  if (owner && owner.filedAt < writtenAt) draft.notes.set(id, { ...owner, filedAt: writtenAt });
+  if (owner && owner.indexedAt < writtenAt) draft.notes.set(id, { ...owner, indexedAt: writtenAt });
 }
 
-/** Upkeep may have put off its next look at these for the sake of a note that no longer keeps them. */
-function refileUnkept(draft: Draft, room: string): void {
+/** Upkeep may have postponed these notes because the one just deleted kept them alive, so it must check them again. */
+function reindexRoomNotes(draft: Draft, room: string): void {
   for (const id of [noteId(ROOM_ALLOW, room), noteId(TOPICS, room)]) {
     const note = draft.notes.get(id);
-    if (note && note.filedAt > note.writtenAt) draft.notes.set(id, { ...note, filedAt: note.writtenAt });
+    if (note && note.indexedAt > note.writtenAt) draft.notes.set(id, { ...note, indexedAt: note.writtenAt });
   }
 }
 
@@ -140,7 +140,7 @@ export function noteGoesAt(world: LifetimeContext, ns: string, key: string, note
   const roomGoesAt = room
     ? endOfLifetime(totals, room.writtenAt, roomLifetimeMs(false, world.limits, world.policies.get(key)))
     : 0;
-  const ownerKeptSince = world.notes.get(noteId(ROOM_OWNERS, key))?.filedAt ?? 0;
+  const ownerKeptSince = world.notes.get(noteId(ROOM_OWNERS, key))?.indexedAt ?? 0;
   const lastWrite = Math.max(ownerKeptSince, ...related.map((row) => row?.writtenAt ?? 0));
   return Math.max(roomGoesAt, endOfLifetime(totals, lastWrite, idleMs));
 }

@@ -7,12 +7,12 @@ import { refuse } from "../refusals.ts";
 import { nonceId } from "../rows.ts";
 import { findNote, saveNote } from "./lifecycle.ts";
 
-/** Claims, hand-overs and allow-lists of one room share a nonce, counted per signer. */
+/** Each signer has one nonce for all changes to a room's owner and allow-list. */
 export function ownershipScope(room: string): string {
   return `${ROOM_OWNERS}/${room}`;
 }
 
-/** In place of a DID: a nonce that an import made the floor for every key. */
+/** Stands in for the DID in the row of an imported nonce, which every key must exceed. */
 export const ANY_SIGNER = "";
 
 export function lastOwnershipNonce({ nonces }: Draft, room: string, did: string): string | undefined {
@@ -66,11 +66,11 @@ export function checkMaySetAllowList(
   if (stranger !== undefined) throw refuse("bad-allow-list", stranger);
 }
 
-/** What follows from a saved write to a room's owner or allow-list. */
+/** Updates the related notes after a write to a room's owner or allow-list. A new claim empties an old allow-list. */
 export function settleOwnership(draft: Draft, room: string, startsAfresh: boolean): void {
   if (startsAfresh && findNote(draft, ROOM_ALLOW, room))
     saveNote(draft, ROOM_ALLOW, room, { value: EMPTY_ALLOW_LIST });
-  // Showing the new owner's own nonce means that no hand-over can leave them without a usable one.
+  // The note shows the current owner's own nonce, so a previous owner cannot leave it at a value too high to exceed.
   const spent = lastOwnershipNonce(draft, room, ownerOf(draft, room) ?? ANY_SIGNER);
   saveNote(draft, ROOM_NONCE, room, { value: spent ?? "0" });
 }

@@ -1,14 +1,42 @@
 import { ROOM_OWNERS, TOPICS } from "../../protocol/names.ts";
 import { nonceExceeds, type Signature } from "../../protocol/signing.ts";
 import { checkName, checkNotBanned } from "../checks.ts";
-import type { DeleteNote, NoteSet, SetNote } from "../commands.ts";
 import type { Draft } from "../draft.ts";
 import { spendNonce } from "../nonces.ts";
-import { Refusal, refuse } from "../refusals.ts";
+import { Refusal, type RefusalData, refuse } from "../refusals.ts";
 import type { Note } from "../rows.ts";
 import { checkMayDelete, checkMayWrite, isOwnershipNote, noteNonceId } from "./access.ts";
 import { checkNoteSpace, findNote, noteGoesAt, removeNote, saveNote } from "./lifecycle.ts";
 import { lastOwnershipNonce, settleOwnership } from "./ownership.ts";
+
+export interface NoteCondition {
+  ifValue?: string | undefined;
+  ifAbsent?: boolean | undefined;
+  /** 0 stands for an absent note. */
+  ifRev?: number | undefined;
+}
+
+export interface SetNote extends NoteCondition {
+  kind: "set";
+  ns: string;
+  key: string;
+  value: string;
+  signature?: Signature | undefined;
+  ttlMs?: number | undefined;
+  conditionRefusal?: RefusalData | undefined;
+}
+
+export interface DeleteNote extends NoteCondition {
+  kind: "delete";
+  ns: string;
+  key: string;
+}
+
+export interface NoteSet {
+  rev: number;
+  writtenAt: number;
+  goesAt: number;
+}
 
 /** Writes a note. The checks stand in the order in which the protocol refuses. */
 export function setNote(draft: Draft, command: SetNote): NoteSet {

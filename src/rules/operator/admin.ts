@@ -9,9 +9,9 @@ import { refuse } from "../refusals.ts";
 import { reapRoom, roomLifetimeMs, saveRoom } from "../rooms/lifecycle.ts";
 import type { ControlTable, Policy, Rows, Token } from "../rows.ts";
 
-// What an operator can do. The HTTP layer has checked each argument's form.
+// The operator's actions. The HTTP layer has already checked the form of their arguments.
 
-/** Of each of tokens, bans and room policies. Every server holds all of them in memory. */
+/** The most tokens, the most bans and the most room policies. Every server holds all of them in memory. */
 export const MAX_CONTROLS = 10_000;
 
 const NO_POLICY: Policy = { frozen: 0, idleSeconds: null, maxBytes: null };
@@ -107,7 +107,7 @@ const ACTIONS = {
     if (did === null) for (const ns of [ROOM_OWNERS, ROOM_ALLOW]) removeNote(draft, ns, room);
     else {
       saveNote(draft, ROOM_OWNERS, room, { value: did });
-      // The old owner chose the allow-list, and may be the reason for this.
+      // The allow-list is emptied, because the old owner chose it and may be the reason for the change.
       settleOwnership(draft, room, previous !== did);
     }
     return { previous };
@@ -117,7 +117,7 @@ const ACTIONS = {
 export type AdminActionName = keyof typeof ACTIONS;
 export type AdminArguments<Name extends AdminActionName> = Parameters<(typeof ACTIONS)[Name]>[1];
 
-/** It needs a draft of its own, since it may rewrite what is already saved. */
+/** An operator's command. It runs in a draft of its own, because it may rewrite records that are already saved. */
 export interface Administer {
   kind: "admin";
   action: AdminActionName;
@@ -136,7 +136,7 @@ export function administer(draft: Draft, { action, args }: Administer): Administ
   return result;
 }
 
-/** The log outlives what it names, so it has a private name only as a digest, and no token's hash. */
+/** The audit log outlives the data, so it shows a private name only as a digest, and leaves out a token's hash. */
 function forTheLog(member: string, value: unknown): unknown {
   if (member === "hash") return undefined;
   return ["room", "ns", "key"].includes(member) && isPrivate(String(value))
@@ -174,12 +174,12 @@ function changePolicy(draft: Draft, name: string, change: Partial<Policy>): void
   if (!room) return;
   // This is the grace rule for one room: a shorter lifetime starts now, so the change itself deletes nothing.
   const isShortened =
-    roomLifetimeMs(room.lone === 1, limits, policy) < roomLifetimeMs(room.lone === 1, limits, before);
+    roomLifetimeMs(room.isSingle === 1, limits, policy) < roomLifetimeMs(room.isSingle === 1, limits, before);
   saveRoom(draft, name, {
     ...room,
     writtenAt: isShortened ? Math.max(room.writtenAt, now) : room.writtenAt,
     // Upkeep may have put off its next look at the room under the old policy.
-    filedAt: Math.min(room.filedAt, room.writtenAt),
+    indexedAt: Math.min(room.indexedAt, room.writtenAt),
     policyDueAt: now,
   });
 }

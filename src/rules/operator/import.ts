@@ -7,8 +7,8 @@ import { ANY_SIGNER, ownershipScope } from "../notes/ownership.ts";
 import { createRoom, growRoom } from "../rooms/lifecycle.ts";
 import { type LifetimeCounter, type NewRecord, nonceId } from "../rows.ts";
 
-// Takes in another server's data as it is: past every cap and ring, and with idle clocks that start now.
-// Nothing here replaces what the store already has, so an import can be repeated.
+// Stores another server's data as it is. Caps and rings do not apply, and idle times start now. Nothing that the
+// store already has is replaced, so an import can be run again.
 
 export interface ImportedRecord extends NewRecord {
   /** Without `sig` if the old server did not keep it. */
@@ -16,7 +16,7 @@ export interface ImportedRecord extends NewRecord {
 }
 
 export type ImportItem =
-  /** They must come after the room's head. */
+  /** The records' seqs must be above the room's `head`. */
   | { type: "records"; room: string; generation: number; records: ImportedRecord[] }
   | { type: "note"; ns: string; key: string; value: string }
   | { type: "reaped"; room: string; generation: number; head: number }
@@ -27,7 +27,7 @@ export interface Import {
   items: ImportItem[];
 }
 
-/** For each item: it was taken, the store had the same already, or the store has something else. */
+/** The result for each item: it was added, the store already had the same, or the store has something else. */
 export type Imported = ("added" | "same" | "differs")[];
 
 export function importItems(draft: Draft, { items }: Import): Imported {
@@ -40,7 +40,7 @@ export function importItems(draft: Draft, { items }: Import): Imported {
         generation: item.generation,
         head: item.head,
         writtenAt: draft.now,
-        filedAt: draft.now,
+        indexedAt: draft.now,
       });
       draft.totals.remembered++;
       return "added";
@@ -53,7 +53,7 @@ export function importItems(draft: Draft, { items }: Import): Imported {
 }
 
 function importNote(draft: Draft, ns: string, key: string, value: string): Imported[number] {
-  // The old server had one counter for all of a room's owners, so it stays a floor for every key.
+  // The Python server had one nonce for all owners of a room, so every key must now exceed it.
   if (ns === ROOM_NONCE && /^\d{1,19}$/.test(value)) {
     raiseNonce(draft, nonceId(ownershipScope(key), ANY_SIGNER), BigInt(value).toString());
   }

@@ -6,23 +6,23 @@ import { ownerOf, ownershipScope } from "../notes/ownership.ts";
 import { dropSlice, slicesToDrop } from "../rooms/large-rooms.ts";
 import { dropOldest, reapRoom, roomLifetimeMs, shrinkRoom, TRIM_UNFINISHED } from "../rooms/lifecycle.ts";
 import { WRITE_ID_MS } from "../rooms/write-ids.ts";
-import { type Filed, parseNoteId, type Room } from "../rows.ts";
+import { type Expiring, parseNoteId, type Room } from "../rows.ts";
 import { DAY_MS } from "../token-bucket.ts";
 import { CLOCK_TOLERANCE_MS, endOfLifetime, expiryCutoff } from "./grace.ts";
 
-// Writes wait while a slice runs, so each task of a slice stops at this bound, or at `BYTES_PER_SLICE`.
+// Writes wait while a slice runs, so each task handles at most this many rows, or `BYTES_PER_SLICE`.
 const ROWS_PER_SLICE = 256;
 
 export interface UpkeepReport {
   /** Whether the slice found work. If so, there may be more. */
   busy: boolean;
-  /** Whether ephemeral text was deleted, which the engine then wipes from its logs. */
+  /** Whether ephemeral text was deleted, which the engine must then wipe from its files. */
   expiredText: boolean;
   /** Nonces and reaped rooms dropped before their time, because of the cap. */
   forgottenEarly: number;
 }
 
-/** One bounded slice of everything that time, rather than a caller, changes. It needs a draft of its own. */
+/** Does one bounded slice of all expiry and trimming. It must run in a draft of its own. */
 export function upkeep(draft: Draft): UpkeepReport {
   const expiredText = expireRecords(draft);
   const { visited, forgottenEarly } = forgetOldest(draft);
@@ -52,7 +52,7 @@ function visitRooms(draft: Draft, names: string[], visit: (name: string, room: R
 function expireRecords(draft: Draft): boolean {
   const ttlMs = retentionMs(draft.limits.ephemeralTtlSeconds);
   const until = draft.now - ttlMs;
-  // Text from a clock that was far ahead, and has been corrected, would otherwise stay until that day came.
+  // Text that a wrong clock dated far in the future is dropped too. It would otherwise stay until that date.
   const after = draft.now + Math.max(ttlMs, CLOCK_TOLERANCE_MS);
   const names = [
     ...draft.source.due("expiringRooms", until, ROWS_PER_SLICE),
@@ -68,36 +68,36 @@ function expireRecords(draft: Draft): boolean {
   );
 }
 
-function reapIdleRooms(draft: Draft, lone: boolean): boolean {
-  const lifetimeMs = roomLifetimeMs(lone, draft.limits);
+function reapIdleRooms(draft: Draft, isSingle: boolean): boolean {
+  const lifetimeMs = roomLifetimeMs(isSingle, draft.limits);
   const until = expiryCutoff(draft, lifetimeMs);
   return visitRooms(
     draft,
-    draft.source.due(lone ? "loneRooms" : "busyRooms", until, ROWS_PER_SLICE),
+    draft.source.due(isSingle ? "singleMessageRooms" : "otherRooms", until, ROWS_PER_SLICE),
     (name, room) => {
       const policy = draft.policies.get(name);
-      if (room.writtenAt > expiryCutoff(draft, roomLifetimeMs(lone, draft.limits, policy))) {
+      if (room.writtenAt > expiryCutoff(draft, roomLifetimeMs(isSingle, draft.limits, policy))) {
         return draft.rooms.set(name, {
           ...room,
-          filedAt: room.writtenAt > until ? room.writtenAt : draft.now,
+          indexedAt: room.writtenAt > until ? room.writtenAt : draft.now,
         });
       }
       if (slicesToDrop(room) > 0) return void dropSlice(draft, { room: name });
       reapRoom(draft, name, room);
       const wentEarly =
-        roomLifetimeMs(lone, draft.limits, policy) < roomLifetimeMs(false, draft.limits, policy);
+        roomLifetimeMs(isSingle, draft.limits, policy) < roomLifetimeMs(false, draft.limits, policy);
       draft.totals[wentEarly ? "reapedStillborn" : "reapedIdle"]++;
     },
   );
 }
 
 /**
- * A policy can end a room before the index would bring it up, or shrink one that nobody writes to.
- * This also finishes a trim that was too large for the write that began it.
+ * Applies each room's own retention and size, which the other indexes know nothing of. It also finishes a trim that
+ * was too large for the write that began it.
  */
 function applyPolicies(draft: Draft): boolean {
   const { source, totals, now } = draft;
-  // A room is put off by a day at most, so one that is further ahead was dated by a clock that was wrong.
+  // A room is never postponed by more than a day, so one that is due later than that was dated by a wrong clock.
   const names = [
     ...source.due("roomsWithPolicy", now, ROWS_PER_SLICE),
     ...source.ahead("roomsWithPolicy", now + DAY_MS + CLOCK_TOLERANCE_MS, ROWS_PER_SLICE),
@@ -136,7 +136,7 @@ function endLeases(draft: Draft): boolean {
   return ended.length > 0;
 }
 
-/** A lease from a clock that was far ahead starts again, since it would otherwise be held until that day came. */
+/** Restarts each lease that a wrong clock dated in the future. It would otherwise be held until that date. */
 function bringBackLeases(draft: Draft): boolean {
   const { now } = draft;
   const ids = draft.source.ahead("notes", now + CLOCK_TOLERANCE_MS, ROWS_PER_SLICE);
@@ -147,12 +147,12 @@ function bringBackLeases(draft: Draft): boolean {
       writtenAt: now,
       expiresAt: now + note.expiresAt - note.writtenAt,
     };
-    draft.notes.set(id, { ...note, ...lease, filedAt: now });
+    draft.notes.set(id, { ...note, ...lease, indexedAt: now });
   }
   return ids.length > 0;
 }
 
-/** They have a cap of their own, the size of the one on nonces, so that they can never push a nonce out. */
+/** Write ids are counted apart from nonces, against a cap of the same size, so that they can never push a nonce out. */
 function forgetWriteIds(draft: Draft): boolean {
   const excess = Math.min(ROWS_PER_SLICE, draft.totals.writeIds - draft.limits.maxNonces);
   const keys =
@@ -176,39 +176,39 @@ function expireNotes(draft: Draft): boolean {
     const goesAt = isOrphan
       ? endOfLifetime(draft.totals, note.writtenAt, idleMs)
       : noteGoesAt(draft, ns, key, note);
-    // A `ttl` can outlast an idle time that was lowered since. Filing the note now leaves it to its own index.
-    const filedAt = note.expiresAt === null ? Math.min(draft.now, goesAt - idleMs) : draft.now;
-    if (goesAt > draft.now) draft.notes.set(id, { ...note, filedAt });
+    // A note with a `ttl` ends by that alone, so it is moved to the end of this index.
+    const indexedAt = note.expiresAt === null ? Math.min(draft.now, goesAt - idleMs) : draft.now;
+    if (goesAt > draft.now) draft.notes.set(id, { ...note, indexedAt });
     else for (const each of ROOM_NOTES.includes(ns) ? ROOM_NOTES : [ns]) removeNote(draft, each, key);
   }
   return ids.length > 0;
 }
 
-/** Forgets spent nonces and reaped rooms that are past their time or, oldest first, past their cap. */
+/** Forgets spent nonces and deleted rooms once their retention is over. Past their cap, the oldest go early. */
 function forgetOldest(draft: Draft): { visited: boolean; forgottenEarly: number } {
   const { limits, totals } = draft;
   const until = expiryCutoff(draft, retentionMs(limits.nonceRetentionSeconds));
   const isOverCap = (): boolean => totals.remembered > limits.maxNonces;
   const candidates = (["nonces", "reapedRooms"] as const)
     .flatMap((name) => {
-      const table: DraftTable<Filed> = draft[name];
+      const table: DraftTable<Expiring> = draft[name];
       const keys = draft.source.due(name, isOverCap() ? Number.MAX_SAFE_INTEGER : until, ROWS_PER_SLICE);
-      return keys.map((key) => ({ table, key, row: table.get(key) as Filed }));
+      return keys.map((key) => ({ table, key, row: table.get(key) as Expiring }));
     })
-    .sort((a, b) => a.row.filedAt - b.row.filedAt)
+    .sort((a, b) => a.row.indexedAt - b.row.indexedAt)
     .slice(0, ROWS_PER_SLICE);
 
   let forgottenEarly = 0;
-  // A row that is filed again may still be older than the candidates after it. They must wait for it.
-  let oldestRefiled = Number.POSITIVE_INFINITY;
+  // A row whose `indexedAt` is moved forward may still be older than later candidates, which must not go before it.
+  let oldestReindexed = Number.POSITIVE_INFINITY;
   for (const { table, key, row } of candidates) {
-    if (row.writtenAt > row.filedAt) {
-      table.set(key, { ...row, filedAt: row.writtenAt });
-      oldestRefiled = Math.min(oldestRefiled, row.writtenAt);
-    } else if (row.filedAt <= until || (isOverCap() && row.filedAt <= oldestRefiled)) {
+    if (row.writtenAt > row.indexedAt) {
+      table.set(key, { ...row, indexedAt: row.writtenAt });
+      oldestReindexed = Math.min(oldestReindexed, row.writtenAt);
+    } else if (row.indexedAt <= until || (isOverCap() && row.indexedAt <= oldestReindexed)) {
       table.set(key, undefined);
       totals.remembered--;
-      if (row.filedAt > until) forgottenEarly++;
+      if (row.indexedAt > until) forgottenEarly++;
     }
   }
   return { visited: candidates.length > 0, forgottenEarly };

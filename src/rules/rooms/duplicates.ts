@@ -3,7 +3,7 @@ import { digest } from "../digest.ts";
 import type { Draft } from "../draft.ts";
 import { refuse } from "../refusals.ts";
 
-/** The marker that a refusal offers. Pasting it into the text must not make that text new. */
+/** The `ref` that a duplicate's refusal hands out. Pasting it into the text must not make the text count as new. */
 const FOLDED_REF = /(?:&?REF=)?422-[\dA-F]{1,8}-[\dA-F]{4}/g;
 
 /** The text with everything removed that could disguise a repeat: width, case and spacing. */
@@ -15,8 +15,8 @@ function comparable(text: string): string {
 }
 
 /**
- * Refuses a text that the room has lately had too often.
- * @returns what counts this copy, to be called once the write is certain.
+ * Refuses a text that the room has had too often lately.
+ * @returns a function that counts this copy. Call it once nothing else can refuse the write.
  */
 export function checkDuplicate(draft: Draft, room: string, text: string): (() => void) | undefined {
   const { dupeFilterSeconds: seconds, dupeMinLength, dupeMaxCopies } = draft.limits;

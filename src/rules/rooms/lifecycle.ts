@@ -1,15 +1,23 @@
 import { hasClass, isEphemeral, isMailbox, isOwnable, isPrivate } from "../../protocol/names.ts";
 import { encodeRecord, formatTimestamp, MAX_SEQ } from "../../protocol/record.ts";
 import type { Signature } from "../../protocol/signing.ts";
-import type { Said } from "../commands.ts";
 import type { Draft } from "../draft.ts";
 import { BYTES_PER_SLICE, type Limits, retentionMs } from "../limits.ts";
 import { CLOCK_TOLERANCE_MS } from "../retention/grace.ts";
 import type { NewRecord, Policy, RecordSize, Room, Totals } from "../rows.ts";
 
-// How a room is born, grows, shrinks and goes. Who may cause that is decided elsewhere.
+// How a room is created, grown, trimmed and deleted. `say.ts` decides who may post.
 
-/** With a `seq`, an id fits one signed 64-bit key. */
+export interface Said {
+  seq: number;
+  generation: number;
+  /** The record's time. */
+  at: number;
+  /** `created` made the room too. `repeated` stored nothing, and describes the first write with this `id`. */
+  effect: "appended" | "created" | "repeated";
+}
+
+/** A room's id and a `seq` must fit into one signed 64-bit key together. */
 export const MAX_ROOM_ID = 2 ** 63 / (MAX_SEQ + 1) - 1;
 const MAX_TRIM_STEP_BYTES = 64 * 1024;
 const SIZE_CLASSES_PER_DOUBLING = 8;
@@ -17,11 +25,11 @@ const SIZE_CLASSES_PER_DOUBLING = 8;
 export const TRIM_UNFINISHED = 0;
 
 /** How long a room lives after its last write. A frozen one stays, since nobody could write to keep it. */
-export function roomLifetimeMs(lone: boolean, limits: Limits, policy?: Policy): number {
+export function roomLifetimeMs(isSingle: boolean, limits: Limits, policy?: Policy): number {
   if (policy?.frozen) return Number.POSITIVE_INFINITY;
   if (typeof policy?.idleSeconds === "number") return retentionMs(policy.idleSeconds);
   const idleMs = retentionMs(limits.idleSeconds);
-  return lone ? Math.min(idleMs, retentionMs(limits.stillbornSeconds)) : idleMs;
+  return isSingle ? Math.min(idleMs, retentionMs(limits.stillbornSeconds)) : idleMs;
 }
 
 /** Adds a record, creating the room if need be, and keeps the room within its ring. */
@@ -61,7 +69,7 @@ export function growRoom(draft: Draft, name: string, room: Room, record: NewReco
     head: record.seq,
     bytes: room.bytes + record.bytes,
     writtenAt: Math.max(draft.now, record.at, room.writtenAt),
-    lone: draft.rooms.get(name) ? 0 : 1,
+    isSingle: draft.rooms.get(name) ? 0 : 1,
     position: room.position === null ? null : ++draft.totals.lastPosition,
     expiringSince: room.expiringSince ?? (isEphemeral(name) ? record.at : null),
   };
@@ -70,8 +78,8 @@ export function growRoom(draft: Draft, name: string, room: Room, record: NewReco
 }
 
 /**
- * Drops the oldest records until the room fits `maxBytes`, and a small step further so that the next
- * append need not trim again. The step never goes below 90%, and the newest record always stays.
+ * Drops the oldest records until the room fits `maxBytes`, and up to a tenth more, so that the next append need not
+ * trim again. The newest record always stays.
  */
 export function shrinkRoom(draft: Draft, name: string, room: Room, maxBytes: number): void {
   const floorBytes = maxBytes - Math.min(maxBytes / 10, MAX_TRIM_STEP_BYTES);
@@ -83,7 +91,7 @@ export function shrinkRoom(draft: Draft, name: string, room: Room, maxBytes: num
   );
 }
 
-/** Drops records from the old end for as long as `shouldDrop`, given the room's size so far, says so. */
+/** Drops the oldest records until `shouldDrop` returns false. It is given each record and the room's remaining size. */
 export function dropOldest(
   draft: Draft,
   name: string,
@@ -103,11 +111,11 @@ export function dropOldest(
   saveRoom(draft, name, { ...room, bytes, oldestSeq: oldest?.seq ?? room.head + 1, expiringSince });
 }
 
-/** Deletes a room and its records, and remembers where its name left off. */
+/** Deletes a room and its records. Its last `seq` is remembered, so that a new room of that name continues from it. */
 export function reapRoom(draft: Draft, name: string, { generation, head, writtenAt }: Room): void {
   saveRoom(draft, name, undefined);
   countRoom(draft.totals, name, -1);
-  draft.reapedRooms.set(name, { generation, head, writtenAt, filedAt: draft.now });
+  draft.reapedRooms.set(name, { generation, head, writtenAt, indexedAt: draft.now });
   draft.totals.remembered++;
 }
 
@@ -120,29 +128,29 @@ export function createRoom(draft: Draft, name: string): Room {
     totals.remembered--;
   }
   countRoom(totals, name, 1);
-  // Ids go round like process ids, so one is not used again until long after every cache has dropped it.
+  // Ids wrap around like process ids, so none is reused until long after every cache has dropped it.
   do totals.lastRoomId = (totals.lastRoomId % MAX_ROOM_ID) + 1;
   while (draft.source.hasRoomId(totals.lastRoomId));
   const head = reaped?.head ?? 0;
   return {
-    id: totals.lastRoomId,
+    id: isEphemeral(name) ? -totals.lastRoomId : totals.lastRoomId,
     generation: (reaped?.generation ?? totals.restore?.at ?? 0) + 1,
     head,
     oldestSeq: head + 1,
     bytes: 0,
     sizeClass: 0,
-    lone: 1,
+    isSingle: 1,
     position: isPrivate(name) ? null : totals.lastPosition,
     expiringSince: null,
     edits: 0,
     restoredHead: 0,
     policyDueAt: draft.policies.get(name) ? now : null,
     writtenAt: reaped?.writtenAt ?? now,
-    filedAt: now,
+    indexedAt: now,
   };
 }
 
-/** Stores a room that nothing else refers to yet, with the figures that follow from its size. */
+/** Saves a room and updates the totals of bytes. It sets `room.sizeClass` in place, so pass a fresh object. */
 export function saveRoom(draft: Draft, name: string, room: Room | undefined): void {
   const growth = (room?.bytes ?? 0) - (draft.rooms.get(name)?.bytes ?? 0);
   draft.totals.roomBytes += growth;

@@ -1,4 +1,4 @@
-/** Which of a room's records are readable: `oldestSeq` to `head`, or none if the first is greater. */
+/** A room's readable records run from `oldestSeq` to `head`. There are none if `oldestSeq` is greater. */
 export interface Extent {
   head: number;
   oldestSeq: number;

@@ -1,19 +1,35 @@
 import { EVENTS_ROOM, isMailbox, isPrivate } from "../../protocol/names.ts";
-import { nonceExceeds } from "../../protocol/signing.ts";
+import { nonceExceeds, type Signature } from "../../protocol/signing.ts";
 import { MAX_TEXT_CHARS } from "../../protocol/text.ts";
 import { checkLength, checkName, checkNotBanned } from "../checks.ts";
-import type { Said, Say } from "../commands.ts";
 import { digest } from "../digest.ts";
 import type { Draft } from "../draft.ts";
 import { NO_LIMIT, trimsWhenFull } from "../limits.ts";
 import { spendNonce } from "../nonces.ts";
 import { checkMayPost } from "../notes/ownership.ts";
-import { Refusal, refuse } from "../refusals.ts";
+import { Refusal, type RefusalData, refuse } from "../refusals.ts";
 import { nonceId } from "../rows.ts";
 import { type Bucket, DAY_MS, secondsToNextToken, tokensAt } from "../token-bucket.ts";
 import { checkDuplicate } from "./duplicates.ts";
+import type { Said } from "./lifecycle.ts";
 import { appendRecord } from "./lifecycle.ts";
 import { findRepeat, rememberId } from "./write-ids.ts";
+
+export interface Say {
+  kind: "say";
+  room: string;
+  text: string;
+  /** The nick, or the DID of a signed write. */
+  from: string;
+  signature?: Signature | undefined;
+  fromRefusal?: RefusalData | undefined;
+  /** Makes the write safe to repeat. */
+  id?: string | undefined;
+  /** Whose budget pays if this creates the room. */
+  client: string;
+  /** That budget, if a token has its own. */
+  roomsPerDay?: number | null | undefined;
+}
 
 /** Posts a message. The checks stand in the order in which the protocol refuses. */
 export function say(draft: Draft, command: Say): Said {
@@ -28,7 +44,7 @@ export function say(draft: Draft, command: Say): Said {
   const last = signature && draft.nonces.get(nonceId(room, signature.did));
   const isFresh = !last || nonceExceeds(signature.nonce, last.nonce);
   if (repeat) {
-    // A repeat that was signed anew must not stay usable without its id.
+    // The repeat has a new signature. Spend its nonce, or someone could post it again without the id.
     if (signature && isFresh) spendNonce(draft, nonceId(room, signature.did), signature, repeat.seq);
     return repeat;
   }

@@ -5,7 +5,7 @@ import { DID_PREFIX } from "../../protocol/did.ts";
 import { refuse } from "../../rules/refusals.ts";
 import type { Token } from "../../rules/rows.ts";
 import { bearerOf, isSameSecret } from "../../serving/secrets.ts";
-import type { Controls } from "../../store/store.ts";
+import type { Controls } from "../../store/types.ts";
 import { toUtf8 } from "../../store/utf8.ts";
 import type { Settings } from "../settings/settings.ts";
 

@@ -9,7 +9,7 @@ import {
   secondsToNextToken,
   tokensAt,
 } from "../../rules/token-bucket.ts";
-import type { SharedBudgets } from "../../store/store.ts";
+import type { SharedBudgets } from "../../store/types.ts";
 import type { Settings } from "../settings/settings.ts";
 import type { Caller } from "./access.ts";
 

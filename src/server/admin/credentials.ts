@@ -2,7 +2,7 @@ import { randomBytes } from "node:crypto";
 import { existsSync, mkdirSync, readFileSync, writeFileSync } from "node:fs";
 import { join } from "node:path";
 import { ADMIN_TOKEN_FILE, SERVER_DID_FILE } from "../../protocol/admin.ts";
-import { StartupError } from "../../store/store.ts";
+import { StartupError } from "../../store/startup-error.ts";
 
 /** The prefix lets secret scanners, and people, tell what a leaked one is. */
 export function newToken(): string {

@@ -142,12 +142,14 @@ async function listControls(_: Call, { store }: Service): Promise<ControlsJson> 
 }
 
 async function readAudit({ query }: Call, { store }: Service): Promise<AuditJson> {
-  const entries = await store.audit(
-    readInteger(query, "before") ?? Number.MAX_SAFE_INTEGER,
+  const entries = await store.queries.audit(
+    Math.min(readInteger(query, "before") ?? Number.MAX_SAFE_INTEGER, Number.MAX_SAFE_INTEGER),
     readLimit(query),
   );
   return {
-    entries: entries.map(({ id, at, json }) => ({ id, ts: formatTimestamp(at), ...JSON.parse(json) })),
+    entries: entries
+      .reverse()
+      .map(({ id, at, json }) => ({ id, ts: formatTimestamp(at), ...JSON.parse(json) })),
   };
 }
 

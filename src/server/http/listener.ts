@@ -2,7 +2,7 @@ import { once } from "node:events";
 import { createServer, type Server, STATUS_CODES } from "node:http";
 import type { AddressInfo, Socket } from "node:net";
 import { REFUSALS, type Refusal, refuse } from "../../rules/refusals.ts";
-import { StartupError } from "../../store/store.ts";
+import { StartupError } from "../../store/startup-error.ts";
 import type { Connections } from "../load/connections.ts";
 import { HEADER_LIMITS, MAX_URL_BYTES } from "./guards.ts";
 import { BODY_SECONDS } from "./json-body.ts";

@@ -1,4 +1,4 @@
-import type { Changed } from "../../store/store.ts";
+import type { Changed } from "../../store/types.ts";
 import type { Access, Caller } from "../access/access.ts";
 import type { Call, RoutedCall } from "../http/call.ts";
 import type { Reply } from "../http/reply.ts";

@@ -1,5 +1,6 @@
 import type { Logger } from "pino";
-import type { Sample, Store } from "../../store/store.ts";
+import type { Store } from "../../store/store.ts";
+import type { Sample } from "../../store/types.ts";
 
 const SAMPLE_INTERVAL_MS = 300_000;
 const SAMPLE_RETENTION_MS = 30 * 3_600_000;
@@ -38,7 +39,7 @@ export class StatsHistory {
   async samples(): Promise<Sample[]> {
     const { store, clock } = this.#parts;
     await this.#sampling;
-    return (await store.samples()).filter(({ at }) => at >= clock() - SAMPLE_RETENTION_MS);
+    return (await store.queries.samples()).filter(({ at }) => at >= clock() - SAMPLE_RETENTION_MS);
   }
 
   async #sample(at: number): Promise<void> {
@@ -49,6 +50,6 @@ export class StatsHistory {
   }
 
   async #newestSaved(): Promise<number> {
-    return (await this.#parts.store.samples()).at(-1)?.at ?? Number.NEGATIVE_INFINITY;
+    return (await this.#parts.store.queries.samples()).at(-1)?.at ?? Number.NEGATIVE_INFINITY;
   }
 }

@@ -67,14 +67,14 @@ export class Metrics {
   }
 
   async render(store: Store, settings: Settings, waiters: Waiters): Promise<string> {
-    const totals = await store.totals();
+    const totals = await store.queries.totals();
     for (const [route, count] of this.#uncounted) this.#requests.inc({ route }, count);
     this.#uncounted.clear();
     const caps = {
       rooms: [totals.rooms, settings.maxRooms],
       room_bytes: [totals.roomBytes, settings.maxTotalRoomBytes],
       notes: [totals.notes, settings.maxNotesTotal],
-      notes_per_namespace: [await store.fullestNamespace(), settings.maxNotesPerNs],
+      notes_per_namespace: [await store.queries.fullestNamespace(), settings.maxNotesPerNs],
       note_bytes: [totals.noteBytes, settings.maxTotalNoteBytes],
       nonces: [totals.remembered, settings.maxNonces],
       write_ids: [totals.writeIds, settings.maxNonces],

@@ -42,7 +42,10 @@ export async function storedFigures({
   store,
   settings,
 }: Pick<Service, "store" | "settings">): Promise<object> {
-  const [totals, { rooms }] = await Promise.all([store.totals(), store.listRooms({ limit: DEFAULT_LIMIT })]);
+  const [totals, { rooms }] = await Promise.all([
+    store.queries.totals(),
+    store.listRooms({ limit: DEFAULT_LIMIT }),
+  ]);
   return {
     rooms: {
       total: totals.rooms,

@@ -1,5 +1,5 @@
 import { sweepSingleLine } from "../../protocol/text.ts";
-import type { NoteCondition } from "../../rules/commands.ts";
+import type { NoteCondition } from "../../rules/notes/write.ts";
 import { refuse } from "../../rules/refusals.ts";
 import { type Fields, notAString } from "../parameters/fields.ts";
 import { checkNoStrayCondition, NOTE_WRITE } from "../parameters/stray-conditions.ts";

@@ -1,7 +1,7 @@
 import { formatExpiry, formatTimestamp } from "../../protocol/record.ts";
 import type { NoteJson } from "../../protocol/wire.ts";
 import { signatureOf } from "../../rules/notes/lifecycle.ts";
-import type { ReadNote } from "../../store/store.ts";
+import type { ReadNote } from "../../store/types.ts";
 
 export const revOf = (read: ReadNote | undefined): number => read?.note.rev ?? 0;
 

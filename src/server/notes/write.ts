@@ -3,7 +3,7 @@ import { formatExpiry, formatTimestamp } from "../../protocol/record.ts";
 import { notePayload, type Signature } from "../../protocol/signing.ts";
 import { MAX_VALUE_CHARS, sweepSingleLine } from "../../protocol/text.ts";
 import { checkLength } from "../../rules/checks.ts";
-import type { SetNote } from "../../rules/commands.ts";
+import type { SetNote } from "../../rules/notes/write.ts";
 import { Refusal, refuse } from "../../rules/refusals.ts";
 import { jsonReply, type Reply, textReply } from "../http/reply.ts";
 import { type Fields, signatureFields, stringField } from "../parameters/fields.ts";

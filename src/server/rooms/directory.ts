@@ -5,7 +5,7 @@ import { formatAge, formatSize, roundHalfEven } from "../../protocol/units.ts";
 import type { DirectoryJson, ListedRoomJson } from "../../protocol/wire.ts";
 import { NO_LIMIT } from "../../rules/limits.ts";
 import type { Totals } from "../../rules/rows.ts";
-import type { DirectoryPage, DirectorySelection } from "../../store/store.ts";
+import type { DirectoryPage, DirectorySelection } from "../../store/types.ts";
 import { HungUp, jsonReply, type Reply, textReply } from "../http/reply.ts";
 import { carry, type Query } from "../http/target.ts";
 import { readLimit, wantsJson } from "../parameters/lenient.ts";
@@ -26,7 +26,7 @@ export async function listRooms(call: Call, service: Service): Promise<Reply> {
   const { store, settings, clock } = service;
   const [{ rooms, hasMore, stoppedAt }, totals] = await Promise.all([
     findRooms(call, service),
-    store.totals(),
+    store.queries.totals(),
   ]);
   const now = clock();
   const pooled = pooledEngagement(rooms);

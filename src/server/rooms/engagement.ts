@@ -1,7 +1,7 @@
 import { roundHalfEven } from "../../protocol/units.ts";
 import type { EngagementJson, ListedRoomJson } from "../../protocol/wire.ts";
 import { WINDOW_RECORDS } from "../../store/read/directory-reader.ts";
-import type { ListedRoom } from "../../store/store.ts";
+import type { ListedRoom } from "../../store/types.ts";
 
 // Figures by which a reader can tell a conversation from a monologue.
 

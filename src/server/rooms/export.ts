@@ -1,6 +1,6 @@
 import { checkName } from "../../rules/checks.ts";
 import { refuse } from "../../rules/refusals.ts";
-import type { Chunk } from "../../store/store.ts";
+import type { Chunk } from "../../store/types.ts";
 import type { Utf8 } from "../../store/utf8.ts";
 import { type Reply, streamed } from "../http/reply.ts";
 import { ignoredCursors, readInteger } from "../parameters/lenient.ts";

@@ -6,7 +6,7 @@ import { isRedacted } from "../../protocol/record.ts";
 import { checkName } from "../../rules/checks.ts";
 import { refuse } from "../../rules/refusals.ts";
 import type { StoredRecord } from "../../store/read/stored-record.ts";
-import type { RoomPage } from "../../store/store.ts";
+import type { RoomPage } from "../../store/types.ts";
 import { Body, type Caching, JSON_TYPE, jsonReply, type Reply, success, TEXT } from "../http/reply.ts";
 import { wantsJson } from "../parameters/lenient.ts";
 import type { Call, Service } from "../service.ts";

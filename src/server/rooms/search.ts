@@ -3,7 +3,7 @@ import { createMatcher, type Filter, hasEveryWord, searchWords } from "../../pro
 import { foldCase } from "../../protocol/text.ts";
 import { type Selection, selectRange } from "../../rules/rooms/range.ts";
 import { StoredRecord } from "../../store/read/stored-record.ts";
-import type { Chunk } from "../../store/store.ts";
+import type { Chunk } from "../../store/types.ts";
 import { detach, fromUtf8, type Utf8 } from "../../store/utf8.ts";
 import { HungUp } from "../http/reply.ts";
 import type { Slots } from "../load/slots.ts";

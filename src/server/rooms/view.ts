@@ -3,7 +3,7 @@ import { formatExpiry, formatTimestamp } from "../../protocol/record.ts";
 import { type Reset, TIMELINE_PARAMETER, wasRestored } from "../../protocol/timeline.ts";
 import { UNTRUSTED_BANNER } from "../../protocol/wire.ts";
 import type { StoredRecord } from "../../store/read/stored-record.ts";
-import type { RoomPage, RoomState } from "../../store/store.ts";
+import type { RoomPage, RoomState } from "../../store/types.ts";
 import type { Utf8 } from "../../store/utf8.ts";
 
 /** Some records of a room, with where they leave their reader. */

@@ -1,6 +1,6 @@
 import { closest, distance } from "fastest-levenshtein";
 import { quote } from "../../protocol/text.ts";
-import { StartupError } from "../../store/store.ts";
+import { StartupError } from "../../store/startup-error.ts";
 import { checkSetting, INERT_VARIABLES, SETTING_LIST, type Settings, VARIABLE_PREFIX } from "./settings.ts";
 
 type TextSettings = { [Name in keyof Settings]?: string | undefined };

@@ -3,7 +3,7 @@ import { isLoopback } from "../../protocol/hosts.ts";
 import { quote } from "../../protocol/text.ts";
 import { NO_LIMIT, PROFILES } from "../../rules/limits.ts";
 import { snakeCase } from "../../store/columns.ts";
-import { StartupError } from "../../store/store.ts";
+import { StartupError } from "../../store/startup-error.ts";
 
 export interface Setting<Value> {
   default: Value;

@@ -1,6 +1,6 @@
 import type { Logger } from "pino";
 import { findTrims, holdsTokens, type Inspection } from "../../store/inspection.ts";
-import { StartupError } from "../../store/store.ts";
+import { StartupError } from "../../store/startup-error.ts";
 import { inspectStore } from "../open-store.ts";
 import { isExposed, resolveSettings, type Settings, variableOf } from "./settings.ts";
 

@@ -1,6 +1,6 @@
 import type { Logger } from "pino";
 import { ARCHIVED_TABLES, type Archive, ROWS_PER_PIECE } from "../archive.ts";
-import { StartupError } from "../store.ts";
+import { StartupError } from "../startup-error.ts";
 import { LIVE_SERVERS } from "./budgets.ts";
 import { Database } from "./database.ts";
 import { parseTotals } from "./rows.ts";

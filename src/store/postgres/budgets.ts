@@ -1,6 +1,6 @@
 import { randomUUID } from "node:crypto";
 import { type Bucket, DAY_MS, type Rate, tokensAt } from "../../rules/token-bucket.ts";
-import type { SharedBudgets } from "../store.ts";
+import type { SharedBudgets } from "../types.ts";
 import { gather } from "./coalesce.ts";
 import type { Database, Session } from "./database.ts";
 
@@ -29,7 +29,7 @@ export class PostgresBudgets implements SharedBudgets {
   servers = 1;
   readonly #database: Database;
   readonly #id = `server ${randomUUID()}`;
-  /** These two serve all clients that draw at once, so a crowd of them takes no more connections than one. */
+  /** All clients that need tokens at the same moment share these two queries, and so one connection. */
   readonly #load = gather(async (keys: string[]) => {
     const sql = "SELECT key, json FROM technocore.scratch WHERE key = ANY($1)";
     return new Map(await this.#database.read<[string, string]>(sql, [keys], true));
@@ -46,7 +46,7 @@ export class PostgresBudgets implements SharedBudgets {
     this.#database = database;
   }
 
-  /** A compare-and-set, so that no lock is held between statements, and a server that freezes holds nobody up. */
+  /** This is a compare-and-set and holds no lock between statements, so a server that freezes blocks no other. */
   async take(
     name: string,
     rate: Rate,
@@ -59,7 +59,8 @@ export class PostgresBudgets implements SharedBudgets {
       const bucket: Bucket | undefined = seen && JSON.parse(seen);
       const tokens = tokensAt(bucket, rate, now);
       const taken = Math.min(wanted, Math.floor(tokens));
-      // A server whose clock is behind must not earn the same seconds again for the next one.
+      // A server whose clock is behind must not move the bucket's time back, or the same seconds would refill it
+      // twice.
       const isSkew = bucket && bucket.at > now && bucket.at - now < rate.periodMs;
       const left = { tokens: tokens - taken, at: isSkew ? bucket.at : now };
       const swap = { key, seen, json: JSON.stringify(left), until: left.at + rate.periodMs };
@@ -67,9 +68,10 @@ export class PostgresBudgets implements SharedBudgets {
     }
   }
 
-  /** Says that this server lives, counts the others, and deletes what has stopped mattering. */
+  /** Records that this server is alive, counts the others, and deletes expired rows of `scratch`. */
   async beat(session: Session, now: number): Promise<void> {
-    // A server's row outlasts any likely outage or skew of clocks, or two servers could be sweeping each other's.
+    // A server's row is kept for a day, so that an outage or a skewed clock does not make servers delete each
+    // other's.
     const stale = `SELECT key FROM technocore.scratch WHERE until < $2 AND key <> $1 LIMIT ${STALE_ROWS_PER_SWEEP} FOR UPDATE SKIP LOCKED`;
     const sql = `WITH alive AS (INSERT INTO technocore.scratch VALUES ($1, ${DATABASE_NOW} + ${ALIVE_FOR_MS}, $2::bigint + ${DAY_MS}) ${UPSERT}),
       swept AS (DELETE FROM technocore.scratch WHERE key = ANY(ARRAY(${stale})))

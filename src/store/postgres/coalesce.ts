@@ -1,6 +1,6 @@
 /**
- * Gives callers a run of `work` that starts after their call, and lets all who are waiting share it.
- * So there is one run at a time, however many ask, and no answer is older than its question.
+ * Wraps `work` so that callers who are waiting at the same time share one run. Each run starts after their calls, so
+ * no caller gets a result older than its question.
  */
 export function coalesce<Result>(work: () => Promise<Result>): () => Promise<Result> {
   let running: Promise<unknown> = Promise.resolve();

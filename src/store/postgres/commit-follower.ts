@@ -13,8 +13,8 @@ const POLL_MS = 500;
 const MOST_COMMITS_READ = 1000;
 
 /**
- * Tells a server of every commit, in order. The table of commits is the truth. A notification can be late
- * or lost, so it only says that the table is worth a look.
+ * Tells a server of every commit, in order, by reading the `commits` table. A NOTIFY can be late or lost, so it only
+ * prompts a read.
  */
 export class CommitFollower {
   /** The last commit that the listener has heard of. */
@@ -27,23 +27,23 @@ export class CommitFollower {
   #listening: pg.Client | undefined;
   #isClosed = false;
   #lastTurn: Promise<unknown> = Promise.resolve();
-  /** After a broken connection the database may be another one, such as a replica that was promoted while behind. */
+  /** After a broken connection, caches are dropped: the database may now be a replica that lacks some commits. */
   #wasCutOff = true;
-  /** The commit that this server is making, whose notification tells it nothing. */
+  /** The version of the commit that this server is making, whose notification it can ignore. */
   ownVersion = 0;
 
   constructor(database: Database) {
     this.#database = database;
   }
 
-  /** The first thing that the listener hears is that anything may have changed, so it can have missed nothing. */
+  /** The listener is first told to drop its caches, so that it cannot have missed a commit. */
   start(tell: (commit: Commit) => Promise<void>): void {
     this.#tell = tell;
     this.#timer = setInterval(() => this.#look(), POLL_MS);
     this.#look();
   }
 
-  /** Tells of this server's own commit, which has the new records at hand. */
+  /** Announces this server's own commit, whose records need no fetching. */
   async publish(version: number, commit: Commit): Promise<void> {
     await this.#inTurn(async () => {
       if (this.#wasCutOff) await this.#readCommits();

@@ -1,8 +1,9 @@
 import type { Commit, RoomChange } from "../engine.ts";
 import type { Database } from "./database.ts";
 
-// What other servers are told of a commit. For its busiest rooms that is enough to continue a cached tail;
-// the tails of the others are dropped. The log holds no text, so redaction and expiry leave no copy in it.
+// The log through which servers learn of each other's commits. For a commit's busiest rooms it says enough to extend
+// a cached tail, and the tails of its other rooms are dropped. It holds no text, so redaction and expiry need not
+// clean it.
 
 const MOST_ROOMS_CONTINUED = 8;
 /** The bounds of one fetch. A server that is further behind drops the tails. */
@@ -31,7 +32,10 @@ const LINES_OF_RANGES = `SELECT (
     SELECT string_agg(line, E'\\n' ORDER BY seq) FROM technocore.records WHERE room_id = id AND seq BETWEEN head - count + 1 AND head
   ) FROM unnest($1::bigint[], $2::bigint[], $3::bigint[]) WITH ORDINALITY AS ranges (id, head, count, place) ORDER BY place`;
 
-/** Puts the new records back into logged commits. A change that is left without all of its own loses its room, too. */
+/**
+ * Fetches the records that logged commits appended. If some were trimmed meanwhile, that room's cached tail is
+ * dropped.
+ */
 export async function restoreRecords(database: Database, commits: LoggedCommit[]): Promise<void> {
   const changes = commits.flatMap(({ rooms }) => rooms.filter(({ added }) => added));
   const chars = changes.reduce((sum, { added }) => sum + (added?.chars ?? 0), 0);

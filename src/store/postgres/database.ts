@@ -2,14 +2,14 @@ import pg from "pg";
 import type { Logger } from "pino";
 import { isLoopback } from "../../protocol/hosts.ts";
 import { type Refusal, refuse } from "../../rules/refusals.ts";
-import { StartupError } from "../store.ts";
+import { StartupError } from "../startup-error.ts";
 import { noticeRestore } from "./restore.ts";
 
 const POOL_SIZE = 10;
 const CONNECT_TIMEOUT_MS = 3000;
 /** A peer that vanished without closing its socket must not hold a request for ever. */
 const QUERY_TIMEOUT_MS = 20_000;
-/** The connection that only listens has no query to time out, and Linux would wait two hours to probe it. */
+/** The LISTEN connection runs no query that could time out, and by default Linux waits two hours to probe it. */
 const KEEP_ALIVE_AFTER_MS = 10_000;
 
 /** Every count and time that we store fits a double. */
@@ -18,7 +18,10 @@ const types: pg.CustomTypesConfig = {
     oid === pg.types.builtins.INT8 ? Number : pg.types.getTypeParser(oid, format),
 };
 
-/** For the start of a transaction. A server that freezes inside it is cut off, and the others go on. */
+/**
+ * Goes at the start of a transaction. PostgreSQL then disconnects a server that freezes in it, so the others can go
+ * on.
+ */
 export const UNLESS_FROZEN = "SET LOCAL idle_in_transaction_session_timeout = '5s'";
 
 /** With `/`, `?` or `#` in a password, the rest of it is read as a path, which messages would then show. */
@@ -28,7 +31,7 @@ const WITHOUT_TLS = /[?&]sslmode=disable(&|$)/;
 
 export type Session = Pick<pg.ClientBase, "query">;
 
-/** A word for what went wrong. An error's own message can quote a row, so it is never shown or logged. */
+/** A short cause for an error. Its message can quote a row, so that is never shown or logged. */
 export function causeOf(error: unknown): string {
   return (
     (error as NodeJS.ErrnoException).code ?? (/timeout/i.test(String(error)) ? "timeout" : "connection lost")
@@ -48,7 +51,7 @@ export class Database {
   readonly #logger: Logger;
   #isDown = false;
 
-  /** @param patient for a job such as a migration, whose statements may take any time. */
+  /** @param patient turns off the query timeout, for jobs such as a migration. */
   constructor(url: string, logger: Logger, patient = false) {
     if (SPILLED_PASSWORD.test(url)) {
       throw new StartupError(
@@ -99,7 +102,7 @@ export class Database {
     return (await this.orRefuse(this.#pool.query<Row>(query))).rows;
   }
 
-  /** Says once when the database goes, and once when it is back. */
+  /** Turns a failure into a refusal. It logs once when the database goes away, and once when it is back. */
   async orRefuse<Result>(work: Promise<Result>): Promise<Result> {
     try {
       const result = await work;

@@ -1,7 +1,7 @@
 import pg from "pg";
 import { Draft } from "../../rules/draft.ts";
 import { commitOf, decide, type Engine, type Failure, type Job, type JobReport } from "../engine.ts";
-import type { StoreOptions } from "../store.ts";
+import type { StoreOptions } from "../types.ts";
 import { PostgresBudgets } from "./budgets.ts";
 import { CommitFollower } from "./commit-follower.ts";
 import { causeOf, Database, type Session, UNLESS_FROZEN } from "./database.ts";
@@ -12,7 +12,7 @@ import { FetchingSource } from "./source.ts";
 
 const READ_STATE = "SELECT format, version, totals FROM technocore.state";
 
-// Every batch changes the totals, so their row is the one lock, and there is no order of locks to get wrong.
+// Every batch changes the totals, so their row is the only lock that writers take, and they cannot deadlock.
 const BEGIN_WRITING = `BEGIN ISOLATION LEVEL READ COMMITTED;
   ${UNLESS_FROZEN}; SET LOCAL lock_timeout = '10s';
   SELECT set_config('synchronous_commit', 'on', true) WHERE current_setting('synchronous_commit') = 'off';
@@ -70,7 +70,7 @@ export class PostgresEngine extends PostgresQueries implements Engine {
       if (job.kind === "sample") return await this.#addSample(job);
       if (job.kind === "upkeep" && !(await this.#isUpkeepDue(job))) return {};
       const source = new FetchingSource();
-      // A run on nothing names most of the rows that the real one needs, before the lock is held.
+      // A dry run with no rows reveals most of the rows that the rules need, before the lock is taken.
       this.#attempt(source, job);
 
       const { report, published } = await this.#database.withSession(async (session) => {
@@ -79,7 +79,7 @@ export class PostgresEngine extends PostgresQueries implements Engine {
         const statement = savingStatement(draft, commit, version + 1);
         if (statement) this.#follower.ownVersion = version + 1;
         isCommitting = statement !== undefined;
-        // Both go out at once. If the database refuses the first, it takes the second for a rollback.
+        // Both statements are sent at once. If the first fails, PostgreSQL treats the COMMIT as a rollback.
         const [saved, committed] = await Promise.allSettled([
           statement && session.query(statement),
           session.query("COMMIT"),
@@ -96,7 +96,7 @@ export class PostgresEngine extends PostgresQueries implements Engine {
             : version !== this.#follower.version && this.#follower.catchUp(),
         };
       });
-      // The commit stands whatever becomes of this. If it fails, the follower starts over before the next read.
+      // The commit is durable even if this fails. The follower then drops the caches before the next read.
       await Promise.resolve(published).catch(() => {});
       return report;
     } catch (error) {
@@ -111,7 +111,7 @@ export class PostgresEngine extends PostgresQueries implements Engine {
     await this.#database.close();
   }
 
-  /** Looks without the lock, so that idle servers do not get in each other's way every second. */
+  /** Checks for upkeep without taking the lock, so that idle servers do not block each other every second. */
   async #isUpkeepDue(job: Timed): Promise<boolean> {
     return this.#database.withSession(async (session) => {
       await this.sharedBudgets.beat(session, job.now);
@@ -144,7 +144,7 @@ export class PostgresEngine extends PostgresQueries implements Engine {
       const report = decide(draft, job);
       return source.isMissingSomething ? undefined : { draft, report };
     } catch (error) {
-      // A rule may well trip over a row that it was wrongly told is absent.
+      // A rule can throw because a row that was not fetched yet looked absent.
       if (source.isMissingSomething) return undefined;
       throw error;
     }
@@ -161,13 +161,13 @@ export class PostgresEngine extends PostgresQueries implements Engine {
 type Timed = Exclude<Job, { kind: "sample" }>;
 type Decided = { draft: Draft; report: JobReport };
 
-/** A pooler reports a connection that it has lost in class 08, which says nothing of what the database did. */
+/** A pooler reports a lost connection with an error of class 08, which does not say whether the statement ran. */
 function isRefusedByDatabase(error: unknown): boolean {
   return error instanceof pg.DatabaseError && !causeOf(error).startsWith("08");
 }
 
 function describe(error: unknown, isCommitting: boolean): Failure {
-  // A fault in our own code is one of these. The driver's are plain errors.
+  // These two types mean a bug in our code. The driver throws plain errors.
   if (error instanceof TypeError || error instanceof RangeError) {
     return { blame: isCommitting ? "in-doubt" : "job", code: undefined, detail: String(error.stack) };
   }

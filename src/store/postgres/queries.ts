@@ -2,7 +2,7 @@ import { TOPICS } from "../../protocol/names.ts";
 import type { SeqRange } from "../../rules/rooms/range.ts";
 import { CONTROL_TABLES, type Rows, type Totals } from "../../rules/rows.ts";
 import type { DirectoryEntry, Queries } from "../engine.ts";
-import type { AuditEntry, Controls, Sample } from "../store.ts";
+import type { AuditEntry, Controls, Sample } from "../types.ts";
 import { toUtf8, type Utf8 } from "../utf8.ts";
 import { gather } from "./coalesce.ts";
 import type { Database } from "./database.ts";

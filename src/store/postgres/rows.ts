@@ -4,7 +4,10 @@ import { DURABLE_TABLES, type DurableTable, snakeCase } from "../columns.ts";
 
 export type RowId = [table: TableName, key: string];
 
-/** The rules look some keys up before they have checked them. None but these was ever stored. */
+/**
+ * The rules look up some keys before validating them. A key that does not match this is never stored, so it is not
+ * queried.
+ */
 const STORABLE_KEY = /^[ -~]{1,200}$/;
 
 export const isDurable = (table: string): table is DurableTable => table in DURABLE_TABLES;
@@ -20,8 +23,8 @@ export function rowAsJson(table: DurableTable): string {
 }
 
 /**
- * One statement, and so one snapshot, that gives the {@link rowKey} and the JSON of each row that exists. It has
- * no parameters, so that it can share a round trip with other statements.
+ * SQL that gives the {@link rowKey} and JSON of each row that exists, from one snapshot. It has no parameters, so
+ * that it can be sent together with other statements.
  */
 export function selectRows(ids: Iterable<RowId>): string {
   const wanted = new Map<TableName, Set<string>>();

@@ -2,7 +2,7 @@ import type { Draft, DraftTable } from "../../rules/draft.ts";
 import { DAY_MS } from "../../rules/token-bucket.ts";
 import { DURABLE_TABLES, type DurableTable, snakeCase } from "../columns.ts";
 import { type Commit, droppedRecords } from "../engine.ts";
-import { MAX_AUDIT_ENTRIES } from "../store.ts";
+import { MAX_AUDIT_ENTRIES } from "../types.ts";
 import { toLogged } from "./commit-log.ts";
 import { rowKey, sqlName } from "./rows.ts";
 
@@ -36,7 +36,10 @@ class Statement {
   }
 }
 
-/** The statement that saves a draft as the commit with this version, and has the other servers told, if it changed anything. */
+/**
+ * The statement that saves a draft as commit `version` and notifies the other servers. There is none if nothing
+ * changed.
+ */
 export function savingStatement(
   draft: Draft,
   commit: Commit,

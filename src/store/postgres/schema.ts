@@ -1,5 +1,5 @@
 import { randomBytes } from "node:crypto";
-import { StartupError } from "../store.ts";
+import { StartupError } from "../startup-error.ts";
 import { causeOf, type Database, type Session, UNLESS_FROZEN } from "./database.ts";
 import { noticeRestore } from "./restore.ts";
 
@@ -99,6 +99,17 @@ export const MIGRATIONS: readonly string[] = [
   `
   SET LOCAL search_path = technocore;
   UPDATE state SET totals = (totals::jsonb - 'gaps')::text;
+
+  ALTER TABLE rooms RENAME COLUMN lone TO is_single;
+  ALTER TABLE rooms RENAME COLUMN filed_at TO indexed_at;
+  ALTER TABLE reaped_rooms RENAME COLUMN filed_at TO indexed_at;
+  ALTER TABLE notes RENAME COLUMN filed_at TO indexed_at;
+  ALTER TABLE nonces RENAME COLUMN filed_at TO indexed_at;
+  ALTER TABLE write_ids RENAME COLUMN filed_at TO indexed_at;
+
+  -- The id of an ephemeral room is negative.
+  UPDATE rooms SET id = -id WHERE key ~ '^((p|mb|d|e)-)*e-';
+  UPDATE records SET room_id = -room_id WHERE room_id IN (SELECT -id FROM rooms WHERE id < 0);
 
   -- Where the store was last served, by which a restore is noticed.
   ALTER TABLE state ADD COLUMN origin text;

@@ -17,9 +17,9 @@ import { type FoundRow, parseTotals, type RowId, rowKey, selectRows, sqlName } f
 const ROOM_IDS_PER_FETCH = 4096;
 
 /**
- * The saved state for rules that cannot wait for a query. What it has not fetched, it notes down and
- * reports as absent. The rules are deterministic, so the engine fetches that and runs them again, until
- * a run asks for nothing new. Only that run counts.
+ * The rules are synchronous, so they cannot wait for a query. This source reports a row that it has not fetched as
+ * absent, and notes that it was wanted. The engine fetches those rows and runs the rules again, until a run wants
+ * nothing new. Only that last run is saved.
  */
 export class FetchingSource implements Source {
   #totals: Totals = EMPTY_TOTALS;
@@ -32,8 +32,8 @@ export class FetchingSource implements Source {
   }
 
   /**
-   * Begins the transaction, and in the same round trip fetches the rows that have been asked for so far.
-   * Queries are dropped, since their arguments came of guesses.
+   * Begins the transaction, and in the same round trip fetches the rows that the dry run wanted. Its other queries
+   * are dropped, because their arguments came from rows that were missing.
    * @param opening statements, of which the last selects the state.
    */
   async begin(session: Session, opening: string): Promise<{ format: number; version: number }> {
@@ -78,17 +78,19 @@ export class FetchingSource implements Source {
   recordSizes(roomId: number, fromSeq: number, count: number): RecordSize[] {
     const sql = `SELECT seq, at, octet_length(line) + 1 AS bytes FROM technocore.records
       WHERE room_id = $1 AND seq BETWEEN $2 AND $3 ORDER BY seq LIMIT $4`;
-    // With no upper bound and stale statistics, the planner sorts the whole room. Only a hole or its end needs that.
+    // With no upper bound and stale statistics, the planner sorts the whole room. So the unbounded query runs only if
+    // the bounded one came back short.
     const next = this.#ask<RecordSize>(sql, roomId, fromSeq, fromSeq + count - 1, count);
     if (next.length === count || this.isMissingSomething) return next;
     return this.#ask(sql, roomId, fromSeq, MAX_SEQ, count);
   }
 
   hasRoomId(id: number): boolean {
-    // The windows start at the next id to be given out, so that the first is all but always empty.
+    // Ids are fetched in ranges that start at the next one to be given out. The first range is almost always unused.
     const next = this.#totals.lastRoomId + 1;
     const first = next + Math.floor((id - next) / ROOM_IDS_PER_FETCH) * ROOM_IDS_PER_FETCH;
-    const sql = "SELECT json_object_agg(id, true) AS taken FROM technocore.rooms WHERE id >= $1 AND id < $2";
+    const sql = `SELECT json_object_agg(abs(id), true) AS taken FROM technocore.rooms
+      WHERE id >= $1 AND id < $2 OR id <= -$1 AND id > -$2`;
     return (
       this.#ask<{ taken: Record<number, true> | null }>(sql, first, first + ROOM_IDS_PER_FETCH)[0]?.taken?.[
         id

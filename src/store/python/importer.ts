@@ -7,7 +7,9 @@ import { countCharacters, MAX_VALUE_CHARS, sweepSingleLine } from "../../protoco
 import type { ImportedRecord, ImportItem } from "../../rules/operator/import.ts";
 import { LIFETIME_COUNTERS } from "../../rules/rows.ts";
 import { snakeCase } from "../columns.ts";
-import { type Progress, StartupError, type Store } from "../store.ts";
+import { StartupError } from "../startup-error.ts";
+import type { Store } from "../store.ts";
+import type { Progress } from "../types.ts";
 import { fromUtf8 } from "../utf8.ts";
 import { filesIn, type NamedFile, namespacesIn, readObject, readSequenceState, type Skip } from "./layout.ts";
 import { readRoomFile } from "./room-file.ts";
@@ -163,7 +165,7 @@ export class Importer {
       });
     // A failure is thrown by the next flush. Until then it must not count as unhandled.
     this.#writing.catch(() => {});
-    // The queue hands a job over on a later turn of the event loop, and reading files never yields one.
+    // Files are read synchronously, so this yields to let the write queue start the batch.
     await nextTurn();
   }
 }

@@ -20,10 +20,13 @@ export interface NamedFile {
   path: string;
 }
 
-/** Hears of something that was left out or, where it says so, taken in another form, and why. */
+/** Called for each thing that the import leaves out or changes, with the reason. */
 export type Skip = (path: string, reason: string, outcome?: "skipped" | "changed") => void;
 
-/** Leaves a room half of its numbers. Past `MAX_SEQ`, its records would be filed under the next room. */
+/**
+ * Leaves an imported room half of all seqs to grow into. Past `MAX_SEQ`, its record keys would run into the next
+ * room's.
+ */
 export const MAX_IMPORTED_SEQ = Math.floor(MAX_SEQ / 2);
 
 const SHARD = /^[0-9a-f]{2}$/;
@@ -44,7 +47,7 @@ export function* filesIn(folder: string, extension: string, skip: Skip): Generat
         skip(path, "its name is not one that the server writes");
     }
   };
-  // Only a folder caught in mid-move has both, so only there do names have to be remembered.
+  // Only a folder that is partly sharded can have a name twice, so only there are names remembered.
   const isMixed = shards.length > 0 && some(entriesOf(folder), ({ name }) => name.endsWith(extension));
   const sharded = new Set<string>();
   for (const shard of shards) {

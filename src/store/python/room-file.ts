@@ -11,7 +11,10 @@ import { MAX_IMPORTED_SEQ, type Skip } from "./layout.ts";
 const NEWLINE = 0x0a;
 /** Far above the longest record, which is under 20 KB. */
 const MAX_LINE_BYTES = 256 * 1024;
-/** More than a ring holds. Exports and searches walk through a hole, so a damaged seq must not make one without end. */
+/**
+ * Exports and searches step through missing seqs, so a damaged seq must not leave a huge hole. No ring holds this
+ * many.
+ */
 const LONGEST_HOLE = 1_000_000;
 const TIMESTAMP = /^\d{4}-\d\d-\d\dT\d\d:\d\d:\d\d(\.\d{1,9})?Z$/;
 

@@ -2,11 +2,11 @@ import { LRUCache } from "lru-cache";
 import { locateFields } from "../../protocol/record.ts";
 import type { Room } from "../../rules/rows.ts";
 import type { DirectoryEntry, Queries } from "../engine.ts";
-import type { DirectoryPage, DirectorySelection, ListedRoom, Window } from "../store.ts";
+import type { DirectoryPage, DirectorySelection, ListedRoom, Window } from "../types.ts";
 import { detach } from "../utf8.ts";
 import type { Slices } from "./slices.ts";
 
-/** The engagement figures of a room cover its newest records, up to both of these. */
+/** A room's engagement figures cover its newest records: this many at most, and no more than `WINDOW_BYTES`. */
 export const WINDOW_RECORDS = 200;
 const WINDOW_BYTES = 64 * 1024;
 const MAX_CACHED_WINDOWS = 1000;
@@ -73,7 +73,7 @@ export class DirectoryReader {
     this.#windows.clear();
   }
 
-  /** A room that has grown costs only its new records. */
+  /** Finds who wrote a room's newest records. If an earlier answer is cached, only the records since then are read. */
   async #extend(name: string, room: RoomSize, known: CachedWindow | undefined): Promise<Window> {
     const { id, head, oldestSeq } = room;
     const most = Math.min(WINDOW_RECORDS, head - oldestSeq + 1);
@@ -87,7 +87,7 @@ export class DirectoryReader {
       sizes.push(size);
     };
 
-    // One copy of each name, and none that is a slice of the lines and would keep them alive.
+    // V8 keeps a whole string alive for as long as a slice of it exists, so each name is copied out, once.
     const names = new Map<string, string>();
     const perFetch = Math.ceil((WINDOW_BYTES * (head - oldestSeq + 1)) / room.bytes) + 1;
     for (let last = head; last >= oldestWanted && bytes <= WINDOW_BYTES; last -= perFetch) {
@@ -100,7 +100,7 @@ export class DirectoryReader {
         const author = line.slice(from, fromEnd);
         add(names.get(author) ?? remember(names, detach(author)), line.length + 1);
       }
-      // The newest records can be far larger than the room's mean.
+      // The fetch was sized by the room's mean record. If it was much larger than that, other requests run first.
       if (lines.length > 2 * WINDOW_BYTES) await this.#slices.next();
     }
     for (const [index, author] of known?.authors.entries() ?? []) add(author, known?.sizes[index] ?? 0);

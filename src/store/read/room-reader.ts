@@ -6,7 +6,7 @@ import { roomLifetimeMs } from "../../rules/rooms/lifecycle.ts";
 import { type Selection, type SeqRange, selectRange } from "../../rules/rooms/range.ts";
 import type { Room } from "../../rules/rows.ts";
 import type { Queries, RoomChange } from "../engine.ts";
-import type { Chunk, RoomPage, RoomScan, RoomState, StoreOptions } from "../store.ts";
+import type { Chunk, RoomPage, RoomScan, RoomState, StoreOptions } from "../types.ts";
 import { detach, toUtf8, type Utf8 } from "../utf8.ts";
 import type { Slices } from "./slices.ts";
 import { StoredRecord } from "./stored-record.ts";
@@ -18,8 +18,8 @@ const CHUNK_RECORDS = 2048;
 type World = Pick<LifetimeContext, "policies" | "totals"> & { timeline: Timeline };
 
 /**
- * Reads rooms through the cache of their tails. A commit is in the database a moment before it is
- * announced, so a room's cached row bounds every read of it: nobody sees a record and then a head below it.
+ * Reads rooms through the cache of their tails. A commit reaches the database a moment before this cache hears of it,
+ * so every read stops at the cached row's `head`. Otherwise a reader could see a record, and then a lower `head`.
  */
 export class RoomReader {
   readonly #queries: Queries;
@@ -27,7 +27,7 @@ export class RoomReader {
   readonly #world: World;
   readonly #slices: Slices;
   readonly #tails = new Tails();
-  /** Loads under way, which all the waiters of one commit share. A commit to the room takes its entry out. */
+  /** Loads in progress, so that all the waiters of one commit share one. A commit to the room removes its entry. */
   readonly #loadingTails = new Map<string, Promise<Tail | undefined>>();
   readonly #loadingRecords = new Map<string, Promise<StoredRecord[]>>();
 
@@ -53,7 +53,7 @@ export class RoomReader {
     return { room, chunks: (range, order) => this.#chunks(tail, range, order === "newest-first") };
   }
 
-  /** For when a caller has been shown this head by other means. */
+  /** Drops a cached tail that is behind a `head` which the directory has already shown to a caller. */
   noteHead(name: string, head: number): void {
     if ((this.#tails.peek(name)?.room.head ?? head) < head) this.follow({ name });
   }
@@ -61,7 +61,7 @@ export class RoomReader {
   follow({ name, room, appended = [] }: RoomChange): void {
     this.#loadingTails.delete(name);
     const tail = this.#tails.peek(name);
-    // Its writer reads it next, and others will.
+    // A room that was just written is about to be read, so this counts towards caching it.
     if (!tail && room) this.#tails.noteUse(room);
     if (tail)
       this.#tails.follow(
@@ -104,7 +104,7 @@ export class RoomReader {
     return loading;
   }
 
-  /** Expired records are hidden from their very moment, however late upkeep deletes them. */
+  /** Hides records as soon as they expire, however late upkeep deletes them. */
   async #withoutExpired(room: Room): Promise<Room> {
     const until = this.#expiredUntil();
     const left = { first: room.oldestSeq, last: room.head };
@@ -124,7 +124,11 @@ export class RoomReader {
 
   #liveState({ name, room }: Tail): RoomState {
     const { generation, head, oldestSeq, edits, restoredHead } = room;
-    const lifetimeMs = roomLifetimeMs(room.lone === 1, this.#options.limits, this.#world.policies.get(name));
+    const lifetimeMs = roomLifetimeMs(
+      room.isSingle === 1,
+      this.#options.limits,
+      this.#world.policies.get(name),
+    );
     const expiresAt = endOfLifetime(this.#world.totals, room.writtenAt, lifetimeMs);
     return {
       generation,
@@ -140,7 +144,8 @@ export class RoomReader {
 
   async #absentState(name: string): Promise<RoomState> {
     const reaped = await this.#queries.row("reapedRooms", name);
-    // If the room was made again between the two lookups, it is in neither. Head 0 would then rewind its readers.
+    // If the room was created again between the two lookups, both missed it. Reporting head 0 would rewind its
+    // readers.
     const revived = reaped ? undefined : await this.#queries.row("rooms", name);
     const generation = revived ? revived.generation - 1 : (reaped?.generation ?? 0);
     const head = revived ? revived.oldestSeq - 1 : (reaped?.head ?? 0);
@@ -190,7 +195,7 @@ export class RoomReader {
         ? { first: Math.max(left.first, left.last - count + 1), last: left.last }
         : { first: left.first, last: Math.min(left.last, left.first + count - 1) };
     if (room.bytes <= CHUNK_BYTES) return take(CHUNK_RECORDS);
-    // The room's mean says how many should fit. Their true size is checked, since it can be far off.
+    // The mean record size gives a first guess. It can be far off, so the true size is checked.
     let count = Math.min(
       CHUNK_RECORDS,
       Math.ceil((CHUNK_BYTES * (room.head - room.oldestSeq + 1)) / room.bytes),
@@ -200,7 +205,7 @@ export class RoomReader {
   }
 }
 
-/** Joins the load that is under way for `key`, or starts one. */
+/** Returns the load in progress for `key`, or starts one. */
 function shared<Value>(
   underWay: Map<string, Promise<Value>>,
   key: string,

@@ -5,15 +5,18 @@ import type { Room } from "../../rules/rows.ts";
 import type { StoredRecord } from "./stored-record.ts";
 
 const MAX_CACHE_BYTES = 24 * 1024 * 1024;
-/** From what the reply to a write shows, to the longest read by someone who is a little behind. */
+/**
+ * How many records a tail keeps: at least those of a write's reply, and at most a full page for a reader who is a
+ * little behind.
+ */
 const DEPTH = { least: 20, most: MAX_LIMIT + 80 };
-/** Cutting several at once spares moving all the others at each write. */
+/** Old records are removed this many at a time, so that the array is not shifted at every write. */
 const CUT_STEP = 8;
 const MAX_SEEN_ROOMS = 512;
 const MAX_TAIL_BYTES = 8 * 1024 * 1024;
 const TAIL_OVERHEAD_BYTES = 400;
 
-/** The line, its text form and the objects around them. */
+/** Estimates a cached record's memory: its line, its rendered text and the objects that hold them. */
 const weigh = (record: StoredRecord): number => 2 * record.line.length + 160;
 const totalWeight = (records: readonly StoredRecord[]): number =>
   records.reduce((sum, record) => sum + weigh(record), 0);
@@ -22,10 +25,10 @@ const totalWeight = (records: readonly StoredRecord[]): number =>
 export interface Tail {
   readonly name: string;
   readonly room: Room;
-  /** A commit adds to this in place, so it may reach past the head of an older `Tail` of the room. */
+  /** A commit appends to this array in place, so it may extend past the `head` of an older `Tail` of the room. */
   readonly records: StoredRecord[];
   readonly bytes: number;
-  /** How far back its readers have asked. Older records would only fill the heap. */
+  /** How many records its readers have asked for. Keeping more would only fill the heap. */
   readonly depth: number;
   /** Given when it is cached, and different for every state of every room. */
   version: number | undefined;
@@ -42,7 +45,10 @@ export class Tails {
 
   #lastVersion = 0;
 
-  /** A tail of those of `records`, which must end at the room's head, that are still stored. It takes the array over. */
+  /**
+   * Makes a tail from `records`, which must end at the room's head. It drops those no longer stored, by changing the
+   * array.
+   */
   static make(
     name: string,
     room: Room,
@@ -77,9 +83,9 @@ export class Tails {
   }
 
   /**
-   * Notes a use of a room that the cache could not serve.
-   * @returns whether it had one a short while ago. Caching rooms that are read only once, as by a
-   * crawler, would push out the busy ones and keep the garbage collector at work.
+   * Records that a room was used without being cached.
+   * @returns whether that also happened a short while ago. Only then is it worth caching, since rooms that are read
+   * once, as by a crawler, would push out the busy ones.
    */
   noteUse({ id }: Room): boolean {
     const isRepeat = this.#seen.has(id);
@@ -93,24 +99,24 @@ export class Tails {
     return tail;
   }
 
-  /** Keeps records that were read from storage, if they reach up to a tail that is still current. */
+  /** Adds records that were read from storage to a tail, if the tail is still current and they join up with it. */
   offer(tail: Tail, { first, last }: SeqRange, records: readonly StoredRecord[]): void {
     const missing = tail.room.head - last;
     if (this.peek(tail.name) !== tail || records.length !== last - first + 1 || missing > tail.records.length)
       return;
-    // A room can have a tail for the sake of one waiter, and be read in full only now and then.
+    // A tail can exist for a single waiter. It grows only if its older records are read repeatedly.
     if (!this.noteUse(tail.room)) return;
     const longer = records.concat(tail.records.slice(tail.records.length - missing)).slice(-DEPTH.most);
     const depth = Math.max(tail.depth, longer.length);
     this.set({ ...Tails.make(tail.name, tail.room, longer, depth), version: tail.version });
   }
 
-  /** Follows a commit. A tail that the commit does not simply continue is dropped, never patched. */
+  /** Appends a commit's records to a tail. If the commit changed the room in any other way, the tail is dropped. */
   follow(tail: Tail, room: Room | undefined, appended: readonly StoredRecord[]): void {
     const { id, edits, head } = tail.room;
     if (room?.id === id && room.edits === edits && room.head === head + appended.length) {
       const { name, records, depth } = tail;
-      // The cut comes first, since the reply to a batch's first write reaches back from there.
+      // Cut before appending, since the reply to the batch's first write needs the records that come before it.
       const excess = records.length - depth;
       const cutBytes = excess >= CUT_STEP ? totalWeight(records.splice(0, excess)) : 0;
       for (const record of appended) records.push(record);

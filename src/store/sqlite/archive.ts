@@ -2,7 +2,7 @@ import { resolve } from "node:path";
 import { ARCHIVED_TABLES, type Archive, ROWS_PER_PIECE } from "../archive.ts";
 import { openDataDirectory } from "./data-directory.ts";
 import { totalsReader } from "./row-table.ts";
-import { RECORD_ID, RECORD_ROOM, RECORD_SEQ } from "./schema.ts";
+import { forRecordTables, RECORD_ID, RECORD_ROOM, RECORD_SEQ, RECORD_TABLES } from "./schema.ts";
 
 /** @throws {StartupError} if a server is running on the directory. */
 export function openSqliteArchive(root: string): Archive {
@@ -20,10 +20,14 @@ export function openSqliteArchive(root: string): Archive {
     },
 
     *read(table) {
-      const columns =
-        table === "records" ? `${RECORD_ROOM}, ${RECORD_SEQ}, at, line` : ARCHIVED_TABLES[table];
+      const select =
+        table === "records"
+          ? RECORD_TABLES.map((each) => `SELECT ${RECORD_ROOM}, ${RECORD_SEQ}, at, line FROM ${each}`).join(
+              " UNION ALL ",
+            )
+          : `SELECT ${ARCHIVED_TABLES[table]} FROM ${table}`;
       let piece: unknown[][] = [];
-      for (const row of db.prepare<[], unknown[]>(`SELECT ${columns} FROM ${table}`).raw().iterate()) {
+      for (const row of db.prepare<[], unknown[]>(select).raw().iterate()) {
         if (piece.push(row) < ROWS_PER_PIECE) continue;
         yield piece;
         piece = [];
@@ -33,12 +37,14 @@ export function openSqliteArchive(root: string): Archive {
 
     async write(table, rows) {
       const columns = ARCHIVED_TABLES[table] ?? [];
-      const insert = db.prepare(
-        table === "records"
-          ? `INSERT INTO records VALUES (${RECORD_ID}, ?, ?)`
-          : `INSERT OR REPLACE INTO ${table} (${columns}) VALUES (${columns.map(() => "?")})`,
+      const insert = forRecordTables((records) =>
+        db.prepare(
+          table === "records"
+            ? `INSERT INTO ${records} VALUES (${RECORD_ID}, ?, ?)`
+            : `INSERT OR REPLACE INTO ${table} (${columns}) VALUES (${columns.map(() => "?")})`,
+        ),
       );
-      for (const row of rows) insert.run(row);
+      for (const row of rows) insert(Number(row[0])).run(row);
     },
 
     async commit({ totals, serverSeed }) {

@@ -6,13 +6,14 @@ import { pipeline } from "node:stream/promises";
 import Sqlite from "better-sqlite3";
 import { totalsAfterRestore } from "../../rules/operator/restore.ts";
 import { newGenerationSql } from "../restore.ts";
-import { type Progress, StartupError } from "../store.ts";
+import { StartupError } from "../startup-error.ts";
+import type { Progress } from "../types.ts";
 import { checkFormat, connect, DATABASE_FILE } from "./data-directory.ts";
 import { totalsReader } from "./row-table.ts";
 import { migrate } from "./schema.ts";
 
-// A backup is the database, then a mark and the SHA-256 of the database. SQLite ignores what follows
-// its last page, so its own tools open a backup too. Its own checks would miss a changed letter.
+// A backup is the database file, followed by a marker and the file's SHA-256. SQLite ignores bytes after its last
+// page, so its own tools can open a backup. The checksum is needed because SQLite would not notice a changed letter.
 
 const MARK = Buffer.from("technocore-backup-1");
 const TRAILER_BYTES = MARK.length + 32;
@@ -128,7 +129,9 @@ async function* readWithProgress(
   }
 }
 
-/** Fills a private file under another name, and gives it its own only once it is whole and synced. */
+/**
+ * Writes a file under a temporary name and with mode 0600, and gives it its real name once it is complete and synced.
+ */
 async function createWhole(
   path: string,
   source: string,

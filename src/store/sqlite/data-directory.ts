@@ -2,13 +2,13 @@ import { randomBytes } from "node:crypto";
 import { closeSync, existsSync, fsyncSync, mkdirSync, openSync, renameSync, rmSync, statSync } from "node:fs";
 import { dirname, join, resolve } from "node:path";
 import Sqlite, { type Database } from "better-sqlite3";
-import { StartupError } from "../store.ts";
+import { StartupError } from "../startup-error.ts";
 import { APPLICATION_ID, formatVersion, MIGRATIONS, migrate } from "./schema.ts";
 
 export const DATABASE_FILE = "technocore.db";
 const LOCK_FILE = "server.lock";
 const HEADER_BYTES = 100;
-/** SQLite never writes the page that holds its lock bytes, and no page is larger than this. */
+/** A sound file can be short by one page, since SQLite never writes the page that holds its lock bytes. */
 const UNWRITTEN_BYTES = 65_536;
 const REMEDY = "Restore a backup, or choose another directory with --root.";
 
@@ -33,7 +33,10 @@ export function connect(path: string): Database {
 export interface DataDirectory {
   /** An open connection to the database. */
   db: Database;
-  /** A descriptor of the database file. Closing any drops the process's locks on the file, so this one goes last. */
+  /**
+   * A descriptor of the database file. Closing any descriptor drops all the process's locks on a file, so it is
+   * closed last.
+   */
   file: number;
   /** Closes the connection and lets another server have the directory. */
   release(): void;
@@ -74,7 +77,7 @@ export function openDataDirectory(root: string, { upgrade = true } = {}): DataDi
   }
 }
 
-/** SQLite syncs the directory that holds its files, but not that directory's own name. */
+/** Creates the directory and syncs its parents. SQLite syncs only the directory that holds its files. */
 function makeDirectory(directory: string): void {
   const highest = mkdirSync(directory, { recursive: true, mode: 0o700 });
   if (highest === undefined) return;
@@ -91,7 +94,7 @@ function makeDirectory(directory: string): void {
   }
 }
 
-/** It gets its name only once it has a header, so an empty file is always damage and never a first start. */
+/** The file is renamed into place once it has a header, so an empty database file always means damage. */
 function createDatabase(path: string): void {
   if (sizeOf(`${path}-wal`) > 0)
     throw new StartupError(`${path} is missing, but its log is there and was left as it is. ${REMEDY}`);
@@ -110,7 +113,7 @@ function createDatabase(path: string): void {
 function checkSound(path: string, directory: string): void {
   // SQLite takes a file without a header for a new database, and deletes its log.
   if (sizeOf(path) < HEADER_BYTES) throw damage("it has no header");
-  // A connection that may write copies the log into the file as it closes, whatever state that is in.
+  // Closing a writable connection would copy the log into the file, even a damaged one, so this one is read-only.
   const logBytes = sizeOf(`${path}-wal`);
   const db = new Sqlite(path, { readonly: logBytes > 0 });
   try {

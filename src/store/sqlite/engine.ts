@@ -6,10 +6,10 @@ import { type DataDirectory, openDataDirectory } from "./data-directory.ts";
 import { SqliteQueries } from "./queries.ts";
 import type { WriterReport, WriterSetup } from "./writer.ts";
 
-// A thread can only run compiled code. This path reaches it from the sources and from the build alike.
+// A worker thread cannot run TypeScript. This path finds the compiled file from both `src` and `dist`.
 const WRITER_THREAD = new URL("../../../dist/store/sqlite/writer-thread.js", import.meta.url);
 
-/** Its garbage dies with each batch, so the default of 48 would only be memory held for nothing. */
+/** The writer's objects live for one batch only, so V8's default of 48 MB would be wasted. */
 const WRITER_YOUNG_HEAP_MB = 12;
 /** SQLite empties a reader's cache at each commit of the writer, so a large one is seldom of use. */
 const READER_CACHE_KIB = 4096;
@@ -45,7 +45,8 @@ export class SqliteEngine extends SqliteQueries implements Engine {
       if (commit) await this.listener(commit);
       this.#isListenerBehind = false;
     } catch {
-      // It could not read the disk. The report stays true, and the next job, at most a second away, tells it again.
+      // The listener failed to read the disk. The job's report still holds, and the next job tells it to drop all its
+      // caches.
       this.#isListenerBehind = true;
     }
     return report;
@@ -61,7 +62,7 @@ export class SqliteEngine extends SqliteQueries implements Engine {
 
   /** If the thread dies, its job is in doubt, and the next job starts another. */
   #startWriter(): Worker {
-    // A host's flags, such as --input-type, can be invalid for a thread.
+    // The flags of a program that embeds the server, such as --input-type, can be invalid for a thread.
     const worker = new Worker(WRITER_THREAD, {
       workerData: this.#setup,
       execArgv: [],

@@ -4,19 +4,20 @@ import { refuse } from "../../rules/refusals.ts";
 import type { SeqRange } from "../../rules/rooms/range.ts";
 import type { Rows, Totals } from "../../rules/rows.ts";
 import type { DirectoryEntry, Queries } from "../engine.ts";
-import type { AuditEntry, Controls, Sample } from "../store.ts";
+import type { AuditEntry, Controls, Sample } from "../types.ts";
 import type { Utf8 } from "../utf8.ts";
 import { RowTable, readControls, totalsReader } from "./row-table.ts";
-import { type Bounds, bounds, RECORD_SEQ, RECORDS_IN_RANGE } from "./schema.ts";
+import { type Bounds, bounds, forRecordTables, IN_RANGE, RECORD_SEQ } from "./schema.ts";
 
 type Readable = "rooms" | "reapedRooms" | "notes";
 
-/** Reads on the server's own thread. Each takes microseconds, less than the trip to another would. */
+/** Reads run on the server's main thread. Each takes microseconds, which is less than a message to another thread. */
 export class SqliteQueries implements Queries {
   onReadFailure: Queries["onReadFailure"];
   readonly #db: Database;
   readonly #tables: { [Name in Readable]: RowTable<Name> };
   readonly #totals: () => Totals;
+  readonly #records;
   readonly #sql;
 
   constructor(db: Database) {
@@ -27,17 +28,21 @@ export class SqliteQueries implements Queries {
       notes: new RowTable(db, "notes"),
     };
     this.#totals = totalsReader(db);
-    this.#sql = {
-      // One value for all rows is several times cheaper to bring into JavaScript than one for each.
+    this.#records = forRecordTables((table) => ({
+      // Bringing one joined value into JavaScript is several times cheaper than bringing one for each row.
       lines: db
         .prepare<Bounds, Buffer | null>(
-          `SELECT CAST(group_concat(line, char(10)) AS BLOB) FROM (SELECT line FROM ${RECORDS_IN_RANGE} ORDER BY id)`,
+          `SELECT CAST(group_concat(line, char(10)) AS BLOB) FROM (SELECT line FROM ${table} WHERE ${IN_RANGE} ORDER BY id)`,
         )
         .pluck(),
-      size: db.prepare<Bounds, number>(`SELECT total(octet_length(line)) FROM ${RECORDS_IN_RANGE}`).pluck(),
+      size: db
+        .prepare<Bounds, number>(`SELECT total(octet_length(line)) FROM ${table} WHERE ${IN_RANGE}`)
+        .pluck(),
       firstAfter: db.prepare<[...Bounds, number], { seq: number; at: number }>(
-        `SELECT ${RECORD_SEQ} AS seq, at FROM ${RECORDS_IN_RANGE} AND at > ? ORDER BY id LIMIT 1`,
+        `SELECT ${RECORD_SEQ} AS seq, at FROM ${table} WHERE ${IN_RANGE} AND at > ? ORDER BY id LIMIT 1`,
       ),
+    }));
+    this.#sql = {
       directory: db
         .prepare<number[], DirectoryEntry>(
           `SELECT position, rooms.key, notes.value, id, head, oldest_seq, bytes, rooms.written_at
@@ -45,7 +50,7 @@ export class SqliteQueries implements Queries {
            WHERE position < ? ORDER BY position DESC LIMIT ?`,
         )
         .raw(),
-      // Notes that have expired but are not yet deleted are few, and naming them apart keeps this on the index.
+      // Expired notes that await deletion are few. Excluding them by rowid lets SQLite answer from the index alone.
       noteIds: db
         .prepare<[object], string>(
           `SELECT substr(key, :skip + 1) FROM notes WHERE key >= :first AND key < :end
@@ -69,16 +74,19 @@ export class SqliteQueries implements Queries {
 
   lines(roomId: number, range: SeqRange): Utf8 {
     return this.#read(
-      () => (this.#sql.lines.get(...bounds(roomId, range))?.toString("latin1") ?? "") as Utf8,
+      () =>
+        (this.#records(roomId)
+          .lines.get(...bounds(roomId, range))
+          ?.toString("latin1") ?? "") as Utf8,
     );
   }
 
   size(roomId: number, range: SeqRange): number {
-    return this.#read(() => this.#sql.size.get(...bounds(roomId, range)) ?? 0);
+    return this.#read(() => this.#records(roomId).size.get(...bounds(roomId, range)) ?? 0);
   }
 
   firstAfter(roomId: number, range: SeqRange, time: number): { seq: number; at: number } | undefined {
-    return this.#read(() => this.#sql.firstAfter.get(...bounds(roomId, range), time));
+    return this.#read(() => this.#records(roomId).firstAfter.get(...bounds(roomId, range), time));
   }
 
   directory(below: number, count: number, now: number): DirectoryEntry[] {

@@ -2,7 +2,7 @@ import type { Database, Statement } from "better-sqlite3";
 import type { RowChange } from "../../rules/draft.ts";
 import { EMPTY_TOTALS, type Rows, type Totals } from "../../rules/rows.ts";
 import { DURABLE_TABLES, type DurableTable, selectList, snakeCase } from "../columns.ts";
-import type { Controls } from "../store.ts";
+import type { Controls } from "../types.ts";
 
 /** Loads and saves the rows of one table by key. */
 export class RowTable<Name extends DurableTable> {
@@ -12,7 +12,7 @@ export class RowTable<Name extends DurableTable> {
   readonly #select: Statement<[string], Rows[Name]>;
   readonly #insert: Statement;
   readonly #delete: Statement<[string]>;
-  /** By a bit mask of the members that they set. The rules produce only a few such sets. */
+  /** UPDATE statements, keyed by a bit mask of the columns that they set. The rules produce only a few such masks. */
   readonly #updates = new Map<number, Statement>();
 
   constructor(db: Database, name: Name) {

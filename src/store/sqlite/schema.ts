@@ -1,4 +1,5 @@
 import type { Database } from "better-sqlite3";
+import { isEphemeral } from "../../protocol/names.ts";
 import { MAX_SEQ } from "../../protocol/record.ts";
 import type { SeqRange } from "../../rules/rooms/range.ts";
 
@@ -14,11 +15,23 @@ export const RECORD_ID = `((? << ${SEQ_BITS}) | ?)`;
 /** SQL for the room and the seq of the current row of `records`. */
 export const RECORD_ROOM = `(id >> ${SEQ_BITS})`;
 export const RECORD_SEQ = `(id & ${MAX_SEQ})`;
-/** SQL for the records of a range. It binds {@link bounds}. */
-export const RECORDS_IN_RANGE = `records WHERE id BETWEEN ${RECORD_ID} AND ${RECORD_ID}`;
+/** SQL that selects the records of a range. It binds {@link bounds}. */
+export const IN_RANGE = `id BETWEEN ${RECORD_ID} AND ${RECORD_ID}`;
+
+export const RECORD_TABLES = ["records", "ephemeral_records"] as const;
+
+/** Prepares something for both tables of records, and picks one by a room's id, which is negative for an `e-` room. */
+export function forRecordTables<Prepared>(
+  prepare: (table: string) => Prepared,
+): (roomId: number) => Prepared {
+  const [lasting, ephemeral] = RECORD_TABLES.map(prepare) as [Prepared, Prepared];
+  return (roomId) => (roomId < 0 ? ephemeral : lasting);
+}
 
 export type Bounds = [roomId: number, first: number, roomIdAgain: number, last: number];
 export const bounds = (id: number, { first, last }: SeqRange): Bounds => [id, first, id, last];
+
+const OF_MOVED_ROOM = `id BETWEEN room_id << ${SEQ_BITS} AND (room_id << ${SEQ_BITS}) | ${MAX_SEQ}`;
 
 /** Entry `n` takes a database from format version `n` to `n + 1`. A released entry never changes. */
 export const MIGRATIONS: readonly string[] = [
@@ -114,8 +127,23 @@ export const MIGRATIONS: readonly string[] = [
   `,
   `
   UPDATE singletons SET value = json_remove(value, '$.gaps') WHERE key = 'totals';
-  -- Format 1 kept no record of expired text that it had yet to wipe.
-  INSERT OR IGNORE INTO singletons SELECT 'unwiped-expiry-at', '0' FROM rooms WHERE key LIKE 'e-%' OR key LIKE '%-e-%' LIMIT 1;
+
+  ALTER TABLE rooms RENAME COLUMN lone TO is_single;
+  ALTER TABLE rooms RENAME COLUMN filed_at TO indexed_at;
+  ALTER TABLE reaped_rooms RENAME COLUMN filed_at TO indexed_at;
+  ALTER TABLE notes RENAME COLUMN filed_at TO indexed_at;
+  ALTER TABLE nonces RENAME COLUMN filed_at TO indexed_at;
+  ALTER TABLE write_ids RENAME COLUMN filed_at TO indexed_at;
+
+  -- Ephemeral records have a table of their own, so that wiping them never rewrites the others.
+  CREATE TABLE ephemeral_records (id INTEGER PRIMARY KEY, at INTEGER NOT NULL, line TEXT NOT NULL) STRICT;
+  CREATE TEMP TABLE moved AS SELECT id AS room_id FROM rooms WHERE is_ephemeral(key);
+  INSERT INTO ephemeral_records SELECT (-room_id << ${SEQ_BITS}) | ${RECORD_SEQ}, at, line FROM moved JOIN records ON ${OF_MOVED_ROOM};
+  DELETE FROM records WHERE id IN (SELECT id FROM moved JOIN records ON ${OF_MOVED_ROOM});
+  UPDATE rooms SET id = -id WHERE id IN moved;
+  -- Copies of their text can stay where they were, so a full wipe is due.
+  UPDATE singletons SET value = '-1' WHERE key = 'erasures-wiped' AND EXISTS (SELECT 1 FROM moved);
+  DROP TABLE moved;
 
   ALTER TABLE rooms ADD COLUMN policy_due_at INTEGER;
   ALTER TABLE rooms ADD COLUMN restored_head INTEGER NOT NULL DEFAULT 0;
@@ -132,6 +160,7 @@ export function formatVersion(db: Database): number {
 export function migrate(db: Database, migrations = MIGRATIONS): void {
   const pending = migrations.slice(formatVersion(db));
   if (pending.length === 0) return;
+  db.function("is_ephemeral", (name: string) => Number(isEphemeral(name)));
   db.transaction(() => {
     for (const step of pending) db.exec(step);
     db.pragma(`application_id = ${APPLICATION_ID}`);

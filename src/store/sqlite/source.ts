@@ -13,9 +13,9 @@ import {
 } from "../../rules/rows.ts";
 import { DURABLE_TABLES, type DurableTable, EXPIRY_INDEXES } from "../columns.ts";
 import { droppedRecords } from "../engine.ts";
-import { type Controls, MAX_AUDIT_ENTRIES } from "../store.ts";
+import { type Controls, MAX_AUDIT_ENTRIES } from "../types.ts";
 import { RowTable, readControls, totalsReader } from "./row-table.ts";
-import { RECORD_ID, RECORD_SEQ, RECORDS_IN_RANGE } from "./schema.ts";
+import { forRecordTables, IN_RANGE, RECORD_ID, RECORD_SEQ } from "./schema.ts";
 
 const MAX_DUPLICATE_KEYS = 65_536;
 const MAX_CACHED_ROOMS = 4096;
@@ -34,24 +34,25 @@ function memoryTable<Row extends object>(max: number): Table<Row> {
   return { get: (key) => rows.get(key), save: (key, { after }) => void rows.set(key, after) };
 }
 
-/** The writing connection's view of the saved state: it loads rows for the rules and saves their drafts. */
+/** Loads rows for the rules and saves their drafts, on the writer's connection. */
 export class SqliteSource implements Source {
   readonly #tables: { [Name in TableName]: Table<Rows[Name]> };
   readonly #due: ByExpiryIndex;
   readonly #ahead: ByExpiryIndex;
+  readonly #records;
   readonly #sql;
   readonly #db: Database;
-  /** The rooms written last. Nothing else writes, so these are never stale. */
+  /** A cache of the rooms that were written last. It cannot go stale, since nothing else writes to the file. */
   readonly #rooms = new LRUCache<string, Room>({ max: MAX_CACHED_ROOMS });
   #totals: Totals;
   #controls: Controls;
-  /** As the last saved draft left them, if it changed them. */
+  /** The controls after the draft that is being saved, if it changed any. They take effect once it is committed. */
   #savedControls: Controls | undefined;
 
   constructor(db: Database) {
     this.#db = db;
     const rooms = new RowTable(db, "rooms");
-    // Every write asks these, so they are read from memory.
+    // Every write checks these tables, so they are read from memory.
     const control = <Name extends ControlTable>(name: Name): Table<Rows[Name]> => {
       const saved = new RowTable(db, name);
       return { get: (key) => this.#controls[name].get(key), save: (key, change) => saved.save(key, change) };
@@ -85,25 +86,27 @@ export class SqliteSource implements Source {
       );
     this.#due = byTime("<=");
     this.#ahead = byTime(">");
-    this.#sql = {
+    this.#records = forRecordTables((table) => ({
       // A full ring needs one of these rows for each write, and the driver makes arrays faster than objects.
       sizes: db
         .prepare<number[], [seq: number, at: number, bytes: number]>(
-          `SELECT ${RECORD_SEQ}, at, octet_length(line) + 1 FROM ${RECORDS_IN_RANGE} ORDER BY id LIMIT ?`,
+          `SELECT ${RECORD_SEQ}, at, octet_length(line) + 1 FROM ${table} WHERE ${IN_RANGE} ORDER BY id LIMIT ?`,
         )
         .raw(),
-      roomWithId: keys<[number]>("SELECT key FROM rooms WHERE id = ?"),
+      line: keys<[number, number]>(`SELECT line FROM ${table} WHERE id = ${RECORD_ID}`),
+      insert: db.prepare(`INSERT INTO ${table} VALUES (${RECORD_ID}, ?, ?)`),
+      rewrite: db.prepare(`UPDATE ${table} SET line = ? WHERE id = ${RECORD_ID}`),
+      delete: db.prepare(`DELETE FROM ${table} WHERE ${IN_RANGE}`),
+    }));
+    this.#sql = {
+      roomWithId: keys<[number, number]>("SELECT key FROM rooms WHERE id IN (?, ?)"),
       nonceInRange: keys<[string, string]>("SELECT key FROM nonces WHERE key BETWEEN ? AND ? LIMIT 1"),
       largestRooms: keys<[number]>(
         `SELECT key FROM rooms WHERE size_class > 0
          AND size_class = (SELECT max(size_class) FROM rooms WHERE size_class > 0) LIMIT ?`,
       ),
-      insertRecord: db.prepare(`INSERT INTO records VALUES (${RECORD_ID}, ?, ?)`),
-      line: keys<[number, number]>(`SELECT line FROM records WHERE id = ${RECORD_ID}`),
-      rewriteRecord: db.prepare(`UPDATE records SET line = ? WHERE id = ${RECORD_ID}`),
       addAudit: db.prepare("INSERT INTO audit (at, json) VALUES (?, ?)"),
       trimAudit: db.prepare(`DELETE FROM audit WHERE id <= last_insert_rowid() - ${MAX_AUDIT_ENTRIES}`),
-      deleteRecords: db.prepare(`DELETE FROM ${RECORDS_IN_RANGE}`),
       saveTotals: db.prepare("UPDATE singletons SET value = ? WHERE key = 'totals'"),
     };
     this.#totals = totalsReader(db)();
@@ -123,17 +126,17 @@ export class SqliteSource implements Source {
   }
 
   line(roomId: number, seq: number): string | undefined {
-    return this.#sql.line.get(roomId, seq);
+    return this.#records(roomId).line.get(roomId, seq);
   }
 
   recordSizes(roomId: number, fromSeq: number, count: number): RecordSize[] {
-    return this.#sql.sizes
-      .all(roomId, fromSeq, roomId, MAX_SEQ, count)
+    return this.#records(roomId)
+      .sizes.all(roomId, fromSeq, roomId, MAX_SEQ, count)
       .map(([seq, at, bytes]) => ({ seq, at, bytes }));
   }
 
   hasRoomId(id: number): boolean {
-    return this.#sql.roomWithId.get(id) !== undefined;
+    return this.#sql.roomWithId.get(id, -id) !== undefined;
   }
 
   hasNonces(scope: string): boolean {
@@ -155,15 +158,15 @@ export class SqliteSource implements Source {
   /** Writes a draft into the open transaction. */
   save(draft: Draft): void {
     for (const [roomId, records] of draft.appended) {
-      for (const { seq, at, line } of records) this.#sql.insertRecord.run(roomId, seq, at, line);
+      for (const { seq, at, line } of records) this.#records(roomId).insert.run(roomId, seq, at, line);
     }
-    for (const { roomId, seq, line } of draft.rewritten) this.#sql.rewriteRecord.run(line, roomId, seq);
+    for (const { roomId, seq, line } of draft.rewritten) this.#records(roomId).rewrite.run(line, roomId, seq);
     for (const { at, json } of draft.audit) {
       this.#sql.addAudit.run(at, json);
       this.#sql.trimAudit.run();
     }
     for (const { roomId, below } of droppedRecords(draft))
-      this.#sql.deleteRecords.run(roomId, 0, roomId, below - 1);
+      this.#records(roomId).delete.run(roomId, 0, roomId, below - 1);
     this.#saveTables(draft, Object.keys(DURABLE_TABLES) as DurableTable[]);
     this.#savedControls = draft.audit.length > 0 ? readControls(this.#db) : undefined;
     const totals = JSON.stringify(draft.totals);
@@ -171,7 +174,7 @@ export class SqliteSource implements Source {
     if (totals !== JSON.stringify(this.#totals)) this.#sql.saveTotals.run(totals);
   }
 
-  /** Updates what lives in memory, which no rollback would undo, once the draft is committed. It cannot fail. */
+  /** Updates the state in memory. A rollback would not undo that, so it is called after the commit. It cannot fail. */
   committed(draft: Draft): void {
     this.#totals = draft.totals;
     draft.rooms.forEachChange((name, { after }) => this.#rooms.set(name, after));

@@ -5,16 +5,16 @@ import type { Wipe } from "../../protocol/admin.ts";
 
 // `secure_delete` zeroes a deleted row, but older copies of it can stay in two places: in the log,
 // which a truncating checkpoint empties, and in the unused middle of a page that SQLite has rebalanced,
-// which only VACUUM clears. VACUUM may renumber implicit rowids, so nothing may keep one between statements.
+// which only rewriting the table clears. VACUUM may renumber implicit rowids, so nothing may keep one between statements.
 
 /** The page layout is in section 1.6 of sqlite.org/fileformat.html. */
 const TABLE_LEAF = 0x0d;
 const LEAF_HEADER_BYTES = 8;
 
 const pragma = (db: Database, name: string): number => db.pragma(name, { simple: true }) as number;
-export const emptyLog = (db: Database): boolean => pragma(db, "wal_checkpoint(TRUNCATE)") === 0;
+const emptyLog = (db: Database): boolean => pragma(db, "wal_checkpoint(TRUNCATE)") === 0;
 
-export const usedBytes = (db: Database): number =>
+const usedBytes = (db: Database): number =>
   (pragma(db, "page_count") - pragma(db, "freelist_count")) * pragma(db, "page_size");
 
 /**
@@ -32,6 +32,18 @@ export function wipe(db: Database, file: number): Wipe {
   db.pragma(`temp_store_directory = '${directory.replaceAll("'", "''")}'`);
   db.exec("VACUUM");
   return emptyLog(db) ? { wiped: true } : { wiped: false, obstacle: "reader" };
+}
+
+/**
+ * Does the same for expired ephemeral text alone, at a cost that depends only on the ephemeral text that is left.
+ * Emptying the table frees all its pages, and `secure_delete` zeroes a page that is freed.
+ */
+export function wipeEphemeral(db: Database): boolean {
+  db.transaction(() =>
+    db.exec(`CREATE TABLE kept AS SELECT * FROM ephemeral_records; DELETE FROM ephemeral_records;
+      INSERT INTO ephemeral_records SELECT * FROM kept; DROP TABLE kept`),
+  )();
+  return emptyLog(db);
 }
 
 /** Whether any page of rows has bytes in its unused middle. Deleted text is unknown by now, so any bytes count. */

@@ -6,7 +6,7 @@ import { type Commit, commitOf, decide, type Failure, type Job, type JobReport }
 import { connect } from "./data-directory.ts";
 import { formatVersion } from "./schema.ts";
 import { SqliteSource } from "./source.ts";
-import { emptyLog, usedBytes, wipe } from "./wipe.ts";
+import { wipe, wipeEphemeral } from "./wipe.ts";
 
 /** A long log lets a checkpoint copy a busy page once, however often it was rewritten. */
 const CHECKPOINT_PAGES = 8000;
@@ -15,9 +15,9 @@ const KEPT_LOG_BYTES = 40 * 1024 * 1024;
 /** Writes wait while a checkpoint waits for readers, and the server's own reads are over in a moment. */
 const READER_PATIENCE_MS = 200;
 const WIPE_INTERVAL_MS = 20_000;
-/** Writes wait for a wipe too, so one that no operator is waiting for is put off this long for each step of size. */
-const WIPE_DELAY = { ms: 5 * 60_000, perBytes: 8 * 1024 * 1024 };
-/** A commit that fails like this never wrote its last frame, so no recovery can bring it back. */
+/** Writes wait for a wipe, so wipes in the background take at most this share of the time. */
+const WIPE_TIME_SHARE = 0.02;
+/** A commit that fails with one of these codes never wrote its last frame, so it is certain to be lost. */
 const UNWRITTEN = /^SQLITE_(FULL|IOERR_WRITE)$/;
 const DISK_FAULT = /^SQLITE_(FULL|IOERR|BUSY|READONLY|CANTOPEN|NOMEM)/;
 
@@ -39,8 +39,8 @@ export class Writer {
   readonly #limits: Limits;
   readonly #file: number;
   readonly #sql;
-  #wipeCheckedAt = 0;
-  #wipeFailedAt = 0;
+  #wipedAt = 0;
+  #wipeIntervalMs = WIPE_INTERVAL_MS;
   #logMayHoldFailedCommit = false;
 
   constructor({ path, limits, file }: WriterSetup) {
@@ -57,8 +57,8 @@ export class Writer {
       // What is still to be wiped is on disk, so that a crash cannot make the server forget it.
       singleton: this.#db.prepare<[string], string>("SELECT value FROM singletons WHERE key = ?").pluck(),
       markWiped: this.#db.prepare("UPDATE singletons SET value = ? WHERE key = 'erasures-wiped'"),
-      markExpiry: this.#db.prepare("INSERT OR IGNORE INTO singletons VALUES ('unwiped-expiry-at', ?)"),
-      clearExpiry: this.#db.prepare("DELETE FROM singletons WHERE key = 'unwiped-expiry-at'"),
+      markExpiry: this.#db.prepare("INSERT OR IGNORE INTO singletons VALUES ('unwiped-expiry', '')"),
+      clearExpiry: this.#db.prepare("DELETE FROM singletons WHERE key = 'unwiped-expiry'"),
       addSample: this.#db.prepare("INSERT OR REPLACE INTO samples VALUES (?, ?)"),
       dropSamples: this.#db.prepare("DELETE FROM samples WHERE at < ?"),
     };
@@ -72,7 +72,7 @@ export class Writer {
     // An operator's command is alone in its batch.
     const [outcome] = report.outcomes ?? [];
     if (job.kind === "batch" && erasures !== this.#source.totals().erasures && outcome && "result" in outcome)
-      Object.assign(outcome.result, this.#wipe(job.now));
+      Object.assign(outcome.result, this.#wipe());
     if (job.kind === "upkeep" && report.upkeep?.busy === false) succeeds(() => this.#wipeIfDue(job.now));
     return report;
   }
@@ -88,7 +88,7 @@ export class Writer {
       this.#sql.begin.run();
       const report: WriterReport = decide(draft, job);
       this.#source.save(draft);
-      if (report.upkeep?.expiredText) this.#sql.markExpiry.run(String(draft.now));
+      if (report.upkeep?.expiredText) this.#sql.markExpiry.run();
       if (job.kind === "sample") {
         this.#sql.addSample.run(job.sample.at, job.sample.json);
         this.#sql.dropSamples.run(job.keepSince);
@@ -105,8 +105,8 @@ export class Writer {
   }
 
   /**
-   * A commit whose sync failed is hidden from readers but lies whole in the log, where recovery from a
-   * crash would find it. The next commit goes in its place, so this makes one that changes nothing.
+   * A commit whose sync failed is hidden from readers, but is complete in the log, where crash recovery would find
+   * it. The next commit overwrites it, so this makes one that changes nothing.
    */
   #overwriteFailedCommit(): boolean {
     return succeeds(() => this.#db.pragma(`user_version = ${formatVersion(this.#db)}`));
@@ -114,33 +114,28 @@ export class Writer {
 
   /** Finishes an operator's wipe that was interrupted or put off, and wipes expired ephemeral text. */
   #wipeIfDue(now: number): void {
-    const hasPassed = (ms: number, since: number): boolean => Math.abs(now - since) >= ms;
-    if (!hasPassed(WIPE_INTERVAL_MS, this.#wipeCheckedAt)) return;
+    if (Math.abs(now - this.#wipedAt) < this.#wipeIntervalMs) return;
     const isOwed = this.#sql.singleton.get("erasures-wiped") !== String(this.#source.totals().erasures);
-    const expiredAt = this.#sql.singleton.get("unwiped-expiry-at");
-    if (!isOwed && expiredAt === undefined) return;
-    this.#wipeCheckedAt = now;
-    const delayMs = Math.floor(usedBytes(this.#db) / WIPE_DELAY.perBytes) * WIPE_DELAY.ms;
-    const isDue = isOwed || hasPassed(delayMs, Number(expiredAt));
-    if (isDue && hasPassed(delayMs, this.#wipeFailedAt)) this.#wipe(now);
-    else emptyLog(this.#db);
+    if (!isOwed && this.#sql.singleton.get("unwiped-expiry") === undefined) return;
+    const startedAt = performance.now();
+    this.#wipedAt = now;
+    if (isOwed) this.#wipe();
+    if (wipeEphemeral(this.#db)) this.#sql.clearExpiry.run();
+    this.#wipeIntervalMs = Math.max(WIPE_INTERVAL_MS, (performance.now() - startedAt) / WIPE_TIME_SHARE);
   }
 
-  #wipe(now: number): Wipe {
+  #wipe(): Wipe {
     try {
       const result = wipe(this.#db, this.#file);
-      if (!result.wiped) return result;
-      this.#sql.markWiped.run(String(this.#source.totals().erasures));
-      this.#sql.clearExpiry.run();
+      if (result.wiped) this.#sql.markWiped.run(String(this.#source.totals().erasures));
       return result;
     } catch {
-      this.#wipeFailedAt = now;
       return { wiped: false, obstacle: "disk" };
     }
   }
 }
 
-/** A chore that fails, as on a full disk, is tried again later. It must not undo the report of its job. */
+/** Background work that fails, as on a full disk, is tried again later. It must not fail the job that it follows. */
 function succeeds(chore: () => unknown): boolean {
   try {
     chore();
