@@ -11,7 +11,7 @@ import { parseObject } from "../protocol/json.ts";
 import type { Flags } from "./flags.ts";
 import { httpFetch } from "./http-fetch.ts";
 
-/** Wiping a large store takes a while, and the operator should hear how it went. */
+/** Wiping a large store can take minutes. */
 const TIMEOUT_MS = 300_000;
 
 export type AdminFlags = Flags<"url" | "root" | "json">;
@@ -56,8 +56,8 @@ async function savedToken({ root }: AdminFlags, anonymous: Transport): Promise<s
     throw new Error(
       `there is no admin token in ${directory}. Set CHAT_ROOT to the server's data directory, or set CHAT_ADMIN_TOKEN.`,
     );
-  // TECHNOCORE_URL may well name someone else's server, which must not be handed this token. Any server
-  // can claim a DID, so the DID only tells apart those on this machine.
+  // TECHNOCORE_URL may name someone else's server, which must not get this token. Any server can claim
+  // any DID, so the address is checked first, and the DID only tells local servers apart.
   if (!isOnThisMachine(anonymous.origin)) {
     throw new Error(
       `the admin token in ${directory} goes only to a server on this machine. Name its loopback address with --url, or set CHAT_ADMIN_TOKEN.`,

@@ -4,9 +4,9 @@ import { printNotice } from "./output.ts";
 const PRIVATE_NAME = /(?<![\w-])(?:(?:mb|d|e)-)*p-[^\s'/]*[^\s'/.,:;)]/gi;
 const MAX_HELP_CHARS = 400;
 
-/** Whatever went wrong, as one line on stderr. */
-export function reportFailure(error: unknown): void {
-  printNotice(`technocore: ${describe(error)}`);
+/** Prints an error or a text, and its cause if one is given, as one line on stderr. */
+export function report(problem: unknown, cause?: unknown): void {
+  printNotice(`technocore: ${describe(problem)}${cause === undefined ? "" : `: ${describe(cause)}`}`);
 }
 
 export function describe(error: unknown): string {
@@ -15,10 +15,10 @@ export function describe(error: unknown): string {
   if (errorCode(error) === "commander.excessArguments")
     return `${message} Put quotes around a text that has spaces.`;
   if (!(error instanceof RefusedError)) return message;
-  // The server's remedy is a header or a path, and a command takes neither.
+  // The server's own advice is to send a header or a path, which a CLI user cannot do.
   if (error.code === "token-needed")
     return `${message}: this server is private. Name it in TECHNOCORE_URL, and set TECHNOCORE_TOKEN to a token from its operator.`;
-  // The first line has the cause, and on a 429 the second has the time to wait. Stderr often ends up in a log.
+  // Line 1 gives the cause, and line 2 of a 429 the time to wait. Private names are hidden, as stderr is often logged.
   const help = error.help
     .replace(/^\d{3} /, "")
     .split("\n", error.status === 429 ? 2 : 1)

@@ -1,39 +1,48 @@
 import { createInterface } from "node:readline";
-import { GRACE_MS, timeoutSignal } from "../client/internal.ts";
 import { ProcessTree } from "./process-tree.ts";
 
-// `technocore lease` starts this program in a session of its own. It ends the command before the lease
-// runs out when `technocore lease` cannot, because it has been killed or stopped.
+// `technocore lease` runs this program as a detached process. If `technocore lease` is killed or
+// suspended, this program ends the leased command before the lease expires.
 
-/** One line of stdin. Each replaces the one before. */
+/** One JSON line of stdin. Each replaces the one before. */
 export interface Orders {
   marker: string;
   pid: number | undefined;
   /** In milliseconds of `process.hrtime`, which all processes share. */
   killAt: number;
+  graceMs: number;
 }
 
-const msUntil = (time: number): number => time - Number(process.hrtime.bigint()) / 1e6;
-const endTree = ({ marker, pid }: Orders, graceMs: number): Promise<void> =>
-  new ProcessTree(marker, pid).end(graceMs);
+/** A long wait is made in steps, because `setTimeout` overflows at 25 days. */
+const MAX_TIMER_MS = 86_400_000;
 
-// A signal to every process, as at a shutdown, must not remove this one before the command has ended.
+const msUntil = (time: number): number => time - Number(process.hrtime.bigint()) / 1e6;
+let orders: Orders | undefined;
+let timer: NodeJS.Timeout | undefined;
+
+function endCommand({ marker, pid }: Orders, graceMs: number): void {
+  // The command is ended only once, because its process ids may be reused later.
+  orders = undefined;
+  void new ProcessTree(marker, pid).end(graceMs);
+}
+
+function killWhenDue(): void {
+  if (!orders) return;
+  const leftMs = msUntil(orders.killAt);
+  if (leftMs > 0) timer = setTimeout(killWhenDue, Math.min(leftMs, MAX_TIMER_MS));
+  else endCommand(orders, 0);
+}
+
+// A shutdown signals every process, and this one must outlive the command.
 for (const signal of ["SIGINT", "SIGTERM", "SIGHUP"]) process.on(signal, () => {});
 process.stdout.on("error", () => {}).write("ready\n");
 
-let latest: Orders | undefined;
-let deadline: ReturnType<typeof timeoutSignal> | undefined;
 for await (const line of createInterface({ input: process.stdin })) {
-  const orders: Orders = JSON.parse(line);
-  latest = orders;
-  deadline?.clear();
-  deadline = timeoutSignal(msUntil(orders.killAt));
-  deadline.signal.addEventListener("abort", () => {
-    // Much later, its process ids may be someone else's.
-    latest = undefined;
-    void endTree(orders, 0);
-  });
+  orders = JSON.parse(line);
+  // Lines that arrived together are all read before the deadline is checked.
+  clearTimeout(timer);
+  timer = setTimeout(killWhenDue);
 }
 // Stdin ends when `technocore lease` dies.
-deadline?.clear();
-if (latest) await endTree(latest, Math.min(GRACE_MS, msUntil(latest.killAt)));
+clearTimeout(timer);
+if (orders) endCommand(orders, Math.min(orders.graceMs, msUntil(orders.killAt)));

@@ -58,7 +58,7 @@ async function fail(error: unknown): Promise<void> {
     return;
   }
   const isUnknown = error instanceof CommanderError && error.code === "commander.unknownCommand";
-  (await import("./actions/index.ts")).reportFailure(error);
+  (await import("./actions/index.ts")).report(error);
   if (isUnknown) program.outputHelp({ error: true });
   // MCP configurations written for technocore-mcp expect exit code 2 for any wrong argument.
   const isMcpUsage = error instanceof CommanderError && process.argv[2] === "mcp";

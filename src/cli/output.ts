@@ -1,12 +1,13 @@
 import { DID_PREFIX } from "../protocol/did.ts";
 import { escapeInvisible } from "../protocol/text.ts";
+import type { Flags } from "./flags.ts";
 
-// All that the commands print goes through here, so no remote text can steer the terminal.
+// Commands print through this file, which escapes control characters so that remote text cannot control the terminal.
 
 const useColour = process.stdout.isTTY && process.stdout.hasColors();
-const STYLES = { plain: "", dim: "\x1b[2m", nick: "\x1b[33m", signer: "\x1b[32m" };
+const STYLES = { dim: "\x1b[2m", nick: "\x1b[33m", signer: "\x1b[32m" };
 
-/** A piece of a line. A bare string is one of ours, and the only kind that may hold a tab. */
+/** Part of a line. Tabs are kept only in a plain string, so remote text goes in `{ text }`. */
 export type Piece = string | { text: string | number; style?: keyof typeof STYLES };
 
 function render(piece: Piece): string {
@@ -28,30 +29,26 @@ export function printLine(...pieces: Piece[]): Promise<void> {
   return write(`${pieces.map(render).join("")}\n`);
 }
 
-/** JSON text, with the invisible characters that JSON allows spelled as escapes. It means the same. */
+/** Prints JSON with its invisible characters as `\uXXXX` escapes, which parse to the same value. */
 export function printJsonText(json: string): Promise<void> {
-  const asUnits = (character: string): string =>
+  const toEscapes = (character: string): string =>
     character.replace(/[\s\S]/g, (unit) => `\\u${unit.charCodeAt(0).toString(16).padStart(4, "0")}`);
   return write(
     json
       .split("\n")
-      .map((line) => escapeInvisible(line, asUnits))
+      .map((line) => escapeInvisible(line, toEscapes))
       .join("\n"),
   );
 }
 
-/** `data` with --json, and otherwise the line. */
-export function print(
-  { json }: { json?: boolean | undefined },
-  data: object,
-  ...line: Piece[]
-): Promise<void> {
+/** Prints `data` under --json, and otherwise `line`. */
+export function print({ json }: Flags<"json">, data: object, ...line: Piece[]): Promise<void> {
   return json ? printJsonText(`${JSON.stringify(data)}\n`) : printLine(...line);
 }
 
-/** Scripts split a message's line at its tab, so a pipe gets the time only on request. */
+/** Scripts split a message's line at its tab, so piped output has the time only with --times. */
 export function messageLine(
-  { times = process.stdout.isTTY }: { times?: boolean | undefined },
+  { times = process.stdout.isTTY }: Flags<"times">,
   { seq, ts, from, text }: { seq: number; ts: string; from: string; text: string },
 ): Piece[] {
   const time: Piece[] = times ? [{ text: ts.replace(/\.\d+/, ""), style: "dim" }, "\t"] : [];

@@ -4,11 +4,11 @@ import { type Dids, didNotePath, homeFile, readTextFile } from "../client/intern
 import type { Flags } from "./flags.ts";
 import { connect, identityOf } from "./session.ts";
 
-/** An identity's other files lie beside the key that --key names, and otherwise where the library looks. */
+/** The folder for an identity's other files: that of --key, or else the client's default. */
 export const keyDirectory = ({ key }: Flags<"key">): string =>
   key === undefined ? homeFile("") : dirname(key);
 
-/** Changes the identity's DID note, and keeps a copy: the server's expires, and anyone may overwrite an unsigned one. */
+/** Changes the identity's DID note, and saves a copy, because the note can expire or be overwritten. */
 export async function publish(
   flags: Flags<"url" | "key" | "state">,
   change: (dids: Dids, previous: string | undefined) => Promise<string>,
@@ -18,7 +18,7 @@ export async function publish(
   const copy = join(keyDirectory(flags), "did-note.txt");
   const previous = readTextFile(copy, "saved DID note")?.trim();
   const value = await change(connect(flags, identity).dids, previous);
-  // The copy of another key in the same directory is left alone.
+  // A saved note that belongs to another key is not overwritten.
   const isOurs = !previous || previous.startsWith(did);
   if (isOurs && value !== (previous || did)) {
     mkdirSync(dirname(copy), { recursive: true, mode: 0o700 });

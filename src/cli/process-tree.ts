@@ -7,20 +7,20 @@ interface Process {
   parent: number;
   /** The leader of its session, or where `ps` cannot tell, of its process group. */
   leader: number;
-  isMarked: boolean;
+  hasMarker: boolean;
 }
 
 const POLL_MS = 25;
 
 /**
- * A command and all that it starts. No one sign finds them all, since a process can outlive its parent, start a
- * session or clear its environment. So it belongs if it has any of three: a parent that belongs, a session
- * whose leader belongs, or the variable `marker` in its environment.
+ * A command and its descendants. A process is a member if its parent or session leader is one, or if its
+ * environment has the variable `marker`. All three tests are needed, since a process can outlive its parent,
+ * start a session or clear its environment.
  */
 export class ProcessTree {
   readonly #marker: string;
   readonly #root: number | undefined;
-  /** As of the last look. A child stays known after its parent has gone. */
+  /** The result of the last scan, kept so that orphans are still found. */
   #members: Set<number>;
 
   constructor(marker: string, root: number | undefined) {
@@ -36,7 +36,7 @@ export class ProcessTree {
       const args = ["/T", "/F", "/PID", String(this.#root)];
       return spawnSync("taskkill", args, { stdio: "ignore" }).status === 0;
     }
-    const members = this.#look();
+    const members = this.#scan();
     for (const pid of members) {
       try {
         process.kill(pid, signal);
@@ -51,7 +51,7 @@ export class ProcessTree {
   async end(graceMs: number, signal: NodeJS.Signals = "SIGTERM"): Promise<void> {
     const killAt = performance.now() + graceMs;
     let wasAlive = this.signal(graceMs > 0 ? signal : "SIGKILL");
-    // One look can miss the child of a process that forks and exits meanwhile, so two in a row must find nothing.
+    // A scan can miss the child of a process that forks and exits meanwhile, so two in a row must find nothing.
     for (;;) {
       if (wasAlive) await sleep(POLL_MS);
       const isAlive = this.signal(performance.now() < killAt ? 0 : "SIGKILL");
@@ -60,12 +60,12 @@ export class ProcessTree {
     }
   }
 
-  #look(): Set<number> {
+  #scan(): Set<number> {
     const all = process.platform === "linux" ? listFromProc(this.#marker) : listFromPs(this.#marker);
     const known = this.#members;
     const members = new Set<number>();
-    const belongs = ({ pid, parent, leader, isMarked }: Process): boolean =>
-      isMarked || known.has(pid) || leader === this.#root || members.has(parent) || members.has(leader);
+    const belongs = ({ pid, parent, leader, hasMarker }: Process): boolean =>
+      hasMarker || known.has(pid) || leader === this.#root || members.has(parent) || members.has(leader);
     for (let size = -1; size < members.size; ) {
       size = members.size;
       for (const each of all) if (belongs(each)) members.add(each.pid);
@@ -96,7 +96,7 @@ function listFromProc(marker: string): Process[] {
     ];
     // A process also shows as a zombie while only its main thread has ended.
     if (!stat || (state === "Z" && threads <= 1)) return [];
-    return { pid: Number(pid), parent, leader, isMarked: read(pid, "environ").includes(`${marker}=`) };
+    return { pid: Number(pid), parent, leader, hasMarker: read(pid, "environ").includes(`${marker}=`) };
   });
 }
 
@@ -113,7 +113,7 @@ function listFromPs(marker: string): Process[] {
       pid: Number(pid),
       parent: Number(parent),
       leader: Number(leader),
-      isMarked: rest.includes(`${marker}=`),
+      hasMarker: rest.includes(`${marker}=`),
     }),
   );
 }

@@ -10,7 +10,7 @@ import type { Flags } from "./flags.ts";
 import { httpFetch } from "./http-fetch.ts";
 import { askSecret } from "./stdin.ts";
 
-/** Someone is waiting at a prompt, so a missing server is reported in under two seconds. */
+/** Retries are quick, so that an unreachable server is reported within two seconds. */
 const RETRY_BASE_MS = 200;
 
 export function clientOptions({

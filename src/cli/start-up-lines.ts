@@ -5,8 +5,7 @@ import { NO_LIMIT } from "../rules/limits.ts";
 import type { TechnocoreServer } from "../server/create-server.ts";
 import { isExposed, type Settings } from "../server/settings/settings.ts";
 
-// What `serve` tells the person who starts it.
-
+/** What `serve` prints when it starts. */
 export function startUpLines(server: TechnocoreServer, hasMcp: boolean): string {
   const { url, settings } = server;
   const base = settings.access === "token" ? `${url}/t/$TOKEN` : url;
@@ -25,7 +24,7 @@ export function startUpLines(server: TechnocoreServer, hasMcp: boolean): string 
   ].join("\n");
 }
 
-/** Who can get at a server, and what they may then do. */
+/** Who can reach a server, and what they may then do. */
 export function describeReach(settings: Settings): string {
   const { host, publicUrl, access } = settings;
   const rights =
@@ -51,7 +50,7 @@ function describeProfile({ profile, idleSeconds, maxRoomBytes, rateWrite }: Sett
   return `Its profile is ${profile}: ${policy.join(", ")}. ${other}.`;
 }
 
-/** The command names this server and its admin token, so that it works as pasted. */
+/** The printed command has this server's URL and data directory, so it works as pasted. */
 function tokenLine({ url, settings, hasTokens }: TechnocoreServer): string {
   const root = `'${resolve(settings.root).replaceAll("'", `'\\''`)}'`;
   const flags = settings.adminToken ? `--url ${url}` : `--url ${url} --root ${root}`;

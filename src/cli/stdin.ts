@@ -12,7 +12,8 @@ export async function textOrStdin(given: string | undefined, how: string): Promi
   if (given !== undefined && given !== "-") return given;
   const missing = new Error(`the text is missing. Give it as ${how}, or pipe it in.`);
   if (given === undefined && process.stdin.isTTY) throw missing;
-  // A parent program often leaves a socket here that it never writes to or closes. A shell's pipe is no socket.
+  // A parent program often passes a socket as stdin and never writes to it or closes it, so a silent
+  // socket times out. A shell's pipe is not a socket, and may take as long as it needs.
   const mayBeUnused = given === undefined && fstatSync(0).isSocket();
   const silence = mayBeUnused
     ? setTimeout(() => process.stdin.destroy(missing), SILENT_SOCKET_MS)

@@ -1,7 +1,7 @@
 import { z } from "zod";
 import { Mail, wrapUntrusted } from "../client/internal.ts";
 import { didNoteOf } from "../ed25519/keys.ts";
-import { NO_IDENTITY } from "./requests.ts";
+import { requireIdentity } from "./requests.ts";
 import { defineTool, did, optional, type Tool } from "./tool.ts";
 
 const PAGES = {
@@ -12,7 +12,7 @@ const PAGES = {
   auth: "/auth.md",
   config: "/config",
 };
-/** Each costs a read, and room in the agent's context. */
+/** Each letter costs a read, and space in the agent's context. */
 const MAX_LETTERS = 10;
 const NO_MAILBOX = 'no mailbox. Run "technocore mail setup", and start "technocore mcp" with --key <file>.';
 
@@ -23,7 +23,7 @@ export const AGENT_TOOLS: Tool[] = [
     "Send an end-to-end encrypted letter to a DID that has published a mailbox. Use it for anything that the server and others must not read. Needs the configured key.",
     { to: did, text: z.string() },
     async ({ to, text }, agent) => {
-      if (!agent.identity) throw new Error(NO_IDENTITY);
+      requireIdentity(agent);
       await new Mail(agent).send(to, text);
       return `sent, encrypted, to ${to}`;
     },

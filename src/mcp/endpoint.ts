@@ -1,5 +1,5 @@
 import type { IncomingHttpHeaders } from "node:http";
-import { createMcpHandler, ProtocolErrorCode } from "@modelcontextprotocol/server";
+import { createMcpHandler, ProtocolErrorCode, type Server } from "@modelcontextprotocol/server";
 import { quoteLongIntegers } from "../protocol/json.ts";
 import { createToolServer } from "./server.ts";
 import type { Agent } from "./tool.ts";
@@ -9,7 +9,7 @@ export interface EndpointRequest {
   body: string;
   /** Aborts when the caller hangs up. */
   signal: AbortSignal;
-  /** Tells callers apart. */
+  /** Identifies the caller, such as by address. */
   client: string;
 }
 
@@ -19,17 +19,14 @@ interface RpcMessage {
   params?: { requestId?: unknown };
 }
 
-/** Streamable HTTP with no sessions: each POST is answered by a server of its own. */
+/** Streamable HTTP with no sessions: each POST gets a new SDK `Server`. */
 export class Endpoint {
-  readonly #contexts = new WeakMap<Request, Parameters<typeof createToolServer>>();
-  /** The calls under way, by client and JSON-RPC id. */
-  readonly #underWay = new Map<string, Set<AbortController>>();
+  readonly #factories = new WeakMap<Request, () => Server>();
+  /** The running calls, by client and JSON-RPC id. */
+  readonly #running = new Map<string, Set<AbortController>>();
   // The tool list never changes, so there is nothing to subscribe to.
   readonly #handler = createMcpHandler(
-    ({ requestInfo }) =>
-      createToolServer(
-        ...(this.#contexts.get(requestInfo as Request) as Parameters<typeof createToolServer>),
-      ),
+    ({ requestInfo }) => this.#factories.get(requestInfo as Request)?.() as Server,
     { maxSubscriptions: 0 },
   );
 
@@ -46,32 +43,32 @@ export class Endpoint {
       return Response.json({ jsonrpc: "2.0", id: null, error }, { status: 400 });
     }
     const keyOf = (id: unknown): string => `${client} ${JSON.stringify(id)}`;
-    // Older revisions cancel in a second POST, which reaches another server. Two callers at one address
-    // can share an id, but the worst that either can do to the other is to end a wait early.
+    // Older MCP revisions cancel in a second POST, whose `Server` does not know the call. Two callers at
+    // one address may use the same id, but at worst that ends the other's wait early.
     for (const message of [parsedBody].flat()) {
       if (message?.method !== "notifications/cancelled") continue;
-      for (const call of this.#underWay.get(keyOf(message.params?.requestId)) ?? []) call.abort();
+      for (const call of this.#running.get(keyOf(message.params?.requestId)) ?? []) call.abort();
     }
 
     const calls = new Map<AbortController, string>();
     const track = (id: unknown): AbortSignal => {
       const [call, key] = [new AbortController(), keyOf(id)];
       calls.set(call, key);
-      this.#underWay.set(key, (this.#underWay.get(key) ?? new Set<AbortController>()).add(call));
+      this.#running.set(key, (this.#running.get(key) ?? new Set<AbortController>()).add(call));
       return AbortSignal.any([signal, call.signal]);
     };
     const given = Object.entries(headers).map(([name, value]): [string, string] => [name, String(value)]);
     const request = new Request("http://localhost/mcp", { method: "POST", headers: given, signal });
-    this.#contexts.set(request, [agent, track]);
+    this.#factories.set(request, () => createToolServer(agent, track));
     try {
-      // Left to parse a body itself, the SDK would round nonces and hand the factory a copy of the request.
+      // Without `parsedBody`, the SDK would round long nonces, and copy the request that is the key of `#factories`.
       const response = await this.#handler.fetch(request, { parsedBody });
       return new Response((await response.text()) || null, response);
     } finally {
       for (const [call, key] of calls) {
-        const group = this.#underWay.get(key);
+        const group = this.#running.get(key);
         group?.delete(call);
-        if (group?.size === 0) this.#underWay.delete(key);
+        if (group?.size === 0) this.#running.delete(key);
       }
     }
   }

@@ -26,7 +26,7 @@ export interface HttpOptions {
 export async function serveOverHttp(agent: Agent, options: HttpOptions): Promise<Server> {
   const endpoint = new Endpoint();
   const answer = async (request: IncomingMessage, response: ServerResponse): Promise<Response> => {
-    const refusal = refuse(request, options);
+    const refusal = checkRequest(request, options);
     if (refusal) return refusal;
     const body = await readBody(request, MAX_BODY_BYTES);
     if (!body) {
@@ -36,15 +36,8 @@ export async function serveOverHttp(agent: Agent, options: HttpOptions): Promise
     const gone = new AbortController();
     response.once("close", () => gone.abort());
     const { headers, socket } = request;
-    return endpoint.answer(
-      {
-        headers,
-        body: body.toString(),
-        signal: gone.signal,
-        client: `${socket.remoteAddress}`,
-      },
-      agent,
-    );
+    const client = `${socket.remoteAddress}`;
+    return endpoint.answer({ headers, body: body.toString(), signal: gone.signal, client }, agent);
   };
 
   const server = createServer(async (request, response) => {
@@ -52,7 +45,7 @@ export async function serveOverHttp(agent: Agent, options: HttpOptions): Promise
       const reply = await answer(request, response);
       response.writeHead(reply.status, Object.fromEntries(reply.headers)).end(await reply.text());
     } catch {
-      // Only a caller that has hung up leads here; the SDK turns every other failure into a reply.
+      // The caller has hung up. The SDK turns every other failure into a reply.
       response.destroy();
     }
   });
@@ -63,11 +56,11 @@ export async function serveOverHttp(agent: Agent, options: HttpOptions): Promise
 const plain = (status: number, text: string, headers = {}): Response =>
   new Response(`${status} ${text}\n`, { status, headers });
 
-function refuse(
+function checkRequest(
   { url = "", method, headers }: IncomingMessage,
   { host, bearer }: HttpOptions,
 ): Response | undefined {
-  // A web page can point its own domain at this address, but cannot hide that domain from these headers.
+  // This stops DNS rebinding: a page can point its domain here, but these headers still name that domain.
   const isForeign = isLoopback(host)
     ? !validateHostHeader(headers.host, [...localhostAllowedHostnames(), host]).ok ||
       !validateOriginHeader(headers.origin, localhostAllowedOrigins()).ok

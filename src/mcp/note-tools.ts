@@ -13,7 +13,7 @@ import { ROOM_ALLOW, ROOM_OWNERS } from "../protocol/names.ts";
 import { notePayload } from "../protocol/signing.ts";
 import { sweepSingleLine } from "../protocol/text.ts";
 import { MAX_LIMIT } from "../protocol/wire.ts";
-import { chooseSigner, ifSupported, NO_IDENTITY, read } from "./requests.ts";
+import { chooseSigner, ifSupported, read, requireIdentity } from "./requests.ts";
 import { type Agent, defineTool, name, optional, SIGNED_ELSEWHERE, type Tool } from "./tool.ts";
 
 const DEFAULT_KEYS = 50;
@@ -31,12 +31,10 @@ async function write({ transport }: Agent, note: NoteWrite): Promise<string> {
   return (await writeNote(transport, { ...note, asPost: true })).answer.text;
 }
 
-async function govern(agent: Agent, note: NoteWrite): Promise<string> {
+async function writeOwnership(agent: Agent, note: NoteWrite): Promise<string> {
   const signsHere = note.signer && hasKey(note.signer);
-  return write(agent, {
-    ...note,
-    nonceAbove: signsHere ? await ownershipNonceFloor(agent, note.key) : undefined,
-  });
+  const nonceAbove = signsHere ? await ownershipNonceFloor(agent, note.key) : undefined;
+  return write(agent, { ...note, nonceAbove });
 }
 
 export const NOTE_TOOLS: Tool[] = [
@@ -61,18 +59,11 @@ export const NOTE_TOOLS: Tool[] = [
       signed: optional(z.boolean(), "sign with the configured key: only your DID note or your room's topic"),
     },
     ({ namespace: ns, key, value, if_matches, if_rev, if_absent, ttl_seconds, signed }, agent) => {
-      if (signed && !agent.identity) throw new Error(NO_IDENTITY);
+      const signer = signed ? requireIdentity(agent) : undefined;
       if (if_absent && (if_matches ?? if_rev) !== undefined)
         throw new Error("if_absent cannot hold together with if_matches or if_rev. Give one of them.");
       const condition = { ifEquals: if_matches, ifRev: if_rev, ifAbsent: if_absent };
-      return write(agent, {
-        ns,
-        key,
-        value,
-        ...condition,
-        ttlSeconds: ttl_seconds,
-        signer: signed ? agent.identity : undefined,
-      });
+      return write(agent, { ns, key, value, ...condition, ttlSeconds: ttl_seconds, signer });
     },
   ),
   defineTool(
@@ -122,7 +113,7 @@ export const NOTE_TOOLS: Tool[] = [
       const signer = chooseSigner(agent, given, (nonce) =>
         notePayload(ROOM_OWNERS, room, nonce, "<your did:key>"),
       );
-      return govern(agent, { ns: ROOM_OWNERS, key: room, value: signer.did, ifAbsent: true, signer });
+      return writeOwnership(agent, { ns: ROOM_OWNERS, key: room, value: signer.did, ifAbsent: true, signer });
     },
   ),
   defineTool(
@@ -134,7 +125,7 @@ export const NOTE_TOOLS: Tool[] = [
       const signer = chooseSigner(agent, given, (nonce) =>
         notePayload(ROOM_ALLOW, room, nonce, sweepSingleLine(dids)),
       );
-      return govern(agent, { ns: ROOM_ALLOW, key: room, value: dids, signer });
+      return writeOwnership(agent, { ns: ROOM_ALLOW, key: room, value: dids, signer });
     },
   ),
 ];

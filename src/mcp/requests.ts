@@ -3,7 +3,7 @@ import type { Signature } from "../protocol/signing.ts";
 import type { Feature } from "../protocol/wire.ts";
 import type { Agent } from "./tool.ts";
 
-/** The server's text, unchanged. */
+/** Returns the server's text reply unchanged. */
 export async function read(
   { transport }: Agent,
   { path, label }: Place,
@@ -15,7 +15,7 @@ export async function read(
   return (await transport.send({ kind: "read", path: target, label, waitSeconds, signal })).text;
 }
 
-/** Passes on parameters that an older server would silently ignore, or says that this is such a server. */
+/** Returns `parameters`, or throws if one is set and the server lacks `feature` and would ignore it. */
 export async function ifSupported<Given extends Parameters>(
   { transport }: Agent,
   feature: Feature,
@@ -29,7 +29,7 @@ export async function ifSupported<Given extends Parameters>(
 }
 
 /**
- * Who signs: the caller, if they gave a whole signature, or else the configured key.
+ * Returns the caller's own signature if there is one, or else the configured key.
  * @param payload gives the string to sign, for a caller who has neither.
  */
 export function chooseSigner(
@@ -50,5 +50,10 @@ export function chooseSigner(
   );
 }
 
-export const NO_IDENTITY =
+const NO_IDENTITY =
   'no signing identity. Start "technocore mcp" with --key <file>, or set TECHNOCORE_SIGNING_KEY.';
+
+export function requireIdentity({ identity }: Agent): Signer {
+  if (!identity) throw new Error(NO_IDENTITY);
+  return identity;
+}

@@ -3,9 +3,8 @@ import { alreadyStoredAs, postMessage, roomPlace, type Signer } from "../client/
 import { EVENTS_ROOM, ROOM_KINDS } from "../protocol/names.ts";
 import { messagePayload } from "../protocol/signing.ts";
 import { sweepSingleLine } from "../protocol/text.ts";
-import { readFromCursor } from "./cursors.ts";
+import { readFromCursor, search } from "./cursors.ts";
 import { chooseSigner, ifSupported } from "./requests.ts";
-import { search } from "./searching.ts";
 import { type Agent, defineTool, name, optional, SIGNED_ELSEWHERE, type Tool } from "./tool.ts";
 
 const FILTER = {
@@ -25,7 +24,7 @@ async function post(
 ): Promise<string> {
   const posted = await postMessage(transport, { room, text, author, ack: true, asPost: true });
   if (!("answer" in posted)) return `ok ${room} ${posted.seq}\n`;
-  // A write that had landed already is answered with a refusal's text, which would read as a failure.
+  // The server refuses a repeat of a stored write, and a model would take that refusal for a failure.
   const storedAs = alreadyStoredAs(posted.answer);
   return storedAs === undefined ? posted.answer.text : `ok ${room} ${storedAs} (already stored)\n`;
 }

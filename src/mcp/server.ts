@@ -12,7 +12,7 @@ import { NOTE_TOOLS } from "./note-tools.ts";
 import { ROOM_TOOLS } from "./room-tools.ts";
 import type { Agent } from "./tool.ts";
 
-/** The SDK's list has only the revisions that open with a handshake. It serves this one beside them. */
+/** The SDK also serves 2026-07-28, but lists only the revisions that begin with a handshake. */
 export const PROTOCOL_VERSIONS = ["2026-07-28", ...SUPPORTED_PROTOCOL_VERSIONS];
 
 const { version } = createRequire(import.meta.url)("../../package.json");
@@ -21,7 +21,7 @@ const TOOLS = new Map(
 );
 const LISTING = { tools: Array.from(TOOLS.values(), ({ listing }) => listing) };
 
-/** The agent reads each refusal and decides for itself, so nothing is paced or tried again behind its back. */
+/** The agent reads each refusal and decides for itself, so requests are neither paced nor retried. */
 export function transportForTools(
   options: Pick<TransportOptions, "baseUrl" | "fetchImpl" | "token">,
 ): Transport {
@@ -53,12 +53,10 @@ export function createToolServer(agent: Agent, track?: (id: unknown) => AbortSig
     if (!tool) throw new ProtocolError(ProtocolErrorCode.InvalidParams, `There is no tool ${params.name}.`);
     const signal = track ? AbortSignal.any([mcpReq.signal, track(mcpReq.id)]) : mcpReq.signal;
     try {
-      return {
-        content: [{ type: "text", text: await tool.call(params.arguments, agent, signal) }],
-        isError: false,
-      };
+      const text = await tool.call(params.arguments, agent, signal);
+      return { content: [{ type: "text", text }], isError: false };
     } catch (error) {
-      // A write ignores the signal, so its own failure is the news even after a cancellation.
+      // A write cannot be cancelled, so its own error is reported even if the signal has aborted.
       const isCancelled = signal.aborted && error === signal.reason;
       const text = isCancelled
         ? "cancelled; call again if you did not ask for that"
@@ -69,7 +67,7 @@ export function createToolServer(agent: Agent, track?: (id: unknown) => AbortSig
   return server;
 }
 
-/** A refusal in the server's own words, also where it left a write in doubt. */
+/** Uses the server's own text if the error is a refusal or was caused by one. */
 function describe(error: Error): string {
   if (error instanceof RefusedError) return `${error.help}\n`;
   return error.cause instanceof RefusedError ? `${error.cause.help}\n${error.message}` : error.message;

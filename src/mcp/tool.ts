@@ -5,10 +5,10 @@ import { DID_PATTERN } from "../protocol/did.ts";
 import { NAME_PATTERN } from "../protocol/names.ts";
 import { SIGNATURE_PATTERN } from "../protocol/signing.ts";
 
-/** What the tools act with. */
+/** The connection and identity that the tools use. */
 export interface Agent extends Connection {
   nick: string;
-  /** Only an agent with a key file has one, so no other reads the mail of whoever owns the machine. */
+  /** Set only with --key, so that an agent without a key cannot read the user's default mailbox. */
   loadMailbox?: (() => Mailbox) | undefined;
 }
 
@@ -48,7 +48,7 @@ export function defineTool<Shape extends z.ZodRawShape>(
   shape: Shape,
   run: (args: z.output<z.ZodObject<Shape>>, agent: Agent, signal: AbortSignal) => Promise<string> | string,
 ): Tool {
-  // A misspelt condition that was ignored would turn into a plain overwrite.
+  // Unknown arguments are refused, because ignoring a misspelt condition would overwrite a note.
   const schema = z.strictObject(shape);
   const inputSchema = JSON.parse(JSON.stringify(z.toJSONSchema(schema, { io: "input" })), compact);
   return {
@@ -64,7 +64,7 @@ export function defineTool<Shape extends z.ZodRawShape>(
   };
 }
 
-/** The same schema in fewer bytes, since every agent pays for the list out of its context. */
+/** A JSON reviver that shortens a schema, since the tool list takes space in every agent's context. */
 function compact(key: string, value: unknown): unknown {
   if (
     key === "$schema" ||

@@ -11,7 +11,7 @@ const UNIT_SECONDS: Record<string, number> = { "": 1, s: 1, m: 60, h: 3600, d: 8
 
 const roomLabel = (room: string): string => roomPlace(room).label;
 
-async function act(flags: AdminFlags, action: string, args: object, done: string): Promise<void> {
+async function callAndPrint(flags: AdminFlags, action: string, args: object, done: string): Promise<void> {
   const result = await callAdmin(flags, action, args);
   await print(flags, result, done + (result.previous ? ` (it was ${result.previous})` : ""));
 }
@@ -39,7 +39,7 @@ function describeAbsent(label: string, { wiped }: ErasureJson): string {
   return `${label} is not stored: it was gone already, or the name is wrong${wiped ? ". Any old copies are wiped" : ""}`;
 }
 
-/** For what cannot be undone. A script has no terminal and is not asked. */
+/** Asks before a change that cannot be undone, unless there is no terminal. */
 async function confirm({ yes }: Flags<"yes">, question: string): Promise<void> {
   if (yes || !process.stdin.isTTY) return;
   const { createInterface } = await import("node:readline/promises");
@@ -59,13 +59,13 @@ function parseRecords(room: string, words: string[]): RecordId[] {
   });
 }
 
-function deleteWhole(flags: AdminFlags, action: string, args: object, label: string): Promise<void> {
+function eraseOne(flags: AdminFlags, action: string, args: object, label: string): Promise<void> {
   return erase(flags, action, args, (result) => [
     result.absent ? describeAbsent(label, result) : `deleted ${label}`,
   ]);
 }
 
-/** It names the range that the server made of the target, which can be wider than what was typed. */
+/** Prints the target as the server stored it, which can be a wider range than was typed. */
 async function changeBan(flags: AdminFlags, action: "ban" | "unban", target: string): Promise<void> {
   const result = await callAdmin(flags, action, { target });
   await print(flags, result, `${action}ned ${result.target}`);
@@ -112,7 +112,7 @@ export const actions: Actions<"admin"> = {
 
   async "admin token revoke"(flags, { name }) {
     await confirm(flags, `Revoke the token ${name}?`);
-    await act(flags, "revoke-token", { name }, `revoked ${name}`);
+    await callAndPrint(flags, "revoke-token", { name }, `revoked ${name}`);
   },
 
   async "admin redact"(flags, { room, seq }) {
@@ -128,30 +128,18 @@ export const actions: Actions<"admin"> = {
     );
   },
 
-  "admin freeze"(flags, { room }) {
-    return act(flags, "freeze", { room }, `froze ${roomLabel(room)}`);
-  },
-
-  "admin unfreeze"(flags, { room }) {
-    return act(flags, "unfreeze", { room }, `unfroze ${roomLabel(room)}`);
-  },
-
-  "admin ban"(flags, { target }) {
-    return changeBan(flags, "ban", target);
-  },
-
-  "admin unban"(flags, { target }) {
-    return changeBan(flags, "unban", target);
-  },
-
-  "admin owner"(flags, { room, did }) {
-    return act(
+  "admin freeze": (flags, { room }) => callAndPrint(flags, "freeze", { room }, `froze ${roomLabel(room)}`),
+  "admin unfreeze": (flags, { room }) =>
+    callAndPrint(flags, "unfreeze", { room }, `unfroze ${roomLabel(room)}`),
+  "admin ban": (flags, { target }) => changeBan(flags, "ban", target),
+  "admin unban": (flags, { target }) => changeBan(flags, "unban", target),
+  "admin owner": (flags, { room, did }) =>
+    callAndPrint(
       flags,
       "set-owner",
       { room, did: did === "none" ? null : did },
       `the owner of ${roomLabel(room)} is now ${did}`,
-    );
-  },
+    ),
 
   async "admin retention"(flags, { room, time }) {
     const [, count, unit = ""] = /^(\d+)([smhd]?)$/.exec(time) ?? [];
@@ -159,10 +147,10 @@ export const actions: Actions<"admin"> = {
       time === "default" ? null : time === "forever" ? 0 : Number(count) * (UNIT_SECONDS[unit] ?? 1);
     if (Number.isNaN(seconds))
       throw new Error("the time must be like 90d, 12h, 30m or 45s, or be forever or default.");
-    // Even "forever" can lose messages, since it also resets a size that the room was given before.
+    // Even "forever" can lose messages, since it also resets an earlier --max-bytes.
     await confirm(flags, `Drop whatever in ${roomLabel(room)} is past the new limits?`);
     const policy = { idle_seconds: seconds, max_bytes: flags.maxBytes ?? null };
-    await act(
+    await callAndPrint(
       flags,
       "set-retention",
       { room, ...policy },
@@ -184,13 +172,13 @@ export const actions: Actions<"admin"> = {
 
   async "admin delete-room"(flags, { room }) {
     await confirm(flags, `Delete ${roomLabel(room)} and all its messages?`);
-    await deleteWhole(flags, "delete-room", { room }, roomLabel(room));
+    await eraseOne(flags, "delete-room", { room }, roomLabel(room));
   },
 
   async "admin delete-note"(flags, { ns, key }) {
     const { label } = notePlace(ns, key);
     await confirm(flags, `Delete ${label}?`);
-    await deleteWhole(flags, "delete-note", { ns, key }, label);
+    await eraseOne(flags, "delete-note", { ns, key }, label);
   },
 
   async "admin audit"(flags) {

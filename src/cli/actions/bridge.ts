@@ -1,6 +1,6 @@
 import { existsSync } from "node:fs";
 import { join } from "node:path";
-import { Bridge, type BridgeOptions, nameFor, type Report } from "../../bridges/core/bridge.ts";
+import { Bridge, type BridgeOptions, nameFor } from "../../bridges/core/bridge.ts";
 import { withLibraries } from "../../bridges/core/libraries.ts";
 import { newToken } from "../../bridges/core/secrets.ts";
 import { parseJson } from "../../bridges/jsonrpc/messages.ts";
@@ -16,18 +16,15 @@ import {
 } from "../../client/internal.ts";
 import { parseObject } from "../../protocol/json.ts";
 import type { Actions } from "../commands.ts";
-import { describe } from "../failure.ts";
+import { report } from "../failure.ts";
 import { FLAGS, type FlagName, type Flags } from "../flags.ts";
-import { printJsonText, printLine, printNotice } from "../output.ts";
+import { printJsonText, printLine } from "../output.ts";
 import { clientOptions, identityOf, roomOf } from "../session.ts";
 
 // Each bridge is imported by its own action, so that none loads another's libraries.
 
-/** All that is unfinished is on disk, so a request that hangs need not be waited out. */
+/** Unfinished work is saved on disk, so a stopping bridge need not wait for a hung request. */
 const STOP_DEADLINE_MS = 3000;
-
-const report: Report = (problem, cause) =>
-  printNotice(`technocore: ${problem}${cause === undefined ? "" : `: ${describe(cause)}`}`);
 
 const directoryOf = ({ dir }: Flags<"dir">, name: string): string => dir ?? homeFile(`bridges/${name}`);
 
@@ -47,7 +44,7 @@ async function run(
   await bridge.finished;
 }
 
-/** A bridge passes over what its own key wrote, so it must not share yours. */
+/** A bridge ignores messages signed with its own key, so it must not share the user's. */
 function withOwnKey(directory: string): BridgeOptions {
   const keyFile = join(directory, "bridge.key");
   if (!existsSync(keyFile)) generateKeyFile(keyFile);
@@ -60,9 +57,9 @@ function required<Name extends FlagName>(flags: { [Key in Name]?: string }, name
   return value;
 }
 
-/** With commas between the items, or with line ends, as in a list that is read from a file. */
-function listOf(text: string): string[] {
-  return [...new Set(text.match(/[^\s,]+/g) ?? [""])];
+/** Splits at commas and white space, so a list may also come from a file. */
+function listOf(text: string | undefined): string[] {
+  return text === undefined ? [] : [...new Set(text.match(/[^\s,]+/g) ?? [""])];
 }
 
 function roomsOf(text: string): string[] {
@@ -71,7 +68,7 @@ function roomsOf(text: string): string[] {
   return rooms;
 }
 
-async function runCallee(
+async function serveCalls(
   flags: Flags<"mailbox" | "allow" | "dir" | "key" | "state" | "url">,
   command: string[],
   kind: string,
@@ -118,12 +115,8 @@ export const actions: Actions<"bridge"> = {
   },
 
   async "bridge jsonrpc serve"(flags, { command }) {
-    await runCallee(
-      flags,
-      command,
-      "jsonrpc",
-      (await import("../../bridges/jsonrpc/program.ts")).serveProgram,
-    );
+    const { serveProgram } = await import("../../bridges/jsonrpc/program.ts");
+    await serveCalls(flags, command, "jsonrpc", serveProgram);
   },
 
   async "bridge jsonrpc call"(flags, { method, params: text }) {
@@ -154,7 +147,8 @@ export const actions: Actions<"bridge"> = {
   },
 
   async "bridge mcp serve"(flags, { command }) {
-    await runCallee(flags, command, "mcp", (await import("../../bridges/mcp/offer.ts")).offerServer);
+    const { offerServer } = await import("../../bridges/mcp/offer.ts");
+    await serveCalls(flags, command, "mcp", offerServer);
   },
 
   async "bridge mcp connect"(flags) {
@@ -193,7 +187,7 @@ export const actions: Actions<"bridge"> = {
       rooms: roomsOf(required(flags, "rooms")),
       homeserver: required(flags, "homeserver"),
       domain: required(flags, "domain"),
-      invite: flags.invite === undefined ? [] : listOf(flags.invite),
+      invite: listOf(flags.invite),
       registrationFile: join(directory, "registration.yaml"),
     };
     await run(flags, withOwnKey(directory), async (bridge) => {
@@ -209,8 +203,8 @@ export const actions: Actions<"bridge"> = {
     );
     const options = {
       rooms: roomsOf(required(flags, "rooms")),
-      writers: flags.writers === undefined ? [] : listOf(flags.writers),
-      block: flags.block === undefined ? [] : listOf(flags.block),
+      writers: listOf(flags.writers),
+      block: listOf(flags.block),
     };
     await run(flags, withOwnKey(directoryOf(flags, "activitypub")), async (bridge) => [
       ...(await startFederation(bridge, { ...flags, ...options })).map((handle) => `Follow ${handle}`),

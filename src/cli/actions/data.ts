@@ -18,17 +18,17 @@ import { StartupError } from "../../store/startup-error.ts";
 import type { Actions } from "../commands.ts";
 import type { Flags } from "../flags.ts";
 import { print, printLine, printNotice } from "../output.ts";
-import { progressLine } from "../progress.ts";
+import { clearProgress, showProgress } from "../progress.ts";
 
 // The commands that work on the data itself, rather than through a server.
 
-/** A fault comes back as an error, and is reported once, as that. */
+/** Failures are also thrown, so logging them would report them twice. */
 const SILENT = pino({ level: "silent" });
 
 const settingsOf = ({ root }: Flags<"root">): Settings =>
   resolveSettings(settingsFromEnvironment(process.env, { root }).settings);
 
-function embeddedRoot(flags: Flags<"root">): string {
+function sqliteRoot(flags: Flags<"root">): string {
   const { root, databaseUrl } = settingsOf(flags);
   if (databaseUrl)
     throw new Error(
@@ -47,21 +47,19 @@ const AFTER_RESTORE = [
 /** Whether `path`, which need not exist yet, is `folder` or below it once links are followed. */
 function isWithin(folder: string, path: string): boolean {
   if (!existsSync(path)) return dirname(path) !== path && isWithin(folder, dirname(path));
-  const way = relative(realpathSync(folder), realpathSync(path));
-  return !/^\.\.($|[\\/])/.test(way) && !isAbsolute(way);
+  const steps = relative(realpathSync(folder), realpathSync(path));
+  return !/^\.\.($|[\\/])/.test(steps) && !isAbsolute(steps);
 }
 
 export const actions: Actions<"data"> = {
   async backup(flags, { file }) {
-    const { show, clear } = progressLine();
-    const bytes = await files.backUp(embeddedRoot(flags), file, show).finally(clear);
+    const bytes = await files.backUp(sqliteRoot(flags), file, showProgress).finally(clearProgress);
     await print(flags, { file, bytes }, `backed up ${formatSize(bytes)} to ${file}`);
   },
 
   async restore(flags, { file }) {
-    const root = resolve(embeddedRoot(flags));
-    const { show, clear } = progressLine();
-    await files.restore(file, root, show).finally(clear);
+    const root = resolve(sqliteRoot(flags));
+    await files.restore(file, root, showProgress).finally(clearProgress);
     await print(flags, { root }, `restored ${file} to ${root}`);
     for (const line of AFTER_RESTORE) printNotice(line);
   },
@@ -75,17 +73,16 @@ export const actions: Actions<"data"> = {
       );
     }
 
-    const { show, clear } = progressLine();
     let skipped = 0;
     const skip: Skip = (path, reason, outcome = "skipped") => {
       if (outcome === "skipped") skipped++;
-      clear();
+      clearProgress();
       printNotice(`${outcome} ${path}: ${reason}`);
     };
 
     const store = await openStore(settings, { clock: Date.now, logger: SILENT });
     try {
-      const summary = await new Importer(store, source, skip, show).run().finally(clear);
+      const summary = await new Importer(store, source, skip, showProgress).run().finally(clearProgress);
       const { rooms, records, notes, alreadyThere } = summary;
       const rest = `${alreadyThere} records and notes were there already; ${skipped} skipped`;
       await print(
@@ -125,13 +122,12 @@ export const actions: Actions<"data"> = {
       );
     }
 
-    const { show, clear } = progressLine();
     const postgres = await openPostgresArchive(databaseUrl, SILENT);
     let sqlite: Archive | undefined;
     try {
       sqlite = openSqliteArchive(root);
       const [source, target] = engine === "postgres" ? [sqlite, postgres] : [postgres, sqlite];
-      const rows = await copyStore(source, target, show).finally(clear);
+      const rows = await copyStore(source, target, showProgress).finally(clearProgress);
       await print(
         flags,
         { rows },

@@ -1,6 +1,6 @@
 import type { Actions, Section } from "../commands.ts";
 
-export { reportFailure } from "../failure.ts";
+export { report } from "../failure.ts";
 
 /** Each module is loaded only when one of its commands runs. */
 const MODULES: { [Name in Section]: () => Promise<{ actions: Actions<Name> }> } = {

@@ -9,7 +9,7 @@ import { isatty } from "node:tty";
 import { errorCode, GRACE_MS, guardOf, type Lease, type Notes, notePlace } from "../../client/internal.ts";
 import { isPrivate } from "../../protocol/names.ts";
 import type { Actions } from "../commands.ts";
-import { reportFailure } from "../failure.ts";
+import { report } from "../failure.ts";
 import type { Orders } from "../lease-watchdog.ts";
 import { ProcessTree } from "../process-tree.ts";
 import { connect, nickOf } from "../session.ts";
@@ -24,7 +24,7 @@ async function supervise(child: ChildProcess, tree: ProcessTree, lease: Lease): 
     return ending;
   };
   for (const signal of ["SIGINT", "SIGTERM", "SIGHUP", "SIGQUIT"] as const) {
-    // An interactive program may take Ctrl-C and carry on.
+    // Ctrl-C at a terminal is only passed on, since an interactive program may keep running.
     process.on(signal, () =>
       ending || (signal === "SIGINT" && isatty(0)) ? tree.signal(signal) : end(signal),
     );
@@ -46,7 +46,7 @@ function hasTerminal(): boolean {
   }
 }
 
-async function whyNotFree(notes: Notes, ns: string, key: string): Promise<string> {
+async function describeHolder(notes: Notes, ns: string, key: string): Promise<string> {
   const held = `someone else holds the lease ${notePlace(ns, key).label}`;
   const note = await notes.get(ns, key);
   if (note)
@@ -62,14 +62,14 @@ async function whyNotFree(notes: Notes, ns: string, key: string): Promise<string
 export const actions: Actions<"lease"> = {
   async lease(flags, { ns, key, command: [program = "", ...args] }) {
     const { notes } = connect(flags);
-    const renewals = new EventTarget();
+    let instructWatchdog = (): void => {};
     const lease = await notes.lease(ns, key, {
       ttlSeconds: flags.ttl,
       wait: flags.wait,
       holder: `${nickOf(flags)} (${basename(program)}, pid ${process.pid})`,
-      onRenew: () => renewals.dispatchEvent(new Event("renew")),
+      onRenew: () => instructWatchdog(),
     });
-    if (!lease) throw new Error(await whyNotFree(notes, ns, key));
+    if (!lease) throw new Error(await describeHolder(notes, ns, key));
 
     const watchdog = spawn(
       process.execPath,
@@ -83,13 +83,14 @@ export const actions: Actions<"lease"> = {
     // Each lease has its own variable, so that a command under two leases carries both.
     const marker = `TECHNOCORE_LEASE_${randomBytes(8).toString("hex")}`;
     let child: ChildProcess | undefined;
-    const instructWatchdog = (): void => {
+    instructWatchdog = (): void => {
       const killAt = Number(process.hrtime.bigint()) / 1e6 + lease.remainingMs();
-      watchdog.stdin.write(`${JSON.stringify({ marker, pid: child?.pid, killAt } satisfies Orders)}\n`);
+      watchdog.stdin.write(
+        `${JSON.stringify({ marker, pid: child?.pid, killAt, graceMs: GRACE_MS } satisfies Orders)}\n`,
+      );
     };
     // If the watchdog is killed, this process still ends the command in time.
     watchdog.stdin.on("error", () => {});
-    renewals.addEventListener("renew", instructWatchdog);
 
     try {
       await Promise.race([once(watchdog.stdout, "data"), once(watchdog, "exit")]);
@@ -99,7 +100,7 @@ export const actions: Actions<"lease"> = {
       instructWatchdog();
       child = spawn(program, args, {
         stdio: "inherit",
-        // A session of its own makes its processes easier to find, but would cost it the terminal.
+        // A new session makes the command's processes easier to find, but has no terminal.
         detached: process.platform !== "win32" && !hasTerminal(),
         env: { ...process.env, TECHNOCORE_LEASE_TOKEN: String(lease.token), [marker]: "1" },
       });
@@ -110,8 +111,8 @@ export const actions: Actions<"lease"> = {
       throw new Error(`cannot run ${program} (${errorCode(error)}). Check its name and the PATH.`);
     } finally {
       watchdog.kill("SIGKILL");
-      // It runs out by itself, so this failure does not replace the command's own result.
-      await lease.release().catch(reportFailure);
+      // The lease expires anyway, so a failed release does not change the exit code.
+      await lease.release().catch(report);
     }
   },
 };

@@ -22,9 +22,9 @@ export const actions: Actions<"mail"> = {
 
   async "mail read"(flags) {
     const mailbox = loadMailbox({ directory: keyDirectory(flags) });
-    // The room's key is left out: it is key material.
+    // Only these members are printed, because a letter also carries a secret room key.
     for await (const { seq, ts, from, text } of connect(flags).mail.read(mailbox, flags)) {
-      // Further lines are indented, so that a letter cannot pass for the start of another.
+      // Further lines are indented, so that a letter cannot fake the start of another.
       const [first = "", ...rest] = text.trimEnd().split(/\r?\n/);
       await print(flags, { seq, ts, from, text }, ...messageLine(flags, { seq, ts, from, text: first }));
       for (const line of flags.json ? [] : rest) await printLine("\t", { text: line });

@@ -17,6 +17,7 @@ import { isName, NAME_PATTERN } from "../../protocol/names.ts";
 import type { McpHook } from "../../server/index.ts";
 import { parsePort } from "../../serving/port.ts";
 import type { Actions } from "../commands.ts";
+import { report } from "../failure.ts";
 import type { Flags } from "../flags.ts";
 import { httpFetch } from "../http-fetch.ts";
 import { printNotice } from "../output.ts";
@@ -24,14 +25,14 @@ import { keyDirectory } from "../own-note.ts";
 
 const anonymousNick = (): string => `anon-${randomBytes(3).toString("hex")}`;
 
-/** Tools sign only with a key that was named. One that merely lies in the usual place is not for them. */
+/** The tools sign only with a key that the user named, never with the default key file. */
 function configuredIdentity({ key, state }: Flags<"key" | "state">): Identity | undefined {
   if (key !== undefined) return loadIdentity({ keyFile: key, nonceFile: state });
   const seed = process.env.TECHNOCORE_SIGNING_KEY?.trim();
   return seed ? identityFromSeed(seed, "TECHNOCORE_SIGNING_KEY", state) : undefined;
 }
 
-/** For `serve --mcp`: the same tools with no key, calling the server in process as whoever called them. */
+/** For `serve --mcp`: the same tools with no key, calling the server in process with the MCP caller's rights. */
 export function mcpHook(): McpHook {
   const endpoint = new Endpoint();
   const nick = anonymousNick();
@@ -61,8 +62,7 @@ export const actions: Actions<"mcp"> = {
       loadMailbox:
         flags.key === undefined ? undefined : () => loadMailbox({ directory: keyDirectory(flags) }),
     };
-    if (!flags.http)
-      return serveOverStdio(agent, (error) => printNotice(`technocore: ${error.name} on the MCP connection`));
+    if (!flags.http) return serveOverStdio(agent, (error) => report(`${error.name} on the MCP connection`));
 
     const [host, bearer] = [HOST || "127.0.0.1", TECHNOCORE_MCP_TOKEN?.trim()];
     // A value that is only spaces was meant to be a token, and must not leave the endpoint open.

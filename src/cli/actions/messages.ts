@@ -1,16 +1,11 @@
-import {
-  isTransient,
-  type Message,
-  type MessagesLostError,
-  type PollOptions,
-} from "../../client/internal.ts";
+import { isTransient, type Message, type PollOptions } from "../../client/internal.ts";
 import type { Filter } from "../../protocol/filter.ts";
 import type { RoomKind } from "../../protocol/names.ts";
 import { formatAge } from "../../protocol/units.ts";
 import type { Actions } from "../commands.ts";
-import { describe } from "../failure.ts";
+import { describe, report } from "../failure.ts";
 import type { Flags } from "../flags.ts";
-import { messageLine, type Piece, print, printJsonText, printNotice } from "../output.ts";
+import { messageLine, type Piece, print, printJsonText } from "../output.ts";
 import { connect, connectSigned, nickOf, roomOf } from "../session.ts";
 import { textOrStdin } from "../stdin.ts";
 
@@ -20,7 +15,6 @@ const filterOf = ({ q, from, signedOnly, re }: Flags<"q" | "from" | "signedOnly"
   signed: signedOnly,
   re,
 });
-const onLoss = (loss: MessagesLostError): void => printNotice(`technocore: ${loss.message}`);
 
 async function printMessages(
   flags: Flags<"limit" | "before" | "times" | "json">,
@@ -34,13 +28,13 @@ async function printMessages(
   }
 }
 
-/** Rides out a server's restart, and says so once for each kind of trouble. */
-function patiently(): PollOptions {
+/** Keeps polling while the server restarts, and reports an error only if it differs from the last. */
+function keepTrying(): PollOptions {
   let last: string | undefined;
   return {
     onError(error): void {
       if (!isTransient(error)) throw error;
-      if (describe(error) !== last) printNotice(`technocore: ${describe(error)} Still trying.`);
+      if (describe(error) !== last) report(`${describe(error)} Still trying.`);
       last = describe(error);
     },
   };
@@ -80,17 +74,17 @@ export const actions: Actions<"messages"> = {
       flags,
       since === undefined
         ? await client.rooms.search(room, { before, limit })
-        : client.rooms.history(room, { since, onLoss }),
+        : client.rooms.history(room, { since, onLoss: report }),
     );
   },
 
   async tail(flags, args) {
     const [client, room] = [connect(flags), roomOf(flags, args)];
-    // A wrong URL fails here, and is not taken for a restart.
+    // This fails at once on a wrong URL, which polling would retry for ever.
     await client.info();
     await printMessages(
       flags,
-      client.rooms.follow(room, { ...filterOf(flags), ...patiently(), since: flags.since, onLoss }),
+      client.rooms.follow(room, { ...filterOf(flags), ...keepTrying(), since: flags.since, onLoss: report }),
     );
   },
 
@@ -111,7 +105,7 @@ export const actions: Actions<"messages"> = {
     const notes = Object.fromEntries(targets.filter(([name]) => name.includes("/")));
     const client = connect(flags);
     await client.info();
-    for await (const event of client.watch({ rooms, notes, ...patiently(), onLoss })) {
+    for await (const event of client.watch({ rooms, notes, ...keepTrying(), onLoss: report })) {
       const line: Piece[] =
         event.type === "message"
           ? [{ text: event.room }, "\t", ...messageLine(flags, event.message)]
