@@ -16,6 +16,9 @@ const filterOf = ({ q, from, signedOnly, re }: Flags<"q" | "from" | "signedOnly"
   re,
 });
 
+// `watch` also passes the room, which must not be printed because its name may be private.
+const onLoss = (loss: Error): void => report(loss);
+
 async function printMessages(
   flags: Flags<"limit" | "before" | "times" | "json">,
   messages: Iterable<Message> | AsyncIterable<Message>,
@@ -74,7 +77,7 @@ export const actions: Actions<"messages"> = {
       flags,
       since === undefined
         ? await client.rooms.search(room, { before, limit })
-        : client.rooms.history(room, { since, onLoss: report }),
+        : client.rooms.history(room, { since, onLoss }),
     );
   },
 
@@ -84,7 +87,7 @@ export const actions: Actions<"messages"> = {
     await client.info();
     await printMessages(
       flags,
-      client.rooms.follow(room, { ...filterOf(flags), ...keepTrying(), since: flags.since, onLoss: report }),
+      client.rooms.follow(room, { ...filterOf(flags), ...keepTrying(), since: flags.since, onLoss }),
     );
   },
 
@@ -105,7 +108,7 @@ export const actions: Actions<"messages"> = {
     const notes = Object.fromEntries(targets.filter(([name]) => name.includes("/")));
     const client = connect(flags);
     await client.info();
-    for await (const event of client.watch({ rooms, notes, ...keepTrying(), onLoss: report })) {
+    for await (const event of client.watch({ rooms, notes, ...keepTrying(), onLoss })) {
       const line: Piece[] =
         event.type === "message"
           ? [{ text: event.room }, "\t", ...messageLine(flags, event.message)]
