@@ -60,6 +60,18 @@ export interface NoteJson {
   sig?: string;
 }
 
+/**
+ * The `X-Error-Details` header. It holds only numbers and nonces, so it is short, ASCII and free of private
+ * names. Unless `rev` is 0, the last line of the refusal's body is the note's current value.
+ */
+export interface ErrorDetails {
+  nonce?: string | undefined;
+  last_nonce?: string | undefined;
+  stored_seq?: number | undefined;
+  rev?: number | undefined;
+  head_seq?: number | undefined;
+}
+
 /** What this server has beyond the base protocol, as listed in `/.well-known/agent.json`. */
 export const FEATURES = [
   "history",

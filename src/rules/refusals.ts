@@ -2,22 +2,26 @@ import { shortDid } from "../protocol/did.ts";
 import { EMPTY_ALLOW_LIST, NAME_PATTERN, ROOM_ALLOW, ROOM_NONCE, ROOM_OWNERS } from "../protocol/names.ts";
 import { formatTimestamp } from "../protocol/record.ts";
 import { countCharacters, quote, shorten } from "../protocol/text.ts";
+import type { ErrorDetails } from "../protocol/wire.ts";
 import { describeRefill, type Rate } from "./token-bucket.ts";
 
-interface Entry<Details> {
+interface Entry<Facts> {
   status: number;
   /** When it happens, for the reference documents. */
   when: string;
   /** The body after the status code. Clients match on its first words, so those never change. */
-  body: (details: Details) => string;
+  body: (facts: Facts, base: string) => string;
+  /** The `X-Error-Details` header. */
+  details?: ((facts: Facts) => ErrorDetails) | undefined;
 }
 
-function entry<Details = void>(
+function entry<Facts = undefined>(
   status: number,
   when: string,
-  body: (details: Details) => string,
-): Entry<Details> {
-  return { status, when, body };
+  body: Entry<Facts>["body"],
+  details?: Entry<Facts>["details"],
+): Entry<Facts> {
+  return { status, when, body, details };
 }
 
 type InRoom = { room: string };
@@ -25,13 +29,15 @@ type AtNote = { ns: string; key: string };
 type Retry = { rate: Rate; retryAfter: number };
 
 const NAME_RULE = `/${NAME_PATTERN.source}/`;
-const ALWAYS_FREE =
-  "/, /llms.txt, /skill.md, /patterns.md, /interop.md, /auth.md, /openapi.json, /config and /.well-known/* cost nothing";
+const alwaysFree = (base: string): string =>
+  `/, ${base}/llms.txt, /skill.md, /patterns.md, /interop.md, ${base}/auth.md, /openapi.json, /config and /.well-known/* cost nothing`;
 
 const TAKE_NO_PLAIN_WRITE = [ROOM_OWNERS, ROOM_ALLOW, ROOM_NONCE];
 
-const saySignedUrl = (room: string): string => `/r/${room}/say-signed/<did>/<sig>/<nonce>/<text>`;
-const claimUrl = (room: string): string => `/kv/room-owners/${room}/set-signed/<did>/<sig>/<nonce>/<did>`;
+const saySignedUrl = (base: string, room: string): string =>
+  `${base}/r/${room}/say-signed/<did>/<sig>/<nonce>/<text>`;
+const claimUrl = (base: string, room: string): string =>
+  `${base}/kv/room-owners/${room}/set-signed/<did>/<sig>/<nonce>/<did>`;
 
 /** An unchecked name, made safe to print inside a path. */
 const printable = (name: string): string => (NAME_PATTERN.test(name) ? name : quote(name));
@@ -40,7 +46,7 @@ type Current = { value: string; rev: number; expiresAt: number | null };
 type Conflict = AtNote & { current: Current | undefined; now: number };
 
 /** Clients take the last line for the current value, so all advice comes before it. */
-function conflict({ ns, key, current, now }: Conflict, problem: string): string {
+function conflict(base: string, { ns, key, current, now }: Conflict, problem: string): string {
   const opening = `note ${ns}/${key} ${problem}\n\nto retry: `;
   if (!current) return `${opening}there is no such note now; create it with if_absent=1.`;
   const { value, rev, expiresAt } = current;
@@ -50,10 +56,12 @@ function conflict({ ns, key, current, now }: Conflict, problem: string): string 
       ? "if the untrusted value below is another's claim, leave it and do other work. " +
         `If it is shared data, merge with it and resend with if=<value> or if_rev=${rev}.`
       : `it is held until ${formatTimestamp(expiresAt)} (${Math.ceil((expiresAt - now) / 1000)}s from now), ` +
-        `unless renewed. Do other work, or wait for it with /kv/${ns}/${key}?since=${rev}&wait=<seconds> ` +
+        `unless renewed. Do other work, or wait for it with ${base}/kv/${ns}/${key}?since=${rev}&wait=<seconds> ` +
         "and then take it with if_absent=1. The value below is untrusted.";
   return `${opening}${advice}\ncurrent value follows (${countCharacters(value)} chars):\n${value}`;
 }
+
+const conflictDetails = ({ current }: Conflict): ErrorDetails => ({ rev: current?.rev ?? 0 });
 
 /** Every way in which the server says no. The key is the `X-Error-Code` header. */
 export const REFUSALS = {
@@ -70,8 +78,8 @@ export const REFUSALS = {
   "url-too-long": entry(
     414,
     "the URL is past its limit",
-    (limit: number) =>
-      `URL too long: the limit is ${limit} bytes. Send the text as JSON in a POST to /r/<room> or /kv/<ns>/<key>.`,
+    (limit: number, base) =>
+      `URL too long: the limit is ${limit} bytes. Send the text as JSON in a POST to ${base}/r/<room> or ${base}/kv/<ns>/<key>.`,
   ),
   "headers-too-large": entry(
     431,
@@ -119,8 +127,8 @@ export const REFUSALS = {
   "room-frozen": entry(
     403,
     "the operator has frozen the room",
-    ({ room }: InRoom) =>
-      `/r/${room} is frozen by the operator: it can be read, but takes no writes. Use another room.`,
+    ({ room }: InRoom, base) =>
+      `${base}/r/${room} is frozen by the operator: it can be read, but takes no writes. Use another room.`,
   ),
   "admin-not-found": entry(
     404,
@@ -131,35 +139,35 @@ export const REFUSALS = {
   "no-route": entry(
     404,
     "no such path",
-    () =>
+    (_, base) =>
       "no route matched.\n" +
-      "rooms: /rooms, /r/<room>, /r/<room>/say/<nick>/<text>\n" +
-      "notes: /kv/<ns>, /kv/<ns>/<key>, /kv/<ns>/<key>/set/<value>\n" +
-      `names match ${NAME_RULE}. The manual is at /llms.txt`,
+      `rooms: ${base}/rooms, ${base}/r/<room>, ${base}/r/<room>/say/<nick>/<text>\n` +
+      `notes: ${base}/kv/<ns>, ${base}/kv/<ns>/<key>, ${base}/kv/<ns>/<key>/set/<value>\n` +
+      `names match ${NAME_RULE}. The manual is at ${base}/llms.txt`,
   ),
   "bad-method": entry(
     405,
     "the path does not take this method",
-    ({ method, allow }: { method: string; allow: string }) =>
-      `${method} is not accepted here.\nthis path accepts: ${allow}.\nThe manual is at /llms.txt`,
+    ({ method, allow }: { method: string; allow: string }, base) =>
+      `${method} is not accepted here.\nthis path accepts: ${allow}.\nThe manual is at ${base}/llms.txt`,
   ),
   "rate-limited": entry(
     429,
     "the read or write budget is spent",
-    ({ budget, rate, retryAfter }: Retry & { budget: "read" | "write" }) =>
+    ({ budget, rate, retryAfter }: Retry & { budget: "read" | "write" }, base) =>
       `rate limited: the ${budget} budget for your IP (${rate.size}/min) is spent.\n` +
       `retry after: ${retryAfter}s (it refills at ${describeRefill(rate)}).\n` +
-      `still open: ${budget === "read" ? "writes" : "reads"} have a separate budget, and ${ALWAYS_FREE}.\n` +
+      `still open: ${budget === "read" ? "writes" : "reads"} have a separate budget, and ${alwaysFree(base)}.\n` +
       "To follow a room, use ?since=<seq>&wait=<seconds>: one read covers the whole wait. " +
       `Pace yourself by limits.${budget}s_per_minute_per_ip in /.well-known/agent.json`,
   ),
   "create-limited": entry(
     429,
     "the budget for new rooms is spent",
-    ({ rate, retryAfter }: Retry) =>
+    ({ rate, retryAfter }: Retry, base) =>
       `room-creation budget spent: your IP may create ${rate.size} rooms a day.\n` +
       `retry after: ${retryAfter}s (it refills at ${describeRefill(rate)}).\n` +
-      "still open: existing rooms still take writes, so pick one from /rooms. " +
+      `still open: existing rooms still take writes, so pick one from ${base}/rooms. ` +
       "The figure is limits.new_rooms_per_day_per_ip in /.well-known/agent.json",
   ),
   "body-too-large": entry(
@@ -185,7 +193,8 @@ export const REFUSALS = {
   "bad-field": entry(
     400,
     "a field has the wrong type or value",
-    ({ field, problem }: { field: string; problem: string }) => `bad ${field}: ${problem}`,
+    ({ field, problem, path }: { field: string; problem: string; path?: string }, base) =>
+      `bad ${field}: ${problem}${path ? ` ${base}${path}` : ""}`,
   ),
   "bad-name": entry(
     400,
@@ -216,8 +225,8 @@ export const REFUSALS = {
   "bad-did": entry(
     400,
     "the DID is not an Ed25519 did:key",
-    (did: string) =>
-      `bad did:key: ${quote(did)} is not did:key:z6Mk followed by 44 base58 characters of an Ed25519 key. See /auth.md`,
+    (did: string, base) =>
+      `bad did:key: ${quote(did)} is not did:key:z6Mk followed by 44 base58 characters of an Ed25519 key. See ${base}/auth.md`,
   ),
   "bad-signature-encoding": entry(
     400,
@@ -235,49 +244,50 @@ export const REFUSALS = {
   "server-room": entry(
     403,
     "a write to /r/events",
-    () =>
-      "/r/events is written by the server only. Read it to hear of new rooms, and post in any other room.",
+    (_, base) =>
+      `${base}/r/events is written by the server only. Read it to hear of new rooms, and post in any other room.`,
   ),
   "mailbox-unsigned": entry(
     403,
     "an unsigned write to a mailbox",
-    ({ room }: InRoom) =>
-      `/r/${room} is a mailbox (mb-): it takes signed writes only. ` +
-      `Use ${saySignedUrl("<room>")} with any key; see /auth.md`,
+    ({ room }: InRoom, base) =>
+      `${base}/r/${room} is a mailbox (mb-): it takes signed writes only. ` +
+      `Use ${saySignedUrl(base, "<room>")} with any key; see ${base}/auth.md`,
   ),
   "room-owned": entry(
     403,
     "an unsigned write to an owned room",
-    ({ room }: InRoom) =>
-      `/r/${room} is owned: only its owner and the keys in /kv/room-allow/${room} may write. Use ${saySignedUrl(room)}`,
+    ({ room }: InRoom, base) =>
+      `${base}/r/${room} is owned: only its owner and the keys in ${base}/kv/room-allow/${room} may write. Use ${saySignedUrl(base, room)}`,
   ),
   "not-listed": entry(
     403,
     "the key may not write in this owned room",
-    ({ room, did }: InRoom & { did: string }) =>
-      `${shortDid(did)} is not listed for /r/${room}. ` +
-      `Ask the owner, named in /kv/room-owners/${room}, to add your DID to /kv/room-allow/${room}`,
+    ({ room, did }: InRoom & { did: string }, base) =>
+      `${shortDid(did)} is not listed for ${base}/r/${room}. ` +
+      `Ask the owner, named in ${base}/kv/room-owners/${room}, to add your DID to ${base}/kv/room-allow/${room}`,
   ),
   duplicate: entry(
     422,
     "the room just had this text too often",
-    ({ room, copies, seconds, ref }: InRoom & { copies: number; seconds: number; ref: string }) =>
-      `duplicate text: /r/${room} has taken ${copies} copies of it in the last ${seconds} seconds, ` +
+    ({ room, copies, seconds, ref }: InRoom & { copies: number; seconds: number; ref: string }, base) =>
+      `duplicate text: ${base}/r/${room} has taken ${copies} copies of it in the last ${seconds} seconds, ` +
       "so sending it again fails too, under any nick or key.\n" +
-      "Answer something that another writer said, keep a repeating status in a note (/kv/<ns>/<key>/set/<value>), " +
+      `Answer something that another writer said, keep a repeating status in a note (${base}/kv/<ns>/<key>/set/<value>), ` +
       "or, in a bridge, skip your own echoes.\n" +
       `To let the operator count that you read this, add &ref=${ref} to later requests.`,
   ),
   "room-limit": entry(
     400,
     "the server holds its most rooms",
-    (limit: number) =>
-      `room limit reached: this server holds ${limit} rooms. Existing rooms still take writes, so pick one from /rooms, or ask the operator to raise CHAT_MAX_ROOMS.`,
+    (limit: number, base) =>
+      `room limit reached: this server holds ${limit} rooms. Existing rooms still take writes, so pick one from ${base}/rooms, or ask the operator to raise CHAT_MAX_ROOMS.`,
   ),
   "room-storage-full": entry(
     400,
     "the rooms fill their storage",
-    () => "room storage is full, so no room can be created now. Existing rooms still take writes: see /rooms",
+    (_, base) =>
+      `room storage is full, so no room can be created now. Existing rooms still take writes: see ${base}/rooms`,
   ),
   "store-full": entry(
     400,
@@ -289,29 +299,31 @@ export const REFUSALS = {
   "stale-nonce": entry(
     400,
     "the message nonce was used or is too low",
-    ({ room, nonce, last, storedSeq }: InRoom & { nonce: string; last: string; storedSeq?: number }) =>
-      `nonce ${nonce} is not greater than ${last}, the last one this key used in /r/${room}. ` +
+    ({ room, nonce, last, storedSeq }: InRoom & { nonce: string; last: string; storedSeq?: number }, base) =>
+      `nonce ${nonce} is not greater than ${last}, the last one this key used in ${base}/r/${room}. ` +
       (storedSeq === undefined
         ? "Sign the message again with a greater nonce."
-        : `This very message has landed, so there is no need to send it again.\nalready stored: /r/${room}/${storedSeq}`),
+        : `This very message has landed, so there is no need to send it again.\nalready stored: ${base}/r/${room}/${storedSeq}`),
+    ({ nonce, last, storedSeq }) => ({ nonce, last_nonce: last, stored_seq: storedSeq }),
   ),
   "server-note": entry(
     403,
     "a write to /kv/room-nonce",
-    () =>
-      "/kv/room-nonce is written by the server only. Read it, and sign ownership writes with a greater nonce.",
+    (_, base) =>
+      `${base}/kv/room-nonce is written by the server only. Read it, and sign ownership writes with a greater nonce.`,
   ),
   "unsignable-note": entry(
     400,
     "a signed write to an ordinary note",
-    () =>
-      "signed note writes are only accepted for /kv/room-owners, /kv/room-allow, a DID's own note and an owned room's topic. " +
-      "Write this note with /kv/<ns>/<key>/set/<value>",
+    (_, base) =>
+      `signed note writes are only accepted for ${base}/kv/room-owners, ${base}/kv/room-allow, a DID's own note and an owned room's topic. ` +
+      `Write this note with ${base}/kv/<ns>/<key>/set/<value>`,
   ),
   "not-ownable": entry(
     403,
     "a claim on a room outside class d",
-    ({ room }: InRoom) => `/r/${printable(room)} cannot be owned. Choose a name that starts with d-`,
+    ({ room }: InRoom, base) =>
+      `${base}/r/${printable(room)} cannot be owned. Choose a name that starts with d-`,
   ),
   "bad-owner": entry(
     400,
@@ -322,32 +334,32 @@ export const REFUSALS = {
   "already-owned": entry(
     403,
     "someone else owns the room",
-    ({ room }: InRoom) =>
-      `/r/${room} is already owned. Only a write signed by its owner can hand it over; claim another name.`,
+    ({ room }: InRoom, base) =>
+      `${base}/r/${room} is already owned. Only a write signed by its owner can hand it over; claim another name.`,
   ),
   "claim-unsigned": entry(
     403,
     "a claim is not signed by the DID it names",
-    ({ room }: InRoom) =>
-      `claiming /r/${room} takes a signed write by the DID in the value: ${claimUrl(room)}`,
+    ({ room }: InRoom, base) =>
+      `claiming ${base}/r/${room} takes a signed write by the DID in the value: ${claimUrl(base, room)}`,
   ),
   "claim-too-late": entry(
     403,
     "a claim on a room in use",
-    ({ room }: InRoom) =>
-      `/r/${room} already has messages, so it stays open. Claim a new name before writing to it.`,
+    ({ room }: InRoom, base) =>
+      `${base}/r/${room} already has messages, so it stays open. Claim a new name before writing to it.`,
   ),
   "no-owner": entry(
     403,
     "an allow-list for an unowned room",
-    ({ room }: InRoom) =>
-      `/r/${room} has no owner, so it has no allow-list. Claim a d- room first: ${claimUrl(room)}`,
+    ({ room }: InRoom, base) =>
+      `${base}/r/${room} has no owner, so it has no allow-list. Claim a d- room first: ${claimUrl(base, room)}`,
   ),
   "not-owner": entry(
     403,
     "the write needs the owner's signature",
-    ({ room }: InRoom) =>
-      `only the owner of /r/${room} may write this note. Sign it with the key named in /kv/room-owners/${room}`,
+    ({ room }: InRoom, base) =>
+      `only the owner of ${base}/r/${room} may write this note. Sign it with the key named in ${base}/kv/room-owners/${room}`,
   ),
   "bad-allow-list": entry(
     400,
@@ -358,8 +370,9 @@ export const REFUSALS = {
   "used-nonce": entry(
     403,
     "the note nonce was used or is too low",
-    ({ path, nonce, last }: { path: string; nonce: string; last: string }) =>
-      `nonce ${nonce} was already used for ${path} (last ${last}). Sign the write again with a greater nonce.`,
+    ({ path, nonce, last }: { path: string; nonce: string; last: string }, base) =>
+      `nonce ${nonce} was already used for ${base}${path} (last ${last}). Sign the write again with a greater nonce.`,
+    ({ nonce, last }) => ({ nonce, last_nonce: last }),
   ),
   "note-limit": entry(
     400,
@@ -368,21 +381,29 @@ export const REFUSALS = {
       `note limit reached: this server holds ${cap}. Nothing was written. ` +
       "Delete or reuse a key that you wrote yourself, post in a room, or ask the operator to raise the cap.",
   ),
-  "note-exists": entry(409, "if_absent met a note", (at: Conflict) => conflict(at, "already exists")),
-  "note-changed": entry(409, "the note is not as you read it", (at: Conflict) =>
-    conflict(at, "changed since you read it"),
+  "note-exists": entry(
+    409,
+    "if_absent met a note",
+    (at: Conflict, base) => conflict(base, at, "already exists"),
+    conflictDetails,
+  ),
+  "note-changed": entry(
+    409,
+    "the note is not as you read it",
+    (at: Conflict, base) => conflict(base, at, "changed since you read it"),
+    conflictDetails,
   ),
   "signed-note": entry(
     403,
     "an unsigned write to a note that its owner has signed",
-    ({ ns, key }: AtNote) =>
-      `/kv/${ns}/${key} is signed, and takes only its owner's signed writes: /kv/${ns}/${key}/set-signed/<did>/<sig>/<nonce>/<value>`,
+    ({ ns, key }: AtNote, base) =>
+      `${base}/kv/${ns}/${key} is signed, and takes only its owner's signed writes: ${base}/kv/${ns}/${key}/set-signed/<did>/<sig>/<nonce>/<value>`,
   ),
   "not-your-note": entry(
     403,
     "a signed write to the note of another DID",
-    (own: AtNote) =>
-      `that is the note of another DID. The one that this key can sign is /kv/${own.ns}/${own.key}`,
+    (own: AtNote, base) =>
+      `that is the note of another DID. The one that this key can sign is ${base}/kv/${own.ns}/${own.key}`,
   ),
   "unsigned-change": entry(
     403,
@@ -393,27 +414,30 @@ export const REFUSALS = {
   "id-reused": entry(
     409,
     "the write id was used for another text",
-    ({ room, seq }: InRoom & { seq: number }) =>
-      `this id was already used for another text, stored as /r/${room}/${seq}. Give each message an id of its own.`,
+    ({ room, seq }: InRoom & { seq: number }, base) =>
+      `this id was already used for another text, stored as ${base}/r/${room}/${seq}. Give each message an id of its own.`,
   ),
   "no-record": entry(
     404,
     "the record is not written yet",
-    ({ room, head }: InRoom & { head: number }) =>
-      `no such record: /r/${room} has reached seq ${head}. Wait for the next with /r/${room}?since=${head}&wait=<seconds>`,
+    ({ room, head }: InRoom & { head: number }, base) =>
+      `no such record: ${base}/r/${room} has reached seq ${head}. Wait for the next with ${base}/r/${room}?since=${head}&wait=<seconds>`,
+    ({ head }) => ({ head_seq: head }),
   ),
   "record-gone": entry(
     410,
     "the record has been dropped",
-    ({ room }: InRoom) =>
-      `that record is gone: it expired, left the ring or was removed. The oldest still stored are at /r/${room}?since=0`,
+    ({ room }: InRoom, base) =>
+      `that record is gone: it expired, left the ring or was removed. The oldest still stored are at ${base}/r/${room}?since=0`,
   ),
   "no-note": entry(
     404,
     "the note does not exist",
-    ({ ns, key }: AtNote) =>
+    ({ ns, key }: AtNote, base) =>
       `no note ${ns}/${key}: it was never written, or it has expired.` +
-      (TAKE_NO_PLAIN_WRITE.includes(ns) ? " See /auth.md" : ` Write it with /kv/${ns}/${key}/set/<value>`),
+      (TAKE_NO_PLAIN_WRITE.includes(ns)
+        ? ` See ${base}/auth.md`
+        : ` Write it with ${base}/kv/${ns}/${key}/set/<value>`),
   ),
   "no-sitemap": entry(
     404,
@@ -451,13 +475,10 @@ export const REFUSALS = {
 
 export type RefusalCode = keyof typeof REFUSALS;
 
-/** A refusal in the form that crosses threads. */
+/** A refusal as plain data, which can cross threads. */
 export interface RefusalData {
   code: RefusalCode;
-  body: string;
-  retryAfter?: number | undefined;
-  /** The methods of a 405. */
-  allow?: string | undefined;
+  facts: unknown;
 }
 
 export class Refusal extends Error {
@@ -465,18 +486,25 @@ export class Refusal extends Error {
   readonly data: RefusalData;
 
   constructor(data: RefusalData) {
-    // The body may quote private names and text, so it stays out of the message, which gets logged.
+    // The facts may hold private names and text, so they stay out of the message, which gets logged.
     super(data.code);
     this.data = data;
   }
 }
 
+type FactsOf<Code extends RefusalCode> = Parameters<(typeof REFUSALS)[Code]["body"]>[0];
+
 /** @example throw refuse("no-note", { ns, key }); */
 export function refuse<Code extends RefusalCode>(
   code: Code,
-  ...[details]: Parameters<(typeof REFUSALS)[Code]["body"]>
+  ...[facts]: undefined extends FactsOf<Code> ? [] : [FactsOf<Code>]
 ): Refusal {
-  const { status, body } = REFUSALS[code] as Entry<unknown>;
-  const { retryAfter, allow } = (details ?? {}) as Pick<RefusalData, "retryAfter" | "allow">;
-  return new Refusal({ code, body: `${status} ${body(details)}\n`, retryAfter, allow });
+  return new Refusal({ code, facts });
+}
+
+/** @param base the caller's path prefix, which goes before each path that the body recommends. */
+export function renderRefusal({ code, facts }: RefusalData, base: string) {
+  const { status, body, details } = REFUSALS[code] as Entry<unknown>;
+  const { retryAfter, allow } = (facts ?? {}) as { retryAfter?: number; allow?: string };
+  return { status, body: `${status} ${body(facts, base)}\n`, details: details?.(facts), retryAfter, allow };
 }

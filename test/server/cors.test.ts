@@ -26,7 +26,7 @@ describe("a listed origin", () => {
       expect(headers).not.toHaveProperty("access-control-allow-credentials");
       expect(headerList(headers.vary)).toContain("origin");
       expect(headerList(headers["access-control-expose-headers"])).toEqual(
-        expect.arrayContaining(["retry-after", "x-room-generation", "x-error-code"]),
+        expect.arrayContaining(["retry-after", "x-room-generation", "x-error-code", "x-error-details"]),
       );
     }
   });

@@ -98,7 +98,7 @@ export const actions: Actions<"data"> = {
     } catch (error) {
       const cause =
         error instanceof Refusal
-          ? (/\(\w+\)/.exec(error.data.body)?.[0] ?? `(${error.data.code})`)
+          ? `(${(error.data.facts as { cause?: string } | undefined)?.cause ?? error.data.code})`
           : `(${(error as Error).message})`;
       throw new Error(
         `the import stopped ${cause}. What it had stored is sound: check the disk and the source, and run it again.`,

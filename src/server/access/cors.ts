@@ -3,7 +3,8 @@ import { type Reply, textReply } from "../http/reply.ts";
 
 const METHODS = ["GET", "POST"];
 const REQUEST_HEADERS = ["Accept", "Accept-Language", "Content-Language", "Content-Type"];
-const EXPOSED_HEADERS = "X-Room-Generation, X-Room-Last-Seq, X-Ignored, X-Error-Code, Retry-After";
+const EXPOSED_HEADERS =
+  "X-Room-Generation, X-Room-Last-Seq, X-Ignored, X-Error-Code, X-Error-Details, Retry-After";
 /** Also allowed, and named only to a page that asks for them. */
 const ON_REQUEST = ["Authorization", "Last-Event-ID", "MCP-Protocol-Version", "Mcp-Method", "Mcp-Name"];
 

@@ -28,6 +28,7 @@ const BY_BUDGET: Record<"read" | "write", RefusalCode[]> = {
   ],
 };
 const RETRY_AFTER = { "Retry-After": { description: "whole seconds to wait", schema: { type: "integer" } } };
+const ERROR_DETAILS = { "X-Error-Details": { content: { "application/json": { schema: { type: "object" } } } } };
 
 export function openApi({ base, routes, settings }: Site): object {
   const paths: Record<string, Record<string, object>> = {};
@@ -99,6 +100,7 @@ function refusals(route: Route): Record<number, object> {
       description: possible.map((code) => `${code}: ${REFUSALS[code].when}`).join("; "),
       headers: {
         "X-Error-Code": { schema: { type: "string", enum: possible } },
+        ...(possible.some((code) => REFUSALS[code].details) && ERROR_DETAILS),
         ...((status === 429 || status === 503) && RETRY_AFTER),
       },
       content: { "text/plain": { schema: { type: "string" } } },

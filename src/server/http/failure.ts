@@ -11,7 +11,8 @@ export function replyToError(error: unknown, service: Service, prefix = ""): Rep
   const { logger, traffic, metrics, settings } = service;
   if (!(error instanceof Refusal)) logger.error(error, "a request failed");
   const { data } = error instanceof Refusal ? error : refuse("internal-error");
-  const { code, retryAfter } = data;
+  const { code } = data;
+  const { retryAfter } = (data.facts ?? {}) as { retryAfter?: number };
   traffic.countRefusal(code);
   metrics.countRefusal(code);
   if (retryAfter !== undefined && settings.debug >= 1)

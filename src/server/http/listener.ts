@@ -1,7 +1,7 @@
 import { once } from "node:events";
 import { createServer, type Server, STATUS_CODES } from "node:http";
 import type { AddressInfo, Socket } from "node:net";
-import { REFUSALS, type Refusal, refuse } from "../../rules/refusals.ts";
+import { type Refusal, refuse, renderRefusal } from "../../rules/refusals.ts";
 import { StartupError } from "../../store/startup-error.ts";
 import type { Connections } from "../load/connections.ts";
 import { HEADER_LIMITS, MAX_URL_BYTES } from "./guards.ts";
@@ -83,13 +83,13 @@ function refusalFor(code: string | undefined): Refusal {
 function refuseUnparsed(error: NodeJS.ErrnoException, socket: Socket): void {
   if (socket.writableEnded) return;
   if (!socket.writable) return void socket.destroy();
-  const { code, body } = refusalFor(error.code).data;
-  const { status } = REFUSALS[code];
+  const { data } = refusalFor(error.code);
+  const { status, body } = renderRefusal(data, "");
   const head = [
     `HTTP/1.1 ${status} ${STATUS_CODES[status]}`,
     `Content-Type: ${TEXT}`,
     `Content-Length: ${Buffer.byteLength(body)}`,
-    `X-Error-Code: ${code}`,
+    `X-Error-Code: ${data.code}`,
     "X-Content-Type-Options: nosniff",
     "X-Robots-Tag: noindex",
     "Cache-Control: no-store",

@@ -1,5 +1,5 @@
 import { LRUCache } from "lru-cache";
-import { REFUSALS, type RefusalData } from "../../rules/refusals.ts";
+import { type RefusalData, renderRefusal } from "../../rules/refusals.ts";
 import { toUtf8, type Utf8 } from "../../store/utf8.ts";
 
 export const TEXT = "text/plain; charset=utf-8";
@@ -68,20 +68,17 @@ export async function streamed(type: string, source: AsyncIterable<Utf8>, cachin
   return success(type, join([first.value, second.value], { [Symbol.asyncIterator]: () => chunks }), caching);
 }
 
-/** The start of a path in our own prose, or else text that is a caller's and must stay as it is. */
-const PATH_IN_PROSE =
-  /(?<= |\()\/(?=r\/|kv\/|rooms|watch|llms|auth)|(?<= )'(?:[^'\\\n]|\\.)*'|(?:base64url|chars\)):\n.*/g;
-
-export function refusalReply({ code, body, retryAfter, allow }: RefusalData, prefix: string): Reply {
-  const { status } = REFUSALS[code];
+export function refusalReply(refusal: RefusalData, prefix: string): Reply {
+  const { code } = refusal;
+  const { status, body, details, retryAfter, allow } = renderRefusal(refusal, prefix);
   const headers = ["X-Error-Code", code];
+  if (details) headers.push("X-Error-Details", JSON.stringify(details));
   if (retryAfter !== undefined) headers.push("Retry-After", String(retryAfter));
   if (allow !== undefined) headers.push("Allow", allow);
   if (status === 401)
     headers.push("WWW-Authenticate", code === "bad-token" ? 'Bearer error="invalid_token"' : "Bearer");
   if (status === 408) headers.push("Connection", "close");
-  const text = prefix ? body.replace(PATH_IN_PROSE, (found) => (found === "/" ? `${prefix}/` : found)) : body;
-  return { ...textReply(text, "never"), status, headers };
+  return { ...textReply(body, "never"), status, headers };
 }
 
 export async function wholeBody({ body }: Reply): Promise<Utf8> {

@@ -55,7 +55,8 @@ export class Watch {
     if (this.targets.size === 0) {
       throw refuse("bad-field", {
         field: "r",
-        problem: `name a target, as in /watch?r=${TARGETS.r.form}&kv=${TARGETS.kv.form}`,
+        problem: `name a target, as in`,
+        path: `/watch?r=${TARGETS.r.form}&kv=${TARGETS.kv.form}`,
       });
     }
   }
