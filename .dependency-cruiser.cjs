@@ -25,7 +25,13 @@ module.exports = {
       ),
     ),
     forbid("folder-without-a-place", { pathNot: `^src/(${Object.keys(MAY_IMPORT).join("|")})/` }, {}),
-    forbid("protocol-runs-anywhere", { path: "^src/protocol/" }, { pathNot: "^src/" }),
+    forbid("protocol-runs-anywhere", { path: "^src/protocol/" }, { pathNot: "^(src|node_modules/zod)/" }),
+    forbid(
+      "only-the-server-loads-zod-shapes",
+      { pathNot: "^src/server/" },
+      { path: "^src/protocol/shapes", dependencyTypesNot: ["type-only"] },
+    ),
+    forbid("only-the-shapes-use-zod", { path: "^src/protocol/(?!shapes)" }, { path: "zod" }),
     forbid(
       "only-crypto-from-outside",
       { path: "^src/(ed25519|rules)/" },

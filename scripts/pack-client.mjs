@@ -21,6 +21,8 @@ try {
   for (const path of ["dist/client", "dist/ed25519", "dist/protocol", "LICENSE"]) {
     cpSync(new URL(path, project), join(stage, path), { recursive: true });
   }
+  // Only the types of the shapes are used, and their code needs zod.
+  rmSync(join(stage, "dist/protocol/shapes.js"));
   const guide = readFileSync(new URL("docs/client.md", project), "utf8");
   writeFileSync(join(stage, "README.md"), guide.replaceAll('from "technocore"', `from "${manifest.name}"`));
   writeFileSync(join(stage, "package.json"), JSON.stringify(manifest, null, 2));

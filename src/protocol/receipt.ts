@@ -1,17 +1,7 @@
-/** A server's signed word that it accepted a record at `ts`. */
-export interface Receipt {
-  v: 1;
-  /** The DID that the server publishes as `identity.server_did`. */
-  server: string;
-  room: string;
-  generation: number;
-  seq: number;
-  ts: string;
-  from: string;
-  /** Of the record's text, in hex. */
-  sha256: string;
-  sig: string;
-}
+import type { Json } from "./shapes.ts";
+
+/** A server's signed statement that it accepted a message at `ts`. */
+export type Receipt = Json<"Receipt">;
 
 type Covered = Record<"room" | "generation" | "seq" | "ts" | "from" | "sha256", string | number>;
 

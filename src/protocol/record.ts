@@ -1,14 +1,25 @@
+import type { Json } from "./shapes.ts";
+
 /** One message of a room. `from` is a nick, or the full DID on a signed record. */
-export interface RoomRecord {
-  seq: number;
-  ts: string;
-  from: string;
-  text: string;
+export interface RoomRecord extends Omit<Json<"Message">, "nonce" | "nonce_text"> {
   /** Digits, since a nonce can exceed any JavaScript number. */
   nonce?: string | undefined;
-  sig?: string | undefined;
-  /** An operator has removed its text and signature. */
-  redacted?: true;
+}
+
+/** The optional members of a record, which are stored between `text` and `nonce`. */
+export type Members = Omit<RoomRecord, "seq" | "ts" | "from" | "text" | "nonce" | "sig">;
+
+/** A type check for each optional member, in stored order. `isRedacted` needs `redacted` to be last. */
+const MEMBER_CHECKS: Record<keyof Members, (value: unknown) => boolean> = {
+  redacted: (value) => value === true,
+};
+const MEMBER_NAMES = Object.keys(MEMBER_CHECKS) as (keyof Members)[];
+
+/** The valid optional members of untrusted JSON. */
+export function pickMembers(json: Record<string, unknown>): Members {
+  const members: Record<string, unknown> = {};
+  for (const name of MEMBER_NAMES) if (MEMBER_CHECKS[name](json[name])) members[name] = json[name];
+  return members;
 }
 
 /** The highest `seq` that a room can reach. */
@@ -18,7 +29,7 @@ const formattedSeconds = new Array<{ second: number; text: string } | undefined>
 
 /** The protocol's timestamp, such as `2026-01-01T00:00:00.000000Z`. */
 export function formatTimestamp(epochMs: number): string {
-  // Formatting a date is slow, and nearly all that a server formats fall in a few seconds: now, and now plus a lifetime.
+  // Formatting a date is slow, so it is cached by the second. Most dates are now, or now plus a lifetime.
   const second = Math.floor(epochMs / 1000);
   const slot = second % formattedSeconds.length;
   let known = formattedSeconds[slot];
@@ -29,28 +40,29 @@ export function formatTimestamp(epochMs: number): string {
   return `${known.text}${String(Math.floor(epochMs) - second * 1000).padStart(3, "0")}000Z`;
 }
 
-/** When something goes, or `null` if never. */
+/** An expiry time, or `null` if never. */
 export function formatExpiry(epochMs: number): string | null {
   return Number.isFinite(epochMs) ? formatTimestamp(epochMs) : null;
 }
 
 /** The record as it is stored and exported: compact JSON, with the nonce as a bare integer. */
-export function encodeRecord({ seq, ts, from, text, nonce, sig }: RoomRecord): string {
+export function encodeRecord(record: RoomRecord): string {
+  const { seq, ts, from, text, nonce, sig } = record;
+  let rest = "";
+  for (const name of MEMBER_NAMES)
+    if (record[name] !== undefined) rest += `,"${name}":${JSON.stringify(record[name])}`;
   // Early Python servers kept the nonce of a signed record, but not its signature.
-  const proof =
-    (nonce === undefined ? "" : `,"nonce":${nonce}`) + (sig === undefined ? "" : `,"sig":"${sig}"`);
-  return `{"seq":${seq},"ts":"${ts}","from":"${from}","text":${JSON.stringify(text)}${proof}}`;
+  if (nonce !== undefined) rest += `,"nonce":${nonce}`;
+  if (sig !== undefined) rest += `,"sig":"${sig}"`;
+  return `{"seq":${seq},"ts":"${ts}","from":"${from}","text":${JSON.stringify(text)}${rest}}`;
 }
 
-const BACKSLASH = 0x5c;
-const REDACTED_END = ',"redacted":true}';
-
-/** The line that takes a redacted record's place. */
+/** The line that replaces a redacted record. */
 export function redactRecord({ seq, ts, from }: RoomRecord): string {
-  return encodeRecord({ seq, ts, from, text: "[redacted]" }).slice(0, -1) + REDACTED_END;
+  return encodeRecord({ seq, ts, from, text: "[redacted]", redacted: true });
 }
 
-export const isRedacted = (line: string): boolean => line.endsWith(REDACTED_END);
+export const isRedacted = (line: string): boolean => line.endsWith(',"redacted":true}');
 
 type FieldPlaces = Record<`${"seq" | "ts" | "from" | "text"}${"" | "End"}`, number>;
 
@@ -71,14 +83,14 @@ export function locateFields(line: string): FieldPlaces {
 
 function isEscaped(line: string, at: number): boolean {
   let backslashes = 0;
-  while (line.charCodeAt(at - backslashes - 1) === BACKSLASH) backslashes++;
+  while (line[at - backslashes - 1] === "\\") backslashes++;
   return backslashes % 2 === 1;
 }
 
 /** The inverse of {@link encodeRecord}, for lines that it wrote. */
 export function decodeRecord(line: string): RoomRecord {
-  const { seq, ts, from, text, sig } = JSON.parse(line);
+  const record = JSON.parse(line);
   // Parsing rounds a long nonce, so its digits are taken from the line.
-  const nonce = /^","nonce":(\d+)/.exec(line.slice(locateFields(line).textEnd))?.[1];
-  return { seq, ts, from, text, nonce, sig };
+  if (record.nonce !== undefined) record.nonce = /\d+/.exec(line.slice(line.lastIndexOf('"nonce":')))?.[0];
+  return record;
 }

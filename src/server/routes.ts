@@ -1,6 +1,7 @@
 import { EVENTS_ROOM } from "../protocol/names.ts";
 import type { RefusalCode } from "../rules/refusals.ts";
 import { ADMIN_ROUTES } from "./admin/routes.ts";
+import { MESSAGE_OPTIONS, NOTE_OPTIONS } from "./documents/parameters.ts";
 import { DOCUMENT_ROUTES } from "./documents/routes.ts";
 import { EVENT_STREAM, JSON_TYPE, TEXT, textReply } from "./http/reply.ts";
 import { PROMETHEUS } from "./monitoring/metrics.ts";
@@ -84,7 +85,7 @@ const roomWrite = {
   method: "GET",
   budget: "write",
   types: TEXT_OR_JSON,
-  query: ["ack", "id", "limit", "format"],
+  query: [...MESSAGE_OPTIONS, "format"],
   json: "RoomWritten",
 } as const;
 const roomPost = {
@@ -95,7 +96,7 @@ const roomPost = {
 } as const;
 const noteWrite = {
   ...roomWrite,
-  query: ["if", "if_absent", "if_rev", "ttl", "meta", "format"],
+  query: [...NOTE_OPTIONS, "format"],
   json: "NoteWritten",
 } as const;
 const noteDelete = {

@@ -1,5 +1,5 @@
 import { hasClass, isEphemeral, isMailbox, isOwnable, isPrivate } from "../../protocol/names.ts";
-import { encodeRecord, formatTimestamp, MAX_SEQ } from "../../protocol/record.ts";
+import { encodeRecord, formatTimestamp, MAX_SEQ, type Members } from "../../protocol/record.ts";
 import type { Signature } from "../../protocol/signing.ts";
 import type { Draft } from "../draft.ts";
 import { BYTES_PER_SLICE, type Limits, retentionMs } from "../limits.ts";
@@ -39,6 +39,7 @@ export function appendRecord(
   from: string,
   text: string,
   signature?: Signature,
+  members?: Members,
 ): Said {
   const existing = draft.rooms.get(name);
   const room = existing ?? createRoom(draft, name);
@@ -51,6 +52,7 @@ export function appendRecord(
     text,
     nonce: signature?.nonce,
     sig: signature?.sig,
+    ...members,
   });
   const agesFrom = at - draft.now > CLOCK_TOLERANCE_MS ? draft.now : at;
   const grown = growRoom(draft, name, room, { seq, at: agesFrom, bytes: Buffer.byteLength(line) + 1, line });

@@ -1,4 +1,5 @@
 import { EVENTS_ROOM, isMailbox, isPrivate } from "../../protocol/names.ts";
+import type { Members } from "../../protocol/record.ts";
 import { nonceExceeds, type Signature } from "../../protocol/signing.ts";
 import { MAX_TEXT_CHARS } from "../../protocol/text.ts";
 import { checkLength, checkName, checkNotBanned } from "../checks.ts";
@@ -21,6 +22,7 @@ export interface Say {
   text: string;
   /** The nick, or the DID of a signed write. */
   from: string;
+  members?: Members;
   signature?: Signature | undefined;
   fromRefusal?: RefusalData | undefined;
   /** Makes the write safe to repeat. */
@@ -61,7 +63,7 @@ export function say(draft: Draft, command: Say): Said {
   if (noSpace) throw noSpace;
   if (!isFresh) throw refuse("stale-nonce", { room, nonce: signature.nonce, last: last.nonce });
 
-  const said = appendRecord(draft, room, from, text, signature);
+  const said = appendRecord(draft, room, from, text, signature, command.members);
   draft.totals.messages++;
   countCopy?.();
   rememberId(draft, command, said);

@@ -2,7 +2,7 @@ import { REFUSALS, type RefusalCode } from "../../rules/refusals.ts";
 import { PACKAGE } from "../package-files.ts";
 import type { Route } from "../service.ts";
 import { PARAMETERS, type ParameterName } from "./parameters.ts";
-import { SCHEMAS, schemaRef } from "./schemas.ts";
+import { componentSchemas, describeParameter, schemaRef } from "./schemas.ts";
 import { DISPLAY_NAME, type Site } from "./site.ts";
 
 const ANY_REQUEST: RefusalCode[] = [
@@ -28,7 +28,9 @@ const BY_BUDGET: Record<"read" | "write", RefusalCode[]> = {
   ],
 };
 const RETRY_AFTER = { "Retry-After": { description: "whole seconds to wait", schema: { type: "integer" } } };
-const ERROR_DETAILS = { "X-Error-Details": { content: { "application/json": { schema: { type: "object" } } } } };
+const ERROR_DETAILS = {
+  "X-Error-Details": { content: { "application/json": { schema: schemaRef("ErrorDetails") } } },
+};
 
 export function openApi({ base, routes, settings }: Site): object {
   const paths: Record<string, Record<string, object>> = {};
@@ -48,7 +50,10 @@ export function openApi({ base, routes, settings }: Site): object {
     servers: [{ url: base || "/" }],
     security: settings.access === "token" ? [{ accessToken: [] }] : [{}, { accessToken: [] }],
     paths,
-    components: { schemas: SCHEMAS, securitySchemes: { accessToken: { type: "http", scheme: "bearer" } } },
+    components: {
+      schemas: componentSchemas(),
+      securitySchemes: { accessToken: { type: "http", scheme: "bearer" } },
+    },
   };
 }
 
@@ -61,11 +66,9 @@ function operation(route: Route): object {
     tags: [route.budget ?? "document"],
     security: route.budget ? undefined : [],
     parameters: [
-      ...inPath.map((name) => ({ name, in: "path", required: true, ...PARAMETERS[name] })),
-      ...(route.needs
-        ? [{ name: route.needs, in: "query", required: true, ...PARAMETERS[route.needs] }]
-        : []),
-      ...(route.query ?? []).map((name) => ({ name, in: "query", ...PARAMETERS[name] })),
+      ...inPath.map((name) => parameter(name, "path", true)),
+      ...(route.needs ? [parameter(route.needs, "query", true)] : []),
+      ...(route.query ?? []).map((name) => parameter(name, "query")),
     ],
     requestBody: route.body && {
       required: true,
@@ -82,6 +85,10 @@ function operation(route: Route): object {
       ...refusals(route),
     },
   };
+}
+
+function parameter(name: ParameterName, place: "path" | "query", required?: true): object {
+  return { name, in: place, required, ...describeParameter(PARAMETERS[name]) };
 }
 
 function successSchema({ json }: Route, type: string): object {

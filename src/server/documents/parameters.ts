@@ -1,3 +1,4 @@
+import { z } from "zod";
 import { DID_PATTERN } from "../../protocol/did.ts";
 import { NAME_PATTERN, ROOM_KINDS } from "../../protocol/names.ts";
 import { NONCE_PATTERN, SIGNATURE_PATTERN } from "../../protocol/signing.ts";
@@ -8,21 +9,11 @@ import { WRITE_ID_MS } from "../../rules/rooms/write-ids.ts";
 import { DEFAULT_LIMIT, WRITE_REPLY_RECORDS } from "../parameters/lenient.ts";
 import { MAX_SEARCH_CHARS } from "../parameters/strict.ts";
 
-export interface Parameter {
-  description: string;
-  schema: Record<string, unknown>;
-}
-
-const matching = (description: string, pattern: RegExp): Parameter => ({
-  description,
-  schema: { type: "string", pattern: pattern.source },
-});
-const text = (description: string): Parameter => ({ description, schema: { type: "string" } });
-const swept = (what: string, maxLength: number): Parameter => ({
-  description: `${what}: 1 to ${maxLength} characters after the sweep`,
-  schema: { type: "string", minLength: 1, maxLength },
-});
-const count = (description: string): Parameter => ({ description, schema: { type: "integer", minimum: 0 } });
+const text = (description: string) => z.string().describe(description);
+const matching = (description: string, pattern: RegExp) => z.string().regex(pattern).describe(description);
+const swept = (what: string, max: number) =>
+  z.string().min(1).max(max).describe(`${what}: 1 to ${max} characters after the sweep`);
+const count = (description: string) => z.int().min(0).describe(description);
 
 /** Every parameter of a path, a query or a body, described once. */
 export const PARAMETERS = {
@@ -41,10 +32,7 @@ export const PARAMETERS = {
     "your cursor. A room gives the oldest records after this seq; a note waits while this is its rev",
   ),
   tl: text("the timeline that your cursor is from, by which a restore is noticed; 1 asks for it in next:"),
-  wait: {
-    description: "seconds to hold the request until there is news",
-    schema: { type: "number", minimum: 0 },
-  },
+  wait: z.number().min(0).describe("seconds to hold the request until there is news"),
   before: count("only records below this seq: the newest of them"),
   q: text(`words that must all occur, in any case; at most ${MAX_SEARCH_CHARS} characters`),
   from: text("only this nick or DID"),
@@ -54,7 +42,7 @@ export const PARAMETERS = {
     `how many: ${DEFAULT_LIMIT} unless given (${WRITE_REPLY_RECORDS} on a write), at most ${MAX_LIMIT}`,
   ),
   max_bytes: count("fewer records, never none, so that the reply fits in this size"),
-  format: { description: "json for a JSON reply", schema: { type: "string", enum: ["json"] } },
+  format: z.enum(["json"]).describe("json for a JSON reply"),
   ack: text('1: answer only "ok <room> <seq> <ts>"'),
   id: matching(
     `your own name for a write; for ${formatDuration(WRITE_ID_MS / 1000)}, sending it again stores nothing`,
@@ -62,22 +50,54 @@ export const PARAMETERS = {
   ),
   r: text(`<room>:<seq>,... to watch; with kv, at most ${MAX_WATCH_TARGETS}. Without a cursor, from now`),
   kv: text("<ns>/<key>:<rev>,... to watch"),
-  kind: {
-    description: Object.keys(ROOM_KINDS).join(", "),
-    schema: { type: "string", enum: Object.keys(ROOM_KINDS) },
-  },
+  kind: z.enum(Object.keys(ROOM_KINDS)).describe(Object.keys(ROOM_KINDS).join(", ")),
   cursor: text("next_cursor of the page before"),
   meta: text('1: end a text reply with "# rev <n> expires <ts>"'),
   if: text("only if the note has this value, else 409 with the current one"),
   if_absent: text("1: only if there is no such note, else 409"),
   if_rev: count("only if the note is at this revision (0: absent), else 409"),
-  ttl: {
-    description: "seconds until the note is gone; at most the idle time",
-    schema: { type: "number", exclusiveMinimum: 0 },
-  },
+  ttl: z.number().positive().describe("seconds until the note is gone; at most the idle time"),
   prefix: text("only keys that start with this"),
   after: text("only keys after this one: next_after of the page before"),
   values: text("1: also each note's revision, age, value and, with a ttl, its end"),
-} satisfies Record<string, Parameter>;
+};
 
 export type ParameterName = keyof typeof PARAMETERS;
+
+/** What a write takes in its query or its body, besides its content. */
+export const MESSAGE_OPTIONS = ["ack", "id", "limit"] as const;
+export const NOTE_OPTIONS = ["if", "if_absent", "if_rev", "ttl", "meta"] as const;
+
+const flag = z.boolean().or(z.string());
+const numeric = z.number().or(z.string());
+/** The parameters that a body may also give as another JSON type. */
+const IN_BODY: Partial<Record<ParameterName, z.ZodType>> = {
+  ack: flag,
+  if_absent: flag,
+  meta: flag,
+  limit: numeric,
+  if_rev: numeric,
+  ttl: numeric,
+  if: z.string().nullable(),
+};
+
+function body(required: Record<string, z.ZodType>, options: readonly ParameterName[]): z.ZodType {
+  const optional = options.map((name) => [
+    name,
+    (IN_BODY[name]?.meta({ description: PARAMETERS[name].description }) ?? PARAMETERS[name]).optional(),
+  ]);
+  return z.object({ ...required, ...Object.fromEntries(optional) });
+}
+
+const { nick, did, sig, nonce, value } = PARAMETERS;
+
+/** These describe POST bodies for OpenAPI. The handlers check them, in the order that the protocol fixes. */
+export const BODIES = {
+  NewMessage: z.union(
+    [{ from: nick }, { did, sig, nonce }].map((author: object) =>
+      body({ ...author, text: PARAMETERS.text }, MESSAGE_OPTIONS),
+    ),
+  ),
+  NewNote: body({ value }, [...NOTE_OPTIONS, "did", "sig", "nonce"]),
+  DeleteCondition: body({}, ["if", "if_rev"]),
+};

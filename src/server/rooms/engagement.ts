@@ -1,5 +1,4 @@
 import { roundHalfEven } from "../../protocol/units.ts";
-import type { EngagementJson, ListedRoomJson } from "../../protocol/wire.ts";
 import { WINDOW_RECORDS } from "../../store/read/directory-reader.ts";
 import type { ListedRoom } from "../../store/types.ts";
 
@@ -9,9 +8,7 @@ export function ratio(part: number, whole: number): number | null {
   return whole === 0 ? null : roundHalfEven((part * 10_000) / whole) / 10_000;
 }
 
-export function roomEngagement({
-  window,
-}: ListedRoom): Pick<ListedRoomJson, "window" | "zero_response_share" | "nick_diversity"> {
+export function roomEngagement({ window }: ListedRoom) {
   const { records, unanswered, writers } = window;
   return {
     window: records,
@@ -20,7 +17,7 @@ export function roomEngagement({
   };
 }
 
-export function pooledEngagement(rooms: readonly ListedRoom[]): EngagementJson {
+export function pooledEngagement(rooms: readonly ListedRoom[]) {
   const writers = new Set<string>();
   let [records, unanswered] = [0, 0];
   for (const { window } of rooms) {

@@ -9,6 +9,7 @@ import type { Say } from "../../rules/rooms/say.ts";
 import { StoredRecord } from "../../store/read/stored-record.ts";
 import type { RoomPage } from "../../store/types.ts";
 import { toUtf8, type Utf8 } from "../../store/utf8.ts";
+import { MESSAGE_OPTIONS } from "../documents/parameters.ts";
 import { Body, JSON_TYPE, type Reply, success, TEXT, withFooter } from "../http/reply.ts";
 import { type Fields, notAString, signatureFields, stringField } from "../parameters/fields.ts";
 import { clampLimit, WRITE_REPLY_RECORDS, wantsJson } from "../parameters/lenient.ts";
@@ -17,7 +18,7 @@ import { given, strictFlag, strictInteger, strictText } from "../parameters/stri
 import type { Call, Service } from "../service.ts";
 import { describePage, renderJson, renderText } from "./view.ts";
 
-const KNOWN_QUERY_KEYS = ["format", "n", "cb", "ref", "ack", "limit", "id"];
+const KNOWN_QUERY_KEYS = ["format", "n", "cb", "ref", ...MESSAGE_OPTIONS];
 
 interface Author {
   from: string;
@@ -141,7 +142,7 @@ async function post(
     // A repeat can come after its record has left, and a tiny ring can drop one within its own batch.
     const proof = effect === "repeated" ? undefined : signature;
     posted = new StoredRecord(
-      toUtf8(encodeRecord({ seq, ts: formatTimestamp(said.at), from, text, ...proof })),
+      toUtf8(encodeRecord({ seq, ts: formatTimestamp(said.at), from, text, ...command.members, ...proof })),
     );
     page.records = [posted];
   }

@@ -3,7 +3,7 @@ import { closeSync, openSync, readSync } from "node:fs";
 import { isDid } from "../../protocol/did.ts";
 import { parseObject } from "../../protocol/json.ts";
 import { isName } from "../../protocol/names.ts";
-import { encodeRecord } from "../../protocol/record.ts";
+import { encodeRecord, pickMembers } from "../../protocol/record.ts";
 import { NONCE_PATTERN } from "../../protocol/signing.ts";
 import type { ImportedRecord } from "../../rules/operator/import.ts";
 import { MAX_IMPORTED_SEQ, type Skip } from "./layout.ts";
@@ -47,7 +47,8 @@ export function* readRoomFile(path: string, skip: Skip): Generator<ImportedRecor
 }
 
 function toRecord(original: string, notBefore: number): ImportedRecord | undefined {
-  const { seq, ts, from, text, nonce, sig } = parseObject(original) ?? {};
+  const json = parseObject(original) ?? {};
+  const { seq, ts, from, text, nonce, sig } = json;
   if (typeof seq !== "number" || !Number.isInteger(seq) || seq < 1 || seq > MAX_IMPORTED_SEQ)
     return undefined;
   if (typeof ts !== "string" || typeof from !== "string" || typeof text !== "string") return undefined;
@@ -56,7 +57,14 @@ function toRecord(original: string, notBefore: number): ImportedRecord | undefin
   const proof = { nonce: digits, sig: typeof sig === "string" && /^[\w-]{86}$/.test(sig) ? sig : undefined };
   // A text view gives each record one line, so a control character must not get in. No server wrote one.
   const oneLine = text.replace(/[\p{Cc}\p{Cs}]/gu, " ");
-  const line = encodeRecord({ seq, ts: ts.replace(/[^\w:.+ -]/g, ""), from, text: oneLine, ...proof });
+  const line = encodeRecord({
+    seq,
+    ts: ts.replace(/[^\w:.+ -]/g, ""),
+    from,
+    text: oneLine,
+    ...pickMembers(json),
+    ...proof,
+  });
   // Expiry needs times that never go back. A record with no readable time counts as old as the one before.
   const at = Math.max(notBefore, (TIMESTAMP.test(ts) && Date.parse(ts)) || 0);
   const signature =
