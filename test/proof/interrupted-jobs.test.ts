@@ -127,10 +127,13 @@ const JOBS = {
 };
 
 async function summaryOf(store) {
-  const { rooms, records, notes, reaped_rooms } = await expectCountersTrue(store);
+  const { rooms, records, notes, reaped_rooms, totals } = await expectCountersTrue(store);
+  // A restore takes its generation from the clock, so no two runs have the same.
+  const restoredAs = totals.restore?.generation;
   return [
     ...[...rooms, ...reaped_rooms].map(
-      ({ key, generation, head, bytes }) => `${key} ${generation} ${head} ${bytes}`,
+      ({ key, generation, head, bytes }) =>
+        `${key} ${generation === restoredAs ? "restored" : generation} ${head} ${bytes}`,
     ),
     ...records.map(({ line }) => line),
     ...notes.map(({ key, value }) => `${key} ${value}`),

@@ -20,10 +20,10 @@ const filesWithSecret = (root) =>
 
 /** Many rooms and sizes make SQLite rebalance its pages, which is what leaves old copies in them. */
 function interleave(say, secretRoom, keptRoom) {
-  const steps = fc.sample(fc.tuple(fc.nat(40), fc.integer({ min: 1, max: 120 })), {
+  const steps = fc.sample(fc.tuple(fc.nat(400), fc.integer({ min: 1, max: 120 })), {
     seed: 1,
     unbiased: true,
-    numRuns: 4000,
+    numRuns: 8000,
   });
   return Promise.all(
     steps.map(([room, words]) =>
@@ -44,7 +44,7 @@ async function storeWithLeftovers() {
     (room) => `kept-${room}`,
   );
   clock.advance(30);
-  await Promise.all(range(0, 20).map((room) => say(`kept-${2 * room}`, "still in use")));
+  await Promise.all(range(0, 200).map((room) => say(`kept-${2 * room}`, "still in use")));
   clock.advance(31);
   await store.upkeep();
   new Sqlite(join(root, "technocore.db")).exec("PRAGMA wal_checkpoint(TRUNCATE)").close();
@@ -112,7 +112,7 @@ test("a wipe does not start a rewrite that would fill the disk, and skips one th
   const { db, file, release } = openDataDirectory(root);
   onTestFinished(release);
   const wipeWithLittleSpace = () => {
-    statfsSync.mockReturnValueOnce({ bavail: 4096, bsize: 4096 });
+    statfsSync.mockReturnValueOnce({ bavail: 64, bsize: 4096 });
     return wipe(db, file);
   };
   expect(wipeWithLittleSpace()).toEqual({ wiped: false, obstacle: "disk" });
