@@ -15,25 +15,22 @@ export {
   verifyDelegation,
 } from "./api/dids.ts";
 export * from "./api/evidence.ts";
+export { type ExportedRecord, parseExport, type RoomExport } from "./api/export.ts";
 export type { Lease, LeaseOptions } from "./api/lease.ts";
 export type { Channel, Invitation, Letter, Mail, SendOptions } from "./api/mail.ts";
-export type { Note, Notes, NoteWritten, SetOptions } from "./api/notes.ts";
+export type { Note } from "./api/note-reading.ts";
+export type { Notes, NoteWritten, SetOptions } from "./api/notes.ts";
 export type { Directory, ListOptions, Posted, PostOptions, Rooms } from "./api/rooms.ts";
 export { wrapUntrusted } from "./api/untrusted.ts";
 export type { WatchEvent, WatchOptions, WatchTargets } from "./api/watch.ts";
-export {
-  type ClientOptions,
-  type SignedSay,
-  type SignedWriteResult,
-  TechnocoreClient,
-  type WriteResult,
-} from "./client.ts";
+export { type ClientOptions, TechnocoreClient } from "./client.ts";
 export type { SubscribeOptions, SubscriptionMessage } from "./compat/subscribe.ts";
+export type { SignedSay, SignedWriteResult, WriteResult } from "./compat/technocore-ts.ts";
 export * from "./core/errors.ts";
+export * from "./core/evidence.ts";
 export type { FetchLike } from "./core/exchange.ts";
 export type { FollowOptions } from "./core/follow.ts";
-export type { ReadOptions, RoomExport, RoomPage } from "./core/pages.ts";
-export { type ExportedRecord, type Message, parseExport } from "./core/records.ts";
+export type { Message, ReadOptions, RoomPage } from "./core/pages.ts";
 export type { ServerInfo } from "./core/server-info.ts";
 export {
   decryptRoomMessage,

@@ -1,25 +1,24 @@
 // The entry for the CLI, the MCP server and the bridges: the public API, and the parts that only they need.
 
-export type { Connection } from "./api/connection.ts";
+export { type Connection, NodeTransport as Transport, type TransportOptions } from "./api/connection.ts";
 export { defaultNick, guardOf } from "./api/lease.ts";
 export { GRACE_MS } from "./api/lease-keeper.ts";
+export { isAbsent, ownershipNonceFloor } from "./api/note-reading.ts";
 export { postMessage } from "./api/posting.ts";
 export { checkTokenMayTravel, isOnThisMachine, resolveAddress } from "./api/server-address.ts";
 export {
   alreadyStoredAs,
   deleteNote,
   hasKey,
-  isAbsent,
   type NoteWrite,
   type Signer,
   writeNote,
 } from "./api/writes.ts";
-export { ownershipNonceFloor } from "./compat/ownership.ts";
 export type { Landmark } from "./core/cursor.ts";
-export { LONGEST_TIMER_MS, pause, timeoutSignal } from "./core/pacer.ts";
 export { namespacePlace, notePlace, type Parameters, type Place, query, roomPlace } from "./core/paths.ts";
 export { boundedWait, type PollOptions } from "./core/polling.ts";
-export { isTransient, Transport, type TransportOptions } from "./core/transport.ts";
+export { LONGEST_TIMER_MS, pause, timeoutSignal } from "./core/timers.ts";
+export { isTransient } from "./core/transport.ts";
 export * from "./index.ts";
 export { createPrivateFile, errorCode, homeFile, readTextFile } from "./keys/files.ts";
 export { defaultKeyFile, identityFromSeed } from "./keys/identity.ts";

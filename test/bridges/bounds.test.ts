@@ -7,13 +7,13 @@ import { connect } from "../../src/bridges/jsonrpc/index.ts";
 import { serveProgram } from "../../src/bridges/jsonrpc/program.ts";
 import { TOPIC_NOTICE } from "../../src/bridges/matrix/portal.ts";
 import { Topics } from "../../src/bridges/matrix/topics.ts";
-import { pause } from "../../src/client/core/pacer.ts";
+import { pause } from "../../src/client/core/timers.ts";
 import { agentOf, clientOf, newIdentity, numbered, until } from "../support/client.ts";
 import { startOlderServer } from "../support/older-server.ts";
 import { startServer } from "../support/server.ts";
 import { bridgeOf, eventually, gate } from "./support.ts";
 
-vi.mock("../../src/client/core/pacer.ts", { spy: true });
+vi.mock("../../src/client/core/timers.ts", { spy: true });
 
 const mailbox = "mb-p-callee";
 const HOUR_MS = 3_600_000;
@@ -83,7 +83,7 @@ test("an A2A stream that is 512 events behind is cut off, and one that is read i
 
 test("on a server without /watch, one room's topic is read every 30 seconds", async () => {
   const [server, polls, shown] = [await startOlderServer(), [], []];
-  const real = await vi.importActual("../../src/client/core/pacer.ts");
+  const real = await vi.importActual("../../src/client/core/timers.ts");
   pause.mockImplementation((ms, signal) => {
     if (ms !== 30_000) return real.pause(ms, signal);
     const poll = gate();

@@ -11,8 +11,11 @@ import { REFUSALS } from "../../src/rules/refusals.ts";
 import { agentOf, clientOf, failureOf, newIdentity, scripted, serveHttp } from "../support/client.ts";
 import { startServer } from "../support/server.ts";
 
-vi.mock("node:timers/promises", () => ({ setTimeout: vi.fn(async () => {}) }));
-const { setTimeout: sleep } = await import("node:timers/promises");
+vi.mock("../../src/client/core/timers.ts", async (original) => ({
+  ...(await original()),
+  pause: vi.fn(async () => {}),
+}));
+const { pause: sleep } = await import("../../src/client/core/timers.ts");
 
 /** The pauses that `act` asks for, in milliseconds. None of them is waited out. */
 async function pausesOf(act) {

@@ -1,4 +1,4 @@
-import { didFingerprint, didNoteOf, signPayload } from "../../ed25519/keys.ts";
+import { didFingerprint, didNoteOf } from "../../ed25519/keys.ts";
 import { Verifier } from "../../ed25519/verify.ts";
 import { isDid, rawPublicKeyFromDid } from "../../protocol/did.ts";
 import {
@@ -10,9 +10,13 @@ import {
   SCOPE_PATTERN,
 } from "../../protocol/did-note.ts";
 import { isName } from "../../protocol/names.ts";
+import { takesSignedNotes } from "../compat/python-server.ts";
+import { addDelegation, trustedPart } from "../core/delegations.ts";
 import { TechnocoreError } from "../core/errors.ts";
+import { signingKeyOf } from "../keys/identity.ts";
 import { type Connection, signerOf } from "./connection.ts";
-import { type Note, Notes } from "./notes.ts";
+import type { Note } from "./note-reading.ts";
+import { Notes } from "./notes.ts";
 
 export interface Profile {
   did: string;
@@ -42,13 +46,13 @@ export interface DelegateOptions extends Pick<RegisterOptions, "previous"> {
 const X25519_KEY = /^[\w-]{43}$/;
 const LEGACY_NAMESPACE = "did";
 
+const verify = (did: string, payload: string, sig: string): boolean =>
+  isDid(did) && new Verifier(did).verify(payload, sig);
+
 /** Whether `root` signed this delegation. */
 export function verifyDelegation(root: string, delegation: Delegation): boolean {
-  return isDid(root) && new Verifier(root).verify(delegationPayload(root, delegation), delegation.sig);
+  return verify(root, delegationPayload(root, delegation), delegation.sig);
 }
-
-const verified = (root: string, all: Delegation[]): Delegation[] =>
-  latestDelegations(all.filter((each) => verifyDelegation(root, each)));
 
 /** `client.dids` */
 export class Dids {
@@ -74,7 +78,7 @@ export class Dids {
       signed: note?.signedBy === did,
       mailbox: isName(mailbox) ? mailbox : undefined,
       x25519: X25519_KEY.test(x25519) ? x25519 : undefined,
-      delegations: verified(did, parsed.delegations),
+      delegations: (await trustedPart(did, note?.value ?? "", false, verify)).delegations,
     };
   }
 
@@ -98,22 +102,18 @@ export class Dids {
    * @returns the note's value.
    */
   async delegate(agent: string, { scope, expires, previous }: DelegateOptions): Promise<string> {
-    const { did, privateKey, nonces } = signerOf(this.#connection);
+    const identity = signerOf(this.#connection);
     rawPublicKeyFromDid(agent);
     if (!SCOPE_PATTERN.test(scope))
       throw new TechnocoreError("a scope must be *, r:<room> or kv:<namespace>.");
     if (!(expires.getTime() >= 0)) throw new TechnocoreError("expires must be a valid date.");
-    const earlier = (await this.resolve(did))?.delegations.find((each) => each.agent === agent);
-    const terms = {
-      agent,
-      scope,
-      expires: String(Math.floor(expires.getTime() / 1000)),
-      nonce: nonces.next("delegate/", earlier?.nonce),
-    };
+    const existing = (await this.resolve(identity.did))?.delegations ?? [];
+    const terms = { agent, scope, expires: String(Math.floor(expires.getTime() / 1000)) };
+    const all = await addDelegation(signingKeyOf(identity, "delegate/"), existing, terms);
     return this.#publish(
       previous,
       [],
-      [{ ...terms, sig: signPayload(privateKey, delegationPayload(did, terms)) }],
+      all.filter((each) => each.agent === agent),
     );
   }
 
@@ -134,21 +134,16 @@ export class Dids {
   ): Promise<string> {
     const { did } = signerOf(this.#connection);
     const { ns, key } = didNoteOf(did);
-    const kept = parseDidNote(previous ?? "");
-    // Anyone may have written the old note, so only what a signature vouches for is carried over from it.
-    const merge = (note: Note | undefined): string => {
-      const old = parseDidNote(note?.value ?? "");
+    const kept = await trustedPart(did, previous ?? "", parseDidNote(previous ?? "").did === did, verify);
+    const merge = async (note: Note | undefined): Promise<string> => {
+      const old = await trustedPart(did, note?.value ?? "", note?.signedBy === did, verify);
       return formatDidNote({
         did,
-        tokens: new Map([
-          ...(note?.signedBy === did ? old.tokens : []),
-          ...(kept.did === did ? kept.tokens : []),
-          ...tokens,
-        ]),
-        delegations: verified(did, [...old.delegations, ...kept.delegations, ...delegations]),
+        tokens: new Map([...old.tokens, ...kept.tokens, ...tokens]),
+        delegations: latestDelegations([...old.delegations, ...kept.delegations, ...delegations]),
       });
     };
-    const signed = await this.#connection.transport.has("signed-notes");
+    const signed = await takesSignedNotes(this.#connection.transport);
     return (await this.#notes.update(ns, key, merge, { signed })).value;
   }
 }

@@ -4,27 +4,9 @@ import { isDid } from "../../protocol/did.ts";
 import { type Receipt, receiptPayload } from "../../protocol/receipt.ts";
 import type { TechnocoreClient } from "../client.ts";
 import { RefusedError, TechnocoreError, UnsupportedError } from "../core/errors.ts";
-import { type ExportedRecord, type Message, parseExport } from "../core/records.ts";
+import { EVIDENCE_VERSION, type Evidence, evidenceFromRecord } from "../core/evidence.ts";
 import { verifyRecord } from "../keys/signing.ts";
-
-export const EVIDENCE_VERSION = 1;
-
-/** A signed message, kept so that anyone can check it offline. Its signature covers `room`, `nonce` and `text`. */
-export interface Evidence {
-  v: number;
-  origin: string;
-  room: string;
-  generation: number;
-  capturedAt: string;
-  seq: number;
-  ts: string;
-  did: string;
-  nonce: string;
-  text: string;
-  sig: string;
-  /** The server's word on `generation`, `seq` and `ts`. Compare its `server` with the DID that you trust. */
-  receipt?: Receipt;
-}
+import { type ExportedRecord, parseExport } from "./export.ts";
 
 export interface RecordSelector {
   seq?: number | undefined;
@@ -53,17 +35,6 @@ export function findSignedRecord(
       from === (selector.did ?? from),
   );
   return matching.length === 1 ? matching[0] : undefined;
-}
-
-/** It does not verify the record. */
-export function evidenceFromRecord(
-  { seq, ts, from, text, nonce, sig }: Message | ExportedRecord,
-  context: { origin: string; room: string; generation: number; capturedAt?: string },
-): Evidence {
-  if (nonce === undefined || sig === undefined)
-    throw new TechnocoreError(`record ${seq} is not signed, so it proves nothing.`);
-  const { origin, room, generation, capturedAt = new Date().toISOString() } = context;
-  return { v: EVIDENCE_VERSION, origin, room, generation, capturedAt, seq, ts, did: from, nonce, text, sig };
 }
 
 /** The part of a piece of evidence that its signatures cover. */
@@ -107,12 +78,10 @@ export function verifyReceipt(receipt: Receipt): boolean {
   );
 }
 
-function isReceiptFor({ room, generation, seq, ts, did, text }: Evidence, receipt: Receipt): boolean {
-  const expected = { room, generation, seq, ts, from: did, sha256: hash("sha256", text) };
-  return (
-    verifyReceipt(receipt) &&
-    Object.entries(expected).every(([name, value]) => receipt[name as keyof Receipt] === value)
-  );
+function isReceiptFor(evidence: Evidence, receipt: Receipt): boolean {
+  const expected = { ...evidence, from: evidence.did, sha256: hash("sha256", evidence.text) };
+  const covered = ["room", "generation", "seq", "ts", "from", "sha256"] as const;
+  return verifyReceipt(receipt) && covered.every((name) => receipt[name] === expected[name]);
 }
 
 /** Finds a signed record in a room, verifies it, and adds the server's receipt if it gives one. */

@@ -1,12 +1,8 @@
 import { ConflictError, LeaseLostError } from "../core/errors.ts";
-import { pause, timeoutSignal } from "../core/pacer.ts";
+import { pause, timeoutSignal } from "../core/timers.ts";
 import type { Transport } from "../core/transport.ts";
+import type { NoteName } from "./note-reading.ts";
 import { deleteNote, writeNote } from "./writes.ts";
-
-export interface NoteName {
-  ns: string;
-  key: string;
-}
 
 export interface HeldNote extends NoteName {
   value: string;

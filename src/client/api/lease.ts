@@ -2,13 +2,13 @@ import { hash, randomBytes } from "node:crypto";
 import { parseObject } from "../../protocol/json.ts";
 import { sweepSingleLine } from "../../protocol/text.ts";
 import { ConflictError, WriteMayHaveLandedError } from "../core/errors.ts";
-import { pause, timeoutSignal } from "../core/pacer.ts";
 import { notePlace } from "../core/paths.ts";
 import { fullWait, restAfterEmpty } from "../core/polling.ts";
+import { pause, timeoutSignal } from "../core/timers.ts";
 import type { Transport } from "../core/transport.ts";
 import { checkOptions } from "./conditions.ts";
-import { type HeldNote, LeaseKeeper, type NoteName } from "./lease-keeper.ts";
-import type { Note, Notes } from "./notes.ts";
+import { type HeldNote, LeaseKeeper } from "./lease-keeper.ts";
+import { getNote, type Note, type NoteName } from "./note-reading.ts";
 import { writeNote } from "./writes.ts";
 
 // A lease is two notes. The named one says who holds it, and anyone may delete or overwrite it to end
@@ -33,7 +33,7 @@ export interface Lease {
   readonly token: number;
   /** Aborts on release, or with a `LeaseLostError` while there is still time to stop the work. */
   readonly signal: AbortSignal;
-  /** How long the work may go on if no further renewal succeeds. MaybePromise after that, another can start. */
+  /** How long the work may go on if no further renewal succeeds. Soon after that, another can start. */
   remainingMs(): number;
   /** Lets the next holder start. Call it once the work has stopped, also after a loss. */
   release(): Promise<void>;
@@ -57,7 +57,6 @@ export const defaultNick = (): string => process.env.TECHNOCORE_NICK?.trim() || 
 
 export async function acquireLease(
   transport: Transport,
-  notes: Notes,
   name: NoteName,
   options: LeaseOptions,
 ): Promise<Lease | undefined> {
@@ -84,18 +83,18 @@ export async function acquireLease(
       value: `${ttlSeconds} ${id}`,
       ttlSeconds: ttlSeconds * (isThrifty ? THRIFTY_GUARD_TTLS : 1),
     };
-    const taken = await take(transport, notes, note);
+    const taken = await take(transport, note);
     if (taken) {
       const keeper = new LeaseKeeper(transport, terms);
       keeper.keep(note, taken.sentAt);
-      void watchForTakeover(transport, notes, keeper, note, taken.rev);
+      void watchForTakeover(transport, keeper, note, taken.rev);
       // A guard that outlasts its lease may be a dead holder's, which only waiting can show.
       const patienceMs = wait
         ? Number.POSITIVE_INFINITY
         : Math.max(HANDOVER_MS, (guard.ttlSeconds - ttlSeconds) * 1000);
       const stop = signal ? AbortSignal.any([signal, keeper.signal]) : keeper.signal;
       try {
-        const guarded = await takeGuard(transport, notes, guard, patienceMs, stop);
+        const guarded = await takeGuard(transport, guard, patienceMs, stop);
         if (guarded) {
           keeper.keep(guard, guarded.sentAt);
           stop.throwIfAborted();
@@ -117,7 +116,7 @@ export async function acquireLease(
       await keeper.release();
     }
     if (!wait) return undefined;
-    await untilFree(transport, notes, name, signal);
+    await untilFree(transport, name, signal);
   }
 }
 
@@ -128,12 +127,7 @@ interface Taken {
 }
 
 /** Writes the note if it is absent, or else if it has the value `replacing`. */
-async function take(
-  transport: Transport,
-  notes: Notes,
-  note: HeldNote,
-  replacing?: string,
-): Promise<Taken | undefined> {
+async function take(transport: Transport, note: HeldNote, replacing?: string): Promise<Taken | undefined> {
   const condition = replacing === undefined ? { ifAbsent: true } : { ifEquals: replacing };
   const sentAt = performance.now();
   try {
@@ -151,7 +145,7 @@ async function take(
       error instanceof WriteMayHaveLandedError ||
       (error instanceof ConflictError && error.current === note.value);
     if (!mayBeOurs && error instanceof ConflictError) return undefined;
-    const stored = mayBeOurs ? await notes.get(note.ns, note.key) : undefined;
+    const stored = mayBeOurs ? await getNote(transport, note) : undefined;
     if (!stored) throw error;
     return stored.value === note.value ? { rev: stored.rev as number, sentAt } : undefined;
   }
@@ -163,22 +157,21 @@ async function take(
  */
 async function takeGuard(
   transport: Transport,
-  notes: Notes,
   guard: HeldNote,
   patienceMs: number,
   signal: AbortSignal,
 ): Promise<Taken | undefined> {
   for (let replacing: string | undefined; ; ) {
     signal.throwIfAborted();
-    const taken = await take(transport, notes, guard, replacing);
+    const taken = await take(transport, guard, replacing);
     if (taken) return taken;
-    replacing = (await notes.get(guard.ns, guard.key, { signal }))?.value;
+    replacing = (await getNote(transport, guard, { signal }))?.value;
     if (replacing === undefined) continue;
 
     const theirTtlMs = Number.parseFloat(replacing) * 1000 || 0;
     const timeout = timeoutSignal(Math.min(theirTtlMs, patienceMs), signal);
     try {
-      await untilFree(transport, notes, guard, timeout.signal);
+      await untilFree(transport, guard, timeout.signal);
       replacing = undefined;
     } catch (error) {
       if (signal.aborted || !timeout.signal.aborted) throw error;
@@ -194,14 +187,13 @@ const WATCH_RETRY_MS = 1000;
 /** Without this, a holder would learn only at its next renewal that its note is gone. It never rejects. */
 async function watchForTakeover(
   transport: Transport,
-  notes: Notes,
   keeper: LeaseKeeper,
   note: HeldNote,
   rev: number,
 ): Promise<void> {
   for (let since = rev; !keeper.signal.aborted; ) {
     try {
-      const stored = await nextState(transport, notes, note, since, keeper.signal);
+      const stored = await nextState(transport, note, since, keeper.signal);
       since = stored?.rev ?? since;
       if (stored?.value === note.value) continue;
       // A read can be stale. A conditional write cannot, so it decides.
@@ -215,12 +207,11 @@ async function watchForTakeover(
 
 async function untilFree(
   transport: Transport,
-  notes: Notes,
   name: NoteName,
   signal: AbortSignal | undefined,
 ): Promise<void> {
-  let note = await notes.get(name.ns, name.key, { signal });
-  while (note) note = await nextState(transport, notes, name, note.rev ?? 0, signal);
+  let note = await getNote(transport, name, { signal });
+  while (note) note = await nextState(transport, name, note.rev ?? 0, signal);
 }
 
 /** The longest pause after a wait that the server cut short, and the pause where it holds no waits. */
@@ -229,14 +220,13 @@ const REST_SECONDS = 10;
 /** The note once it has left revision `since`, or as it is after one long poll. */
 async function nextState(
   transport: Transport,
-  notes: Notes,
-  { ns, key }: NoteName,
+  name: NoteName,
   since: number,
   signal: AbortSignal | undefined,
 ): Promise<Note | undefined> {
   const waitSeconds = await fullWait(transport, signal);
   const startedAt = performance.now();
-  const note = await notes.get(ns, key, { since, waitSeconds, signal });
+  const note = await getNote(transport, name, { since, waitSeconds, signal });
   if (note?.rev === since)
     await restAfterEmpty(
       { startedAt, waitSeconds: Math.min(waitSeconds || REST_SECONDS, REST_SECONDS), waitHeld: false },

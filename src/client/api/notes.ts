@@ -1,30 +1,13 @@
-import { isDid } from "../../protocol/did.ts";
-import { parseObject } from "../../protocol/json.ts";
 import { MAX_LIMIT, type NoteJson } from "../../protocol/wire.ts";
-import { ConflictError, UnexpectedReplyError } from "../core/errors.ts";
-import { pause } from "../core/pacer.ts";
-import { namespacePlace, notePlace, query } from "../core/paths.ts";
-import { boundedWait } from "../core/polling.ts";
-import { parseReply } from "../core/records.ts";
-import { verifyNote } from "../keys/signing.ts";
+import { ConflictError } from "../core/errors.ts";
+import { namespacePlace, notePlace, type Parameters, query } from "../core/paths.ts";
+import { pause } from "../core/timers.ts";
+import { parseReply } from "../core/transport.ts";
 import { CONDITIONS, checkOptions, type NoteCondition } from "./conditions.ts";
 import { type Connection, signerOf } from "./connection.ts";
 import { acquireLease, type Lease, type LeaseOptions } from "./lease.ts";
-import { deleteNote, isAbsent, writeNote } from "./writes.ts";
-
-export interface Note {
-  ns: string;
-  key: string;
-  /** Untrusted. */
-  value: string;
-  /** Grows with each write. This and the times are `undefined` on a server that has no revisions. */
-  rev: number | undefined;
-  ts: string | undefined;
-  /** `null` if never. */
-  expires: string | null | undefined;
-  /** The DID whose signature over this value has been verified here. */
-  signedBy: string | undefined;
-}
+import { type GetOptions, getNote, isAbsent, type Note, toNote } from "./note-reading.ts";
+import { deleteNote, writeNote } from "./writes.ts";
 
 export interface SetOptions extends NoteCondition {
   /** The note is gone after this long. */
@@ -41,22 +24,6 @@ export interface NoteWritten {
 
 const MAX_UPDATE_ATTEMPTS = 20;
 
-export function toNote({
-  ns,
-  key,
-  value,
-  rev,
-  ts,
-  expires,
-  did = "",
-  nonce = "",
-  sig = "",
-}: NoteJson): Note | undefined {
-  if (typeof value !== "string") return undefined;
-  const signedBy = isDid(did) && verifyNote(did, ns, key, nonce, value, sig) ? did : undefined;
-  return { ns, key, value, rev, ts, expires, signedBy };
-}
-
 /** `client.notes` */
 export class Notes {
   readonly #connection: Connection;
@@ -69,31 +36,8 @@ export class Notes {
    * The note, or `undefined` if there is none.
    * @param options with `since` and `waitSeconds`, the server holds the request while that is the note's revision.
    */
-  async get(
-    ns: string,
-    key: string,
-    options: { since?: number; waitSeconds?: number; signal?: AbortSignal | undefined } = {},
-  ): Promise<Note | undefined> {
-    const { transport } = this.#connection;
-    const { since, signal } = options;
-    const waitSeconds = boundedWait(options.waitSeconds);
-    const { path, label } = notePlace(ns, key);
-    if (since !== undefined) await transport.require("note-rev", "waiting for a note", signal);
-    const request = {
-      path: path + query({ format: "json", since, wait: waitSeconds }),
-      label,
-      waitSeconds,
-      signal,
-    };
-    const answer = await transport.send({ kind: "read", ...request, isDone: isAbsent });
-    if (isAbsent(answer)) return undefined;
-
-    // Older servers answer in text whatever is asked: a warning, an empty line, the value.
-    const [, value] = /^!! UNTRUSTED.*\n\n(.*)/.exec(answer.text) ?? [];
-    const json = value === undefined ? parseObject(answer.text) : { value };
-    const note = json && toNote({ ...json, ns, key } as NoteJson);
-    if (!note) throw new UnexpectedReplyError(`the reply for ${label} is not a note`);
-    return note;
+  get(ns: string, key: string, options: GetOptions = {}): Promise<Note | undefined> {
+    return getNote(this.#connection.transport, { ns, key }, options);
   }
 
   /** @throws {ConflictError} if a condition does not hold. */
@@ -188,7 +132,7 @@ export class Notes {
   lease(ns: string, key: string, options: LeaseOptions & { wait: true }): Promise<Lease>;
   lease(ns: string, key: string, options?: LeaseOptions): Promise<Lease | undefined>;
   lease(ns: string, key: string, options: LeaseOptions = {}): Promise<Lease | undefined> {
-    return acquireLease(this.#connection.transport, this, { ns, key }, options);
+    return acquireLease(this.#connection.transport, { ns, key }, options);
   }
 
   async *#pages(ns: string, parameters: Parameters<typeof query>[0]): AsyncGenerator<KeyPage> {
@@ -196,11 +140,7 @@ export class Notes {
     let after: string | undefined;
     do {
       const request = { path: path + query({ format: "json", ...parameters, after }), label };
-      const page = parseReply<KeyPage>(
-        (await this.#connection.transport.send({ kind: "read", ...request })).text,
-        label,
-        "keys",
-      );
+      const page = await this.#connection.transport.readJson<KeyPage>(request, "keys");
       yield page;
       after = page.next_after ?? undefined;
     } while (after !== undefined);

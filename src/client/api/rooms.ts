@@ -1,16 +1,18 @@
 import type { Filter } from "../../protocol/filter.ts";
 import { parseObject } from "../../protocol/json.ts";
-import { EMPTY_ALLOW_LIST, ROOM_ALLOW, ROOM_OWNERS, type RoomKind } from "../../protocol/names.ts";
+import { ROOM_ALLOW, ROOM_OWNERS, type RoomKind } from "../../protocol/names.ts";
 import type { Receipt } from "../../protocol/receipt.ts";
 import { type DirectoryJson, MAX_LIMIT } from "../../protocol/wire.ts";
-import { ownershipNonceFloor } from "../compat/ownership.ts";
+import { checkSupported, emptyAllowList } from "../compat/python-server.ts";
+import { PortableFollower, readPortablePage, warnOfLoss } from "../compat/reading.ts";
 import { UnexpectedReplyError, WriteMayHaveLandedError } from "../core/errors.ts";
-import { Follower, type FollowOptions } from "../core/follow.ts";
-import { fetchExport, type ReadOptions, type RoomPage, readPage } from "../core/pages.ts";
+import type { FollowOptions } from "../core/follow.ts";
+import { type Message, type ReadOptions, type RoomPage, toMessage } from "../core/pages.ts";
 import { query, roomPlace } from "../core/paths.ts";
 import { boundedWait, untilAborted } from "../core/polling.ts";
-import { type ExportedRecord, type Message, parseExport, parseReply, toMessage } from "../core/records.ts";
 import { type Connection, signerOf } from "./connection.ts";
+import { type ExportedRecord, fetchExport, parseExport } from "./export.ts";
+import { ownershipNonceFloor } from "./note-reading.ts";
 import { postMessage } from "./posting.ts";
 import { alreadyStoredAs, type Written, writeNote } from "./writes.ts";
 
@@ -57,7 +59,7 @@ export class Rooms {
 
   /** One page. Pass its `lastSeq` back as `since` and you miss nothing. */
   read(room: string, options: ReadOptions = {}): Promise<RoomPage> {
-    return readPage(this.#connection.transport, room, {
+    return readPortablePage(this.#connection.transport, room, {
       ...options,
       waitSeconds: boundedWait(options.waitSeconds),
     });
@@ -70,7 +72,13 @@ export class Rooms {
    * for await (const message of client.rooms.follow("lobby", { signal })) console.log(message.text);
    */
   follow(room: string, options: FollowOptions = {}): AsyncGenerator<Message> {
-    return untilAborted(new Follower(this.#connection.transport, room, options).forever(), options.signal);
+    return untilAborted(
+      new PortableFollower(this.#connection.transport, room, {
+        ...options,
+        onLoss: options.onLoss ?? warnOfLoss,
+      }).forever(),
+      options.signal,
+    );
   }
 
   /** Every stored message after `since`, oldest first. It ends once it has caught up. */
@@ -79,8 +87,8 @@ export class Rooms {
     options: Omit<FollowOptions, "wait" | "onError" | "retryMs"> = {},
   ): AsyncGenerator<Message> {
     // Whoever asks for all that is stored has no cursor to have lost anything after.
-    const onLoss = options.onLoss ?? (options.since === undefined ? (): void => {} : undefined);
-    return new Follower(this.#connection.transport, room, {
+    const onLoss = options.onLoss ?? (options.since === undefined ? undefined : warnOfLoss);
+    return new PortableFollower(this.#connection.transport, room, {
       ...options,
       since: options.since ?? 0,
       onLoss,
@@ -135,24 +143,16 @@ export class Rooms {
   async receipt(room: string, seq: number): Promise<Receipt> {
     const { transport } = this.#connection;
     const { path, label } = roomPlace(room);
-    await transport.require("receipts", "a receipt");
-    return parseReply<Receipt>(
-      (await transport.send({ kind: "read", path: `${path}/${seq}/receipt`, label })).text,
-      label,
-      "sig",
-    );
+    await checkSupported(transport, "a receipt");
+    return transport.readJson<Receipt>({ path: `${path}/${seq}/receipt`, label }, "sig");
   }
 
   /** Public rooms, latest write first. */
   async list({ q, kind, cursor, limit }: ListOptions = {}): Promise<Directory> {
     const { transport } = this.#connection;
-    if (q || kind || cursor) await transport.require("history", "searching or paging the directory");
+    if (q || kind || cursor) await checkSupported(transport, "searching or paging the directory");
     const path = `/rooms${query({ format: "json", q, kind, cursor, limit })}`;
-    const json = parseReply<DirectoryJson>(
-      (await transport.send({ kind: "read", path, label: "/rooms" })).text,
-      "/rooms",
-      "rooms",
-    );
+    const json = await transport.readJson<DirectoryJson>({ path, label: "/rooms" }, "rooms");
     // The server searches only so many rooms at a time, and an empty page would read as no match.
     if (json.partial && json.next_cursor && json.rooms.length === 0)
       return this.list({ q, kind, cursor: json.next_cursor, limit });
@@ -181,10 +181,7 @@ export class Rooms {
 
   /** Sets who else may post in a room that you own. An empty list leaves only you. */
   async allow(room: string, dids: readonly string[]): Promise<void> {
-    // Older servers have no word for an empty list, and there the owner lists only themselves.
-    const nobody = (await this.#connection.transport.has("signed-notes"))
-      ? EMPTY_ALLOW_LIST
-      : signerOf(this.#connection).did;
+    const nobody = await emptyAllowList(this.#connection.transport, signerOf(this.#connection).did);
     await this.#govern(ROOM_ALLOW, room, dids.join(" ") || nobody);
   }
 

@@ -1,9 +1,9 @@
-import type { KeyObject } from "node:crypto";
 import { randomBytes } from "node:crypto";
-import type { Signature } from "../../protocol/signing.ts";
+import { messagePayload, notePayload, type Signature } from "../../protocol/signing.ts";
 import { MAX_TEXT_CHARS, MAX_VALUE_CHARS } from "../../protocol/text.ts";
-import { RefusedError, WriteMayHaveLandedError } from "../core/errors.ts";
-import type { Answer } from "../core/exchange.ts";
+import { checkSupported, supportedPostOptions } from "../compat/python-server.ts";
+import { type RefusedError, WriteMayHaveLandedError } from "../core/errors.ts";
+import { lastNonceOf, sendSigned } from "../core/nonces.ts";
 import {
   getOrPost,
   notePlace,
@@ -13,11 +13,11 @@ import {
   sweptWithin,
   type Write,
 } from "../core/paths.ts";
-import type { Request, Transport } from "../core/transport.ts";
-import type { Identity } from "../keys/identity.ts";
+import type { Answer, Request, Transport } from "../core/transport.ts";
+import { type Identity, signingKeyOf } from "../keys/identity.ts";
 import { sharingACounter } from "../keys/nonces.ts";
-import { signMessage, signNote } from "../keys/signing.ts";
 import { conditionParameters, type NoteCondition } from "./conditions.ts";
+import { isAbsent } from "./note-reading.ts";
 
 // Every write that the library makes goes through this file.
 
@@ -44,6 +44,8 @@ export interface MessageWrite {
   ack?: boolean;
   json?: boolean;
   asPost?: boolean;
+  /** Called with the nonce, just before a signed message is sent. */
+  onSigned?(nonce: string): void;
 }
 
 export interface NoteWrite extends NoteCondition, Pick<Request, "urgent" | "signal"> {
@@ -61,48 +63,37 @@ export interface NoteWrite extends NoteCondition, Pick<Request, "urgent" | "sign
   json?: boolean;
 }
 
-const STALE_NONCE = /^40[03] nonce \d+ (?:is not greater than|was already used for \S+ \(last) (\d{1,19})/;
-
 /** The `seq` that a signed message already has, if that is what the server answered. */
-export function alreadyStoredAs({ status, text }: Answer): number | undefined {
-  const seq =
-    status === 400 && STALE_NONCE.test(text)
-      ? /\nalready stored: \/r\/[^/]+\/(\d+)\s*$/.exec(text)?.[1]
-      : undefined;
-  return seq === undefined ? undefined : Number(seq);
-}
-
-/** The last nonce that the server has for a key, if that is why it refused. */
-export function staleAgainst(error: unknown): string | undefined {
-  return error instanceof RefusedError ? STALE_NONCE.exec(error.help)?.[1] : undefined;
-}
+export const alreadyStoredAs = ({ facts }: Answer): number | undefined => facts.storedSeq;
 
 export async function writeMessage(
   transport: Transport,
-  { room, text, author, id, ack, json, asPost }: MessageWrite,
+  { room, text, author, id, ack, json, asPost, onSigned }: MessageWrite,
 ): Promise<Written> {
   const place = roomPlace(room);
   const swept = sweptWithin(text, MAX_TEXT_CHARS);
   const format = json ? "json" : undefined;
 
-  if (id !== undefined) await transport.require("write-id", "a write id");
+  if (id !== undefined) await checkSupported(transport, "a write id");
 
   if (typeof author === "string") {
     const action = `say/${segment("nick", author)}`;
-    const { features } = await transport.infoIfKnown();
-    // With an id, the server recognises a second copy, so a write with no answer can be sent again.
-    const writeId = id ?? (features.includes("write-id") ? randomBytes(12).toString("base64url") : undefined);
-    const options = { id: writeId, ack: ack && features.includes("ack") };
+    // With an id, the server recognises a second copy, so a write that got no answer can be sent again.
+    const options = await supportedPostOptions(transport, {
+      id: id ?? randomBytes(12).toString("base64url"),
+      ack,
+    });
     const members = { from: author, text: swept };
     const request = getOrPost({ place, action, text: swept, members, options, format, asPost });
     return {
       swept,
-      answer: await transport.send({ kind: "write", ...request, repeatable: writeId !== undefined }),
+      answer: await transport.send({ kind: "write", ...request, repeatable: options.id !== undefined }),
     };
   }
 
-  const sign = (key: KeyObject, nonce: string): string => signMessage(key, room, nonce, swept);
-  return withSignature(transport, author, { scope: room, sign }, async ({ nonce, sig }) => {
+  const payloadFor = (nonce: string): string => messagePayload(room, nonce, swept);
+  return withSignature(transport, author, { scope: room, payloadFor }, async ({ nonce, sig }) => {
+    onSigned?.(nonce);
     // A server that does not know `ack` answers in full, which has the same record in it.
     const request = getOrPost({
       place,
@@ -119,7 +110,7 @@ export async function writeMessage(
       sig,
       answer: await transport.send({ kind: "write", ...request, repeatable: true, isDone }).catch((error) => {
         // A server that has error codes would have said "already stored".
-        throw error.code ? error : unlessDoubled(error, place, nonce);
+        throw error.code ? error : doubtIfDuplicated(error, place, nonce);
       }),
     };
   });
@@ -131,7 +122,7 @@ export async function writeNote(transport: Transport, write: NoteWrite): Promise
   const swept = sweptWithin(write.value, MAX_VALUE_CHARS);
   const options = { ...conditionParameters(write), ttl: ttlSeconds };
   if (ttlSeconds !== undefined || write.ifRev !== undefined)
-    await transport.require("note-rev", "a ttl or ifRev");
+    await checkSupported(transport, "a ttl or ifRev");
   const common = {
     place,
     asPost: write.asPost,
@@ -147,11 +138,11 @@ export async function writeNote(transport: Transport, write: NoteWrite): Promise
       answer: await transport.send({ kind: "write", ...request, repeatable, maxRetries, urgent, signal }),
     };
   }
-  const sign = (privateKey: KeyObject, nonce: string): string => signNote(privateKey, ns, key, nonce, swept);
+  const payloadFor = (nonce: string): string => notePayload(ns, key, nonce, swept);
   return withSignature(
     transport,
     signer,
-    { scope: `${ns}/${key}`, above: write.nonceAbove, sign },
+    { scope: `${ns}/${key}`, above: write.nonceAbove, payloadFor },
     async ({ nonce, sig }) => {
       const request = getOrPost({ ...common, ...signed("set", signer, sig, nonce, { value: swept }) });
       return {
@@ -159,15 +150,12 @@ export async function writeNote(transport: Transport, write: NoteWrite): Promise
         nonce,
         sig,
         answer: await transport.send({ kind: "write", ...request, repeatable: true }).catch((error) => {
-          throw unlessDoubled(error, place, nonce);
+          throw doubtIfDuplicated(error, place, nonce);
         }),
       };
     },
   );
 }
-
-export const isAbsent = ({ status, text }: Answer): boolean =>
-  status === 404 && text.startsWith("404 no note");
 
 /** An absent note is an answer too: see {@link isAbsent}. */
 export async function deleteNote(
@@ -181,7 +169,7 @@ export async function deleteNote(
   }: Pick<NoteWrite, "ns" | "key" | "ifEquals" | "ifRev" | "repeatable" | "urgent" | "signal">,
 ): Promise<Answer> {
   const { path, label } = notePlace(ns, key);
-  await transport.require("note-rev", "deleting a note");
+  await checkSupported(transport, "deleting a note");
   const request = {
     path: `${path}/delete`,
     label,
@@ -192,8 +180,8 @@ export async function deleteNote(
 }
 
 /** If a write's own nonce is the last one spent, the network may have doubled it and shown only the second answer. */
-function unlessDoubled(error: RefusedError, { label }: Place, nonce: string): Error {
-  return staleAgainst(error) === nonce
+function doubtIfDuplicated(error: RefusedError, { label }: Place, nonce: string): Error {
+  return lastNonceOf(error) === nonce
     ? new WriteMayHaveLandedError(label, error.status, 1, { cause: error })
     : error;
 }
@@ -212,7 +200,7 @@ function signed(
 }
 
 /** The last signed write of each signer and counter in this process, while one is under way. */
-const lanes = new Map<string, Promise<unknown>>();
+const queues = new Map<string, Promise<unknown>>();
 
 /** Takes a nonce and sends, one write at a time: a later nonce that arrived first would void the earlier. */
 function withSignature(
@@ -221,28 +209,27 @@ function withSignature(
   {
     scope,
     above,
-    sign,
-  }: { scope: string; above?: string | undefined; sign(key: KeyObject, nonce: string): string },
+    payloadFor,
+  }: { scope: string; above?: string | undefined; payloadFor(nonce: string): string },
   send: (signature: Signature) => Promise<Written>,
 ): Promise<Written> {
   if (!hasKey(signer)) return send(signer);
-  const { did, privateKey, nonces } = signer;
-  const lane = `${origin} ${did} ${sharingACounter(scope)[0]}`;
-  const written = (lanes.get(lane) ?? Promise.resolve())
-    .then(() => {
-      const nonce = nonces.next(scope, plausible(above));
-      return send({ did, nonce, sig: sign(privateKey, nonce) });
-    })
+  const { did, nonces } = signer;
+  const queueKey = `${origin} ${did} ${sharingACounter(scope)[0]}`;
+  const written = (queues.get(queueKey) ?? Promise.resolve())
+    .then(() =>
+      sendSigned(signingKeyOf(signer, scope), payloadFor, send, { above: plausible(above), retries: 0 }),
+    )
     .catch((error) => {
       // Another tool is ahead with this key. Catching up now lets the next write through.
-      const last = plausible(staleAgainst(error));
+      const last = plausible(lastNonceOf(error));
       if (last !== undefined) nonces.next(scope, last);
       throw error;
     });
   const settled: Promise<unknown> = written
     .catch(() => {})
-    .then(() => lanes.get(lane) === settled && lanes.delete(lane));
-  lanes.set(lane, settled);
+    .then(() => queues.get(queueKey) === settled && queues.delete(queueKey));
+  queues.set(queueKey, settled);
   return written;
 }
 

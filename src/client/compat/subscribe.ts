@@ -1,7 +1,8 @@
 import type { Rooms } from "../api/rooms.ts";
 import type { MessagesLostError } from "../core/errors.ts";
-import { type FollowOptions, warnOfLoss } from "../core/follow.ts";
+import type { FollowOptions } from "../core/follow.ts";
 import { decryptRoomMessage, unlessUnreadable } from "../keys/e2e.ts";
+import { warnOfLoss } from "./reading.ts";
 
 export interface SubscriptionMessage {
   from: string;

@@ -5,12 +5,26 @@ export class TechnocoreError extends Error {
   override name = "TechnocoreError";
 }
 
+/** What a program can act on in a refusal. */
+export interface RefusalFacts {
+  /** The key's last nonce, if the write was refused for not exceeding it. */
+  lastNonce?: string | undefined;
+  /** The `seq` of the message, if it was refused because it is already stored. */
+  storedSeq?: number | undefined;
+  /** The value of the note that made a condition fail. */
+  currentValue?: string | undefined;
+  isNoteAbsent?: boolean;
+  /** Whether the server itself says, with a 5xx status, that it stored nothing. */
+  wroteNothing?: boolean;
+}
+
 export interface RefusalDetails {
   /** What was asked for, with private names hidden. */
   path: string;
   status: number;
   code: string | undefined;
   body: string;
+  facts?: RefusalFacts;
 }
 
 /** The server said no. If this was a write, nothing was stored. */
@@ -19,22 +33,28 @@ export class RefusedError extends TechnocoreError {
   readonly status: number;
   /** The server's `X-Error-Code`, if it sends one. */
   readonly code: string | undefined;
-  readonly #help: string;
+  /** Private, so that logging the error prints no private name or value. */
+  readonly #details: RefusalDetails;
 
-  constructor({ path, status, code, body }: RefusalDetails) {
+  constructor(details: RefusalDetails) {
+    const { path, status, code } = details;
     super(`HTTP ${status}${code ? ` (${code})` : ""} for ${path}`);
     this.status = status;
     this.code = code;
-    this.#help = body.trimEnd();
+    this.#details = details;
   }
 
-  /** The server's own words on the cause and the remedy. They can quote private names, so logging the error omits them. */
+  /** The server's own words on the cause and the remedy. They can quote private names. */
   get help(): string {
-    return this.#help;
+    return this.#details.body.trimEnd();
+  }
+
+  get facts(): RefusalFacts {
+    return this.#details.facts ?? {};
   }
 }
 
-/** A budget is spent, and waiting it out took too long or too many tries. */
+/** A budget is spent, and waiting for it would take too long or too many attempts. */
 export class RateLimitedError extends RefusedError {
   override name = "RateLimitedError";
   readonly retryAfterSeconds: number | undefined;
@@ -51,7 +71,7 @@ export class ConflictError extends RefusedError {
 
   /** The note's value at that moment, which is untrusted; `undefined` if there was no note. */
   get current(): string | undefined {
-    return /\ncurrent value follows \(\d+ chars\):\n(.*)$/.exec(this.help)?.[1];
+    return this.facts.currentValue;
   }
 }
 

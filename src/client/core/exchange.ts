@@ -1,5 +1,4 @@
-import { errorCode } from "../keys/files.ts";
-import { LONGEST_TIMER_MS } from "./pacer.ts";
+import { LONGEST_TIMER_MS } from "./timers.ts";
 
 /** As much of `fetch` as the client needs. A stand-in may leave out `headers`. */
 export type FetchLike = (
@@ -18,7 +17,7 @@ export type FetchLike = (
   headers?: { get(name: string): string | null };
 }>;
 
-export interface Answer {
+export interface HttpResponse {
   status: number;
   text: string;
   header(name: string): string | undefined;
@@ -39,9 +38,9 @@ export interface Outgoing {
 export function exchange(
   fetchImpl: FetchLike,
   { url, token, body, timeoutMs, signal }: Outgoing,
-): Promise<Answer> {
+): Promise<HttpResponse> {
   const stop = timeoutMs > 0 || signal ? new AbortController() : undefined;
-  const send = async (): Promise<Answer> => {
+  const send = async (): Promise<HttpResponse> => {
     const response = await fetchImpl(url, {
       method: body === undefined ? "GET" : "POST",
       redirect: "error",
@@ -92,13 +91,16 @@ const BAD_TLS = /CERT|_SIGNATURE$|^ERR_SSL_WRONG_VERSION_NUMBER$|^EPROTO$/;
 
 /** What a rejected exchange says about the request. `fetch` keeps the real error in `cause`. */
 export function classifyFailure(error: unknown): Failure {
-  const root = ((error as Error | undefined)?.cause ?? error ?? {}) as NodeJS.ErrnoException;
+  const root = ((error as Error | undefined)?.cause ?? error ?? {}) as Error & {
+    code?: string;
+    syscall?: string;
+  };
   if (root.name === "TimeoutError") return { reason: "timed out", neverSent: false, isPermanent: false };
   // These two have no code. The second is a port that the Fetch standard blocks.
   if (root.message === "unexpected redirect" || root.message === "bad port") {
     return { reason: root.message, neverSent: true, isPermanent: true };
   }
-  const code = String(errorCode(root) ?? "connection failed");
+  const code = String(root.code ?? "connection failed");
   const isPermanent = BAD_TLS.test(code);
   return {
     reason: code,

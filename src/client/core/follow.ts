@@ -2,11 +2,10 @@ import type { Filter } from "../../protocol/filter.ts";
 import { MAX_LIMIT } from "../../protocol/wire.ts";
 import { Cursor, type Resume, type Step } from "./cursor.ts";
 import { MessagesLostError } from "./errors.ts";
-import { type RoomPage, readPage } from "./pages.ts";
+import { type Message, type ReadOptions, type RoomPage, readPage } from "./pages.ts";
 import { roomPlace } from "./paths.ts";
 import { fullWait, keepTrying, type PollOptions, restAfterEmpty } from "./polling.ts";
-import type { Message } from "./records.ts";
-import type { Request, Transport } from "./transport.ts";
+import type { AttemptOptions, Transport } from "./transport.ts";
 
 export interface FollowOptions extends Filter, PollOptions {
   /** Start after this `seq`; 0 is the oldest stored. Without it, the recent messages come first. */
@@ -21,11 +20,6 @@ export interface FollowOptions extends Filter, PollOptions {
   onPage?: ((page: RoomPage) => void) | undefined;
 }
 
-/** How often to look for a fresh start on a server that has no generations and echoes any cursor. */
-const PROBE_INTERVAL_MS = 60_000;
-
-export const warnOfLoss = (loss: MessagesLostError): void => process.emitWarning(loss);
-
 export function lossError(
   room: string,
   { after, count }: NonNullable<Step<Message>["loss"]>,
@@ -38,37 +32,29 @@ export function lossError(
  * timeline shows: a server that has none, or one whose files were put back from a snapshot of its disk.
  */
 export async function checkLastMessage(
-  transport: Transport,
-  room: string,
   cursor: Cursor,
-  sending: Pick<Request, "signal" | "maxRetries">,
+  read: (options: ReadOptions) => Promise<RoomPage>,
 ): Promise<void> {
   const { last, generation, timeline } = cursor;
   if (!last || generation === undefined) return;
   // With a smaller limit, a server that skips ahead would have to be asked for its export.
-  const page = await readPage(transport, room, {
-    since: last.seq - 1,
-    timeline,
-    limit: MAX_LIMIT,
-    ...sending,
-  });
+  const page = await read({ since: last.seq - 1, timeline, limit: MAX_LIMIT });
   const [stored] = page.reset ? [] : page.messages;
   if (stored?.seq === last.seq && (stored.ts !== last.ts || stored.from !== last.from)) cursor.restart();
 }
 
 /** Reads one room page after page. */
 export class Follower {
-  readonly #transport: Transport;
-  readonly #room: string;
+  protected readonly transport: Transport;
+  protected readonly room: string;
   readonly #options: FollowOptions;
   readonly #cursor: Cursor;
   /** After a failed read, the server that answers next may not have the same data. */
   #wasInterrupted: boolean;
-  #probedAt = performance.now();
 
   constructor(transport: Transport, room: string, options: FollowOptions) {
-    this.#transport = transport;
-    this.#room = room;
+    this.transport = transport;
+    this.room = room;
     this.#options = options;
     this.#cursor = new Cursor(options.since, options.resume);
     this.#wasInterrupted = options.resume !== undefined;
@@ -80,7 +66,7 @@ export class Follower {
     for (;;) {
       const startedAt = performance.now();
       const hadCursor = this.#cursor.seq !== undefined;
-      const waitSeconds = wait === false || !hadCursor ? 0 : await fullWait(this.#transport, signal);
+      const waitSeconds = wait === false || !hadCursor ? 0 : await fullWait(this.transport, signal);
       const page = await keepTrying(() => this.#advance(waitSeconds, 0), this.#options);
       yield* this.#deliver(page);
       if (page.messages.length === 0 && page.remaining === 0 && hadCursor)
@@ -104,8 +90,8 @@ export class Follower {
 
   /** This is outside the retries: if `onLoss` throws, that must not pass for a failed read of a page that is behind us. */
   #deliver({ loss, ...page }: RoomPage & Step<Message>): Message[] {
-    const { onLoss = warnOfLoss, onPage } = this.#options;
-    if (loss) onLoss(lossError(this.#room, loss));
+    const { onLoss, onPage } = this.#options;
+    if (loss) onLoss?.(lossError(this.room, loss));
     onPage?.(page);
     return page.messages;
   }
@@ -115,10 +101,11 @@ export class Follower {
     const { q, from, signed, re, signal } = this.#options;
     const cursor = this.#cursor;
     const sending = { signal, maxRetries };
-    if (this.#wasInterrupted) await checkLastMessage(this.#transport, this.#room, cursor, sending);
+    if (this.#wasInterrupted)
+      await checkLastMessage(cursor, (options) => this.read({ ...options, ...sending }));
     this.#wasInterrupted = true;
     for (;;) {
-      const page = await readPage(this.#transport, this.#room, {
+      const page = await this.read({
         since: cursor.seq,
         timeline: cursor.timeline,
         q,
@@ -129,19 +116,25 @@ export class Follower {
         limit: cursor.seq === undefined ? undefined : Number.POSITIVE_INFINITY,
         ...sending,
       });
-      const step = (await this.#isPastHead(page, sending)) ? cursor.restart() : cursor.advance(page);
+      const step = (await this.isPastHead(page, cursor.seq, sending))
+        ? cursor.restart()
+        : cursor.advance(page);
       if (!step) continue;
       this.#wasInterrupted = false;
       return { ...page, ...step };
     }
   }
 
-  /** A server without generations echoes any cursor, so now and then it is asked for its head. */
-  async #isPastHead(page: RoomPage, sending: Pick<Request, "signal" | "maxRetries">): Promise<boolean> {
-    const { seq } = this.#cursor;
-    if (!seq || page.generation !== undefined || page.messages.length > 0) return false;
-    if (performance.now() - this.#probedAt < PROBE_INTERVAL_MS) return false;
-    this.#probedAt = performance.now();
-    return (await readPage(this.#transport, this.#room, { limit: 1, ...sending })).lastSeq < seq;
+  protected read(options: ReadOptions & AttemptOptions): Promise<RoomPage> {
+    return readPage(this.transport, this.room, options);
+  }
+
+  /** Whether the room has started over below `seq` although the page does not show it. */
+  protected async isPastHead(
+    _page: RoomPage,
+    _seq: number | undefined,
+    _attempt: AttemptOptions,
+  ): Promise<boolean> {
+    return false;
   }
 }

@@ -1,4 +1,4 @@
-import { setTimeout as sleep } from "node:timers/promises";
+import { pause } from "./timers.ts";
 
 export interface Pace {
   intervalMs: number;
@@ -49,35 +49,4 @@ export class Pacer {
       waitMs = this.#cededMs - cededBefore;
     }
   }
-}
-
-/** A timer that is set for longer than this, about 25 days, fires at once. */
-export const LONGEST_TIMER_MS = 2 ** 31 - 1;
-
-/** Rejects with the signal's own reason, as `fetch` does. */
-export async function pause(ms: number, signal: AbortSignal | undefined): Promise<void> {
-  await sleep(Math.min(ms, LONGEST_TIMER_MS), undefined, { signal }).catch(() => signal?.throwIfAborted());
-  if (ms > LONGEST_TIMER_MS) await pause(ms - LONGEST_TIMER_MS, signal);
-}
-
-/** A signal that aborts after any length of time, or with `parent`, unless it is cleared first. */
-export function timeoutSignal(ms: number, parent?: AbortSignal): { signal: AbortSignal; clear(): void } {
-  const controller = new AbortController();
-  let timer: NodeJS.Timeout | undefined;
-  const clear = (): void => {
-    clearTimeout(timer);
-    parent?.removeEventListener("abort", abort);
-  };
-  const abort = (): void => {
-    clear();
-    controller.abort(parent?.reason ?? new DOMException(`timed out after ${ms} ms`, "TimeoutError"));
-  };
-  const start = (leftMs: number): void => {
-    const next = leftMs > LONGEST_TIMER_MS ? (): void => start(leftMs - LONGEST_TIMER_MS) : abort;
-    timer = setTimeout(next, Math.max(0, Math.min(leftMs, LONGEST_TIMER_MS)));
-  };
-  start(ms);
-  parent?.addEventListener("abort", abort);
-  if (parent?.aborted) abort();
-  return { signal: controller.signal, clear };
 }

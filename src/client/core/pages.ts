@@ -1,14 +1,24 @@
-import { createMatcher, type Filter, isFiltering } from "../../protocol/filter.ts";
+import type { Filter } from "../../protocol/filter.ts";
 import { finishSearch } from "../../protocol/partial.ts";
+import type { RoomRecord } from "../../protocol/record.ts";
 import { type Reset, TIMELINE_PARAMETER } from "../../protocol/timeline.ts";
 import { MAX_LIMIT, type RoomViewJson } from "../../protocol/wire.ts";
-import { UnexpectedReplyError } from "./errors.ts";
 import { query, roomPlace } from "./paths.ts";
-import { type ExportedRecord, type Message, parseExport, parseReply, toMessage } from "./records.ts";
-import type { Request, Transport } from "./transport.ts";
+import type { AttemptOptions, Transport } from "./transport.ts";
 
-// Reads one page of a room, with the same meaning on every server. Where a server skips ahead or
-// cannot filter, the page is cut from the room's export instead.
+/** A message of a room. Its `text`, and its `from` unless it verifies, are untrusted. */
+export type Message = RoomRecord;
+
+/** The record in a parsed JSON value, or `undefined` if it is not one. */
+export function toMessage(json: unknown): Message | undefined {
+  const { seq, ts, from, text, nonce, sig, redacted } = (json ?? {}) as Record<string, unknown>;
+  if (typeof seq !== "number" || typeof from !== "string" || typeof text !== "string") return undefined;
+  const message: Message = { seq, ts: typeof ts === "string" ? ts : "", from, text };
+  if (typeof nonce !== "object" && /^\d{1,19}$/.test(String(nonce))) message.nonce = String(nonce);
+  if (typeof sig === "string") message.sig = sig;
+  if (redacted === true) message.redacted = true;
+  return message;
+}
 
 export interface ReadOptions extends Filter {
   /** The oldest messages after this `seq`. Without it, the newest. */
@@ -44,41 +54,7 @@ export interface RoomPage {
   waitHeld: boolean | undefined;
 }
 
-export interface RoomExport {
-  generation: number;
-  ndjson: string;
-}
-
-type Sending = Pick<Request, "signal" | "maxRetries">;
-
-const DEFAULT_LIMIT = 50;
-/** Past this backlog, one export is cheaper than the reads that paging would spend. */
-const EXPORT_ABOVE = 5 * MAX_LIMIT;
-
-export async function fetchExport(
-  transport: Transport,
-  room: string,
-  since?: number,
-  sending?: Sending,
-): Promise<RoomExport> {
-  const { path, label } = roomPlace(room);
-  const { text, header } = await transport.send({
-    kind: "read",
-    path: `${path}/export${query({ since })}`,
-    label,
-    ...sending,
-  });
-  const lastSeq = header("x-room-last-seq");
-  const lastLine = text.slice(text.lastIndexOf("\n", text.length - 2) + 1);
-  if (
-    lastSeq !== undefined &&
-    text !== "" &&
-    !(lastLine.startsWith(`{"seq":${lastSeq},`) && lastLine.endsWith("\n"))
-  ) {
-    throw new UnexpectedReplyError(`the export of ${label} was cut short`, 502);
-  }
-  return { generation: Number(header("x-room-generation")) || 0, ndjson: text };
-}
+export const DEFAULT_LIMIT = 50;
 
 export function toPage(room: string, view: Partial<RoomViewJson>, since: number | undefined): RoomPage {
   const messages = (Array.isArray(view.messages) ? view.messages : []).flatMap(
@@ -98,67 +74,42 @@ export function toPage(room: string, view: Partial<RoomViewJson>, since: number 
   };
 }
 
-/** @param options its `limit` may be infinite, to take a long backlog in one go. */
-export async function readPage(
+/** Reads one page. If the server stops a search early, this continues it. */
+export async function readView(
   transport: Transport,
   room: string,
-  options: ReadOptions & Sending,
-): Promise<RoomPage> {
-  const { since, timeline, before, limit, waitSeconds, q, from, signed, re, signal, maxRetries } = options;
+  options: ReadOptions & AttemptOptions,
+): Promise<RoomViewJson> {
+  const { since, timeline, before, waitSeconds, q, from, signed, re, signal, maxRetries } = options;
   const { path, label } = roomPlace(room);
-  const filtering = isFiltering(options);
-  const isUnderstood =
-    (!filtering || (await transport.has("filters", signal))) &&
-    (before === undefined || (await transport.has("history", signal)));
-  const asked = {
+  const limit = options.limit && Math.min(options.limit, MAX_LIMIT);
+  const parameters = {
     format: "json",
     since,
     [TIMELINE_PARAMETER]: timeline,
     wait: waitSeconds || undefined,
-    limit: limit && Math.min(limit, MAX_LIMIT),
+    limit,
+    before,
+    q,
+    from,
+    signed,
+    re,
   };
-  const parameters = isUnderstood ? { ...asked, before, q, from, signed, re } : asked;
-  const fetchView = async (rest?: object): Promise<RoomViewJson> => {
-    const { text } = await transport.send({
-      kind: "read",
-      path: path + query({ ...parameters, ...rest }),
-      label,
-      waitSeconds,
-      signal,
-      maxRetries,
-    });
-    return parseReply<RoomViewJson>(text, label, "messages");
-  };
+  const fetchView = (rest?: object): Promise<RoomViewJson> =>
+    transport.readJson(
+      { path: path + query({ ...parameters, ...rest }), label, waitSeconds, signal, maxRetries },
+      "messages",
+    );
   // Once there are matches to deliver, the rest of the search must not wait for more.
-  const view = await finishSearch(await fetchView(), asked.limit || DEFAULT_LIMIT, (rest) =>
+  return finishSearch(await fetchView(), limit || DEFAULT_LIMIT, (rest) =>
     fetchView({ ...rest, wait: undefined }),
   );
-  const page = toPage(room, view, since);
-
-  const hasSkipped = view.lost === undefined && page.lost > 0 && page.messages.length > 0;
-  const isFarBehind = limit === Number.POSITIVE_INFINITY && !filtering && page.remaining > EXPORT_ABOVE;
-  if (isUnderstood && !hasSkipped && !isFarBehind) return page;
-  if (page.messages.length === 0 || page.reset) return page;
-
-  const isComplete = since !== undefined && !hasSkipped && !isFarBehind;
-  const exported = isComplete ? undefined : await fetchExport(transport, room, since, { signal, maxRetries });
-  // If the room was made anew between the two requests, the export is of another life, and no help.
-  const isSameLife = !exported?.generation || !page.generation || exported.generation === page.generation;
-  return cutPage(page, isSameLife ? parseExport(exported?.ndjson ?? "") : [], options);
 }
 
-/** The page that a server with forward paging and filters would have given. */
-function cutPage(page: RoomPage, exported: ExportedRecord[], options: ReadOptions): RoomPage {
-  const { since, before = Number.POSITIVE_INFINITY, limit = DEFAULT_LIMIT } = options;
-  const bySeq = new Map<number, Message>(
-    [...exported.map(({ line, ...message }) => message), ...page.messages].map((each) => [each.seq, each]),
-  );
-  const stored = [...bySeq.values()].filter(({ seq }) => seq > (since ?? 0)).sort((a, b) => a.seq - b.seq);
-  const examined = stored.filter(({ seq }) => seq < before);
-  const matching = examined.filter(createMatcher(options));
-  const messages = since === undefined ? matching.slice(-limit) : matching.slice(0, limit);
-  const lastSeq = (messages.length < matching.length ? messages : examined).at(-1)?.seq ?? since ?? 0;
-  const remaining = stored.filter(({ seq }) => seq > lastSeq).length;
-  const lost = since === undefined ? 0 : lastSeq - since - (stored.length - remaining);
-  return { ...page, messages, lastSeq, remaining, lost };
+export async function readPage(
+  transport: Transport,
+  room: string,
+  options: ReadOptions & AttemptOptions,
+): Promise<RoomPage> {
+  return toPage(room, await readView(transport, room, options), options.since);
 }

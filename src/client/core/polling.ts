@@ -1,5 +1,5 @@
 import { RateLimitedError } from "./errors.ts";
-import { pause } from "./pacer.ts";
+import { pause } from "./timers.ts";
 import { isTransient, type Transport } from "./transport.ts";
 
 export interface PollOptions {
@@ -14,6 +14,10 @@ export interface PollOptions {
   retryMs?: number | undefined;
 }
 
+interface RetryOptions extends Omit<PollOptions, "retryMs"> {
+  retryMs?: number | ((error: unknown, earlierFailures: number) => number) | undefined;
+}
+
 const USUAL_WAIT_SECONDS = 10;
 /** Past this, a proxy is likely to cut a silent request. */
 const LONGEST_WAIT_SECONDS = 50;
@@ -23,9 +27,9 @@ const MIN_EMPTY_POLL_MS = 250;
 /** Runs `read` until it succeeds. */
 export async function keepTrying<Result>(
   read: () => Promise<Result>,
-  { signal, onError, retryMs = 2000 }: PollOptions,
+  { signal, onError, retryMs = 2000 }: RetryOptions,
 ): Promise<Result> {
-  for (;;) {
+  for (let failures = 0; ; failures++) {
     try {
       return await read();
     } catch (error) {
@@ -33,7 +37,11 @@ export async function keepTrying<Result>(
       if (onError) onError(error);
       else if (!isTransient(error)) throw error;
       const askedSeconds = (error instanceof RateLimitedError && error.retryAfterSeconds) || 0;
-      await pause(Math.max(retryMs, Math.min(askedSeconds, 60) * 1000), signal);
+      const delayMs =
+        typeof retryMs === "function"
+          ? retryMs(error, failures)
+          : Math.max(retryMs, Math.min(askedSeconds, 60) * 1000);
+      await pause(delayMs, signal);
     }
   }
 }

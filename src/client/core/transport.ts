@@ -1,19 +1,20 @@
+import { parseObject } from "../../protocol/json.ts";
 import type { Feature } from "../../protocol/wire.ts";
-import { type AddressOptions, resolveAddress } from "../api/server-address.ts";
 import {
   ConflictError,
   RateLimitedError,
+  type RefusalFacts,
   RefusedError,
   UnexpectedReplyError,
   UnreachableError,
-  UnsupportedError,
   WriteMayHaveLandedError,
 } from "./errors.ts";
-import { type Answer, classifyFailure, exchange, type FetchLike } from "./exchange.ts";
-import { type Pace, Pacer, paceOfBudget, pause } from "./pacer.ts";
+import { classifyFailure, exchange, type FetchLike, type HttpResponse } from "./exchange.ts";
+import { type Pace, Pacer, paceOfBudget } from "./pacer.ts";
 import { INFO_PATH, parseServerInfo, type ServerInfo } from "./server-info.ts";
+import { pause } from "./timers.ts";
 
-export interface TransportOptions extends AddressOptions {
+export interface RequestOptions {
   fetchImpl?: FetchLike | undefined;
   /** The least time between two reads. By default, whatever the server's published budget allows. */
   minReadIntervalMs?: number | undefined;
@@ -25,6 +26,21 @@ export interface TransportOptions extends AddressOptions {
   /** The first delay between attempts, which then doubles. 2000 by default. */
   retryBaseMs?: number | undefined;
 }
+
+export interface Endpoint {
+  origin: string;
+  /** Gives the access token for each request, or an empty string for none. */
+  token(): string;
+  /** Reads a refusal that has no `X-Error-Details`. */
+  parseRefusal?(response: HttpResponse): RefusalFacts;
+}
+
+/** A response. Its `facts` are empty unless it is a refusal. */
+export interface Answer extends HttpResponse {
+  facts: RefusalFacts;
+}
+
+export type AttemptOptions = Pick<Request, "signal" | "maxRetries">;
 
 export interface Request {
   /** `free` is a document, which no budget counts. */
@@ -66,16 +82,13 @@ const NO_INFO = parseServerInfo("");
 /** Sends requests, with pacing, deadlines and those retries that are safe. */
 export class Transport {
   readonly origin: string;
-  readonly #token: string;
-  readonly #options: TransportOptions;
+  readonly #options: Endpoint & RequestOptions;
   readonly #pacers: Record<Request["kind"], Pacer | undefined>;
   #info: ServerInfo | undefined;
   #asking: Promise<ServerInfo> | undefined;
 
-  constructor(options: TransportOptions) {
-    const { origin, token } = resolveAddress(options);
-    this.origin = origin;
-    this.#token = token;
+  constructor(options: Endpoint & RequestOptions) {
+    this.origin = options.origin;
     this.#options = options;
     this.#pacers = {
       read: this.#pacer("read", options.minReadIntervalMs),
@@ -85,7 +98,7 @@ export class Transport {
   }
 
   get hasToken(): boolean {
-    return this.#token !== "";
+    return this.#options.token() !== "";
   }
 
   /** Resolves only with a success. */
@@ -112,8 +125,13 @@ export class Transport {
     }
   }
 
+  /** Reads JSON that must have the given member. */
+  async readJson<Json>(request: Omit<Request, "kind">, member: keyof Json & string): Promise<Json> {
+    return parseReply((await this.send({ kind: "read", ...request })).text, request.label, member);
+  }
+
   /** What the server publishes. It is asked once; a failure to ask is not remembered. */
-  async info(request: Pick<Request, "maxRetries" | "signal"> = {}): Promise<ServerInfo> {
+  async info(request: AttemptOptions = {}): Promise<ServerInfo> {
     this.#info ??= await this.send({ kind: "free", path: INFO_PATH, label: INFO_PATH, ...request }).then(
       ({ text }) => parseServerInfo(text),
       (error): ServerInfo => {
@@ -141,11 +159,6 @@ export class Transport {
     return (await this.info({ signal })).features.includes(feature);
   }
 
-  /** A server ignores parameters that it does not know, so one that matters is never sent on trust. */
-  async require(feature: Feature, neededFor: string, signal?: AbortSignal): Promise<void> {
-    if (!(await this.has(feature, signal))) throw new UnsupportedError(feature, neededFor);
-  }
-
   #pacer(kind: "read" | "write", intervalMs: number | undefined): Pacer | undefined {
     if (intervalMs !== undefined)
       return intervalMs > 0 ? new Pacer(() => ({ intervalMs, burst: 1 })) : undefined;
@@ -160,14 +173,14 @@ export class Transport {
     const { fetchImpl = globalThis.fetch, requestTimeoutMs = 20_000 } = this.#options;
     const timeoutMs = requestTimeoutMs && requestTimeoutMs + waitSeconds * 1000;
     try {
-      const answer = await exchange(fetchImpl, {
+      const response = await exchange(fetchImpl, {
         url: this.origin + path,
-        token: this.#token,
+        token: this.#options.token(),
         body: body && JSON.stringify(body),
         timeoutMs,
         signal,
       });
-      return judge(request, answer);
+      return judge(request, { ...response, facts: factsOf(response, this.#options) });
     } catch (cause) {
       signal?.throwIfAborted();
       const { reason, neverSent, isPermanent } = classifyFailure(cause);
@@ -195,6 +208,22 @@ export class Transport {
   }
 }
 
+function factsOf(response: HttpResponse, { parseRefusal }: Endpoint): RefusalFacts {
+  if (response.status < 400) return {};
+  const code = response.header("x-error-code");
+  const details = parseObject(response.header("x-error-details") ?? "");
+  if (!details && parseRefusal) return parseRefusal(response);
+  const { last_nonce, stored_seq, current_rev } = details ?? {};
+  return {
+    lastNonce: /^\d{1,19}$/.exec(String(last_nonce))?.[0],
+    storedSeq: typeof stored_seq === "number" ? stored_seq : undefined,
+    // A value can be too long for a header, so it is the last line of the body.
+    currentValue: current_rev ? response.text.trimEnd().split("\n").at(-1) : undefined,
+    isNoteAbsent: code === "no-note",
+    wroteNothing: code === "overloaded" || code === "storage-failed",
+  };
+}
+
 function judge({ label, isDone }: Request, answer: Answer): Answer | Setback {
   const { status, text } = answer;
   const isWebPage = /^\s*<(!doctype|html|head|body)/i.test(text.slice(0, 100));
@@ -212,14 +241,14 @@ function judge({ label, isDone }: Request, answer: Answer): Answer | Setback {
         : refusalOf(label, answer, afterSeconds),
     status,
     // A proxy can answer any 5xx after it has passed a write on. Only the server can say that it did not land.
-    mayHaveLanded: status >= 500 && !/^503 .*nothing was written/.test(text),
+    mayHaveLanded: status >= 500 && !answer.facts.wroteNothing,
     retry: RETRIED_STATUSES.includes(status) ? { afterMs: afterSeconds && afterSeconds * 1000 } : undefined,
   };
 }
 
 function refusalOf(
   path: string,
-  { status, text, header }: Answer,
+  { status, text, header, facts }: Answer,
   retryAfterSeconds: number | undefined,
 ): RefusedError {
   const details = {
@@ -227,6 +256,7 @@ function refusalOf(
     status,
     code: /^[a-z-]{1,40}$/.exec(header("x-error-code") ?? "")?.[0],
     body: text,
+    facts,
   };
   if (status === 429) return new RateLimitedError(details, retryAfterSeconds);
   return status === 409 ? new ConflictError(details) : new RefusedError(details);
@@ -237,4 +267,12 @@ export function isTransient(error: unknown): boolean {
   const status =
     error instanceof RefusedError || error instanceof UnexpectedReplyError ? error.status : undefined;
   return error instanceof UnreachableError || status === 429 || (status ?? 0) >= 500;
+}
+
+/** A reply as an object that has the given member, or an error that blames the server. */
+export function parseReply<Json>(text: string, label: string, member: keyof Json & string): Json {
+  const json = parseObject(text);
+  if (json?.[member] === undefined)
+    throw new UnexpectedReplyError(`the reply for ${label} is not the JSON that was asked for`);
+  return json as Json;
 }

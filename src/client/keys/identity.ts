@@ -1,8 +1,10 @@
 import type { KeyObject } from "node:crypto";
-import { privateKeyFromBytes, publicDidForPrivateKey } from "../../ed25519/keys.ts";
+import { privateKeyFromBytes, publicDidForPrivateKey, signPayload } from "../../ed25519/keys.ts";
 import { TechnocoreError } from "../core/errors.ts";
+import { nonceAfter, type SigningKey } from "../core/nonces.ts";
+import { parseSeed } from "../core/seed.ts";
 import { homeFile } from "./files.ts";
-import { type KeyOptions, loadPrivateKey, parseSeed } from "./key-files.ts";
+import { type KeyOptions, loadPrivateKey } from "./key-files.ts";
 import { NonceManager } from "./nonces.ts";
 
 /** All that signing takes. Give it to a client once, or spread it into `saySigned`. */
@@ -39,14 +41,23 @@ export function identityFromSeed(seed: string, source: string, nonceFile: string
   if (!bytes)
     throw new TechnocoreError(`${source} must be a 32-byte Ed25519 seed, as 64 hex digits or base64url.`);
   const privateKey = privateKeyFromBytes(bytes);
-  let last = 0n;
-  const next = (_scope: string, above = "0"): string => {
-    last = [BigInt(Date.now()), last + 1n, BigInt(above) + 1n].reduce((a, b) => (a > b ? a : b));
-    return String(last);
+  let last = "0";
+  const next = (_scope: string, above?: string): string => {
+    last = nonceAfter([last, above]);
+    return last;
   };
   return {
     did: publicDidForPrivateKey(privateKey),
     privateKey,
     nonces: nonceFile ? new NonceManager(nonceFile) : { next },
+  };
+}
+
+/** An identity as the core signs with it. `scope` chooses the nonce counter. */
+export function signingKeyOf({ did, privateKey, nonces }: Identity, scope: string): SigningKey {
+  return {
+    did,
+    sign: (payload) => signPayload(privateKey, payload),
+    nextNonce: (above) => nonces.next(scope, above),
   };
 }

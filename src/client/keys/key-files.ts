@@ -3,6 +3,7 @@ import { statSync } from "node:fs";
 import { didFromPublicKey, privateKeyFromBytes, publicDidForPrivateKey } from "../../ed25519/keys.ts";
 import { parseObject } from "../../protocol/json.ts";
 import { KeyPermissionError, PassphraseError, TechnocoreError } from "../core/errors.ts";
+import { parseSeed } from "../core/seed.ts";
 import { createPrivateFile, readTextFile } from "./files.ts";
 
 // Errors here never carry a `cause`: a parser's own message can quote the key.
@@ -82,13 +83,6 @@ function whyUnreadable(text: string): string {
   if (text.trim() === "") return "is empty";
   if (text.includes("-----BEGIN")) return "is a PEM that is cut short";
   return text.includes("{") && !parseObject(text) ? "is not valid JSON" : "is in no known format";
-}
-
-/** 32 bytes as 64 hex digits or as base64url. */
-export function parseSeed(text: string): Buffer | undefined {
-  const seed = text.trim();
-  if (/^[0-9a-f]{64}$/i.test(seed)) return Buffer.from(seed, "hex");
-  return /^[\w-]{43}=?$/.test(seed) ? Buffer.from(seed, "base64url") : undefined;
 }
 
 function parsePem(label: string, base64: string, source: string, options: KeyOptions): KeyObject {

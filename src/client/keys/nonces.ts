@@ -3,12 +3,13 @@ import { parseObject } from "../../protocol/json.ts";
 import { ROOM_ALLOW, ROOM_OWNERS } from "../../protocol/names.ts";
 import { NONCE_PATTERN } from "../../protocol/signing.ts";
 import { TechnocoreError } from "../core/errors.ts";
+import { nonceAfter } from "../core/nonces.ts";
 import { readTextFile } from "./files.ts";
 import { lockedUpdate } from "./locked-update.ts";
 
 /** Past this many entries, those that the clock has long overtaken are dropped. */
 const TIDY_ABOVE_ENTRIES = 1000;
-const LONG_OVERTAKEN_MS = 86_400_000n;
+const LONG_OVERTAKEN_MS = 86_400_000;
 const OWNERSHIP = new RegExp(`^(?:${ROOM_OWNERS}|${ROOM_ALLOW})/(.*)$`);
 
 /**
@@ -39,19 +40,18 @@ export class NonceManager {
     const path = existsSync(this.#path) ? realpathSync(this.#path) : this.#path;
     return lockedUpdate(path, () => {
       const spent = readNonces(path);
-      const now = BigInt(Math.floor(this.#now()));
-      const used = [BigInt(above), ...sharingACounter(scope).map((each) => spent.get(each) ?? 0n)];
-      const nonce = used.reduce((highest, each) => (each >= highest ? each + 1n : highest), now);
-      if (!NONCE_PATTERN.test(String(nonce))) {
+      const now = this.#now();
+      const nonce = nonceAfter([above, ...sharingACounter(scope).map((each) => spent.get(each))], now);
+      if (!NONCE_PATTERN.test(nonce)) {
         throw new TechnocoreError("this key has used the highest possible nonce there. Use another key.");
       }
-      const kept = [...spent.set(scope, nonce)].filter(
+      const kept = [...spent.set(scope, BigInt(nonce))].filter(
         ([, last]) => spent.size <= TIDY_ABOVE_ENTRIES || last > now - LONG_OVERTAKEN_MS,
       );
       // Other tools that read this file keep only bare numbers.
       return {
         content: `{${kept.map(([key, last]) => `${JSON.stringify(key)}:${last}`)}}\n`,
-        result: String(nonce),
+        result: nonce,
       };
     });
   }

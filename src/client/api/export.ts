@@ -1,0 +1,52 @@
+import { parseObject, rawJsonField } from "../../protocol/json.ts";
+import { UnexpectedReplyError } from "../core/errors.ts";
+import { type Message, toMessage } from "../core/pages.ts";
+import { query, roomPlace } from "../core/paths.ts";
+import type { AttemptOptions, Transport } from "../core/transport.ts";
+
+export interface RoomExport {
+  generation: number;
+  ndjson: string;
+}
+
+export interface ExportedRecord extends Message {
+  /** Exactly as exported. */
+  line: string;
+}
+
+export async function fetchExport(
+  transport: Transport,
+  room: string,
+  since?: number,
+  attempt?: AttemptOptions,
+): Promise<RoomExport> {
+  const { path, label } = roomPlace(room);
+  const { text, header } = await transport.send({
+    kind: "read",
+    path: `${path}/export${query({ since })}`,
+    label,
+    ...attempt,
+  });
+  const lastSeq = header("x-room-last-seq");
+  const lastLine = text.slice(text.lastIndexOf("\n", text.length - 2) + 1);
+  const isWhole = lastLine.startsWith(`{"seq":${lastSeq},`) && lastLine.endsWith("\n");
+  if (lastSeq !== undefined && text !== "" && !isWhole)
+    throw new UnexpectedReplyError(`the export of ${label} was cut short`, 502);
+  return { generation: Number(header("x-room-generation")) || 0, ndjson: text };
+}
+
+/** The records of an export. Blank and torn lines are passed over. */
+export function parseExport(ndjson: string): ExportedRecord[] {
+  return ndjson
+    .replace(/^\uFEFF/, "")
+    .split(/\r?\n/)
+    .flatMap((line) => {
+      const message = toMessage(parseObject(line));
+      if (!message) return [];
+      // A parsed nonce could have been written 1e3 or 1.0, and a signature covers the digits as sent.
+      if (message.nonce !== undefined && !line.includes(`"nonce":${message.nonce},`)) {
+        if (rawJsonField(line, "nonce")?.replaceAll('"', "") !== message.nonce) delete message.nonce;
+      }
+      return { line, ...message };
+    });
+}

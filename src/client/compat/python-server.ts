@@ -1,0 +1,63 @@
+import { EMPTY_ALLOW_LIST } from "../../protocol/names.ts";
+import { type RefusalFacts, UnsupportedError } from "../core/errors.ts";
+import type { HttpResponse } from "../core/exchange.ts";
+import type { Transport } from "../core/transport.ts";
+
+// What the client does about features that a Python server (0.11 and later) lacks. See also reading.ts.
+
+/** Operations that have no safe fallback, with the feature that each needs. */
+const NEEDED_FEATURES = {
+  "a write id": "write-id",
+  "a ttl or ifRev": "note-rev",
+  "waiting for a note": "note-rev",
+  "deleting a note": "note-rev",
+  "a receipt": "receipts",
+  "searching or paging the directory": "history",
+} as const;
+
+/** A server ignores parameters that it does not know, so this is checked before one that matters is sent. */
+export async function checkSupported(
+  transport: Transport,
+  operation: keyof typeof NEEDED_FEATURES,
+  signal?: AbortSignal,
+): Promise<void> {
+  const feature = NEEDED_FEATURES[operation];
+  if (!(await transport.has(feature, signal))) throw new UnsupportedError(feature, operation);
+}
+
+export const takesSignedNotes = (transport: Transport): Promise<boolean> => transport.has("signed-notes");
+
+/** A Python server has no value for an empty allow-list, so there the owner lists only their own DID. */
+export async function emptyAllowList(transport: Transport, owner: string): Promise<string> {
+  return (await takesSignedNotes(transport)) ? EMPTY_ALLOW_LIST : owner;
+}
+
+/** Drops the optional parameters of an unsigned message that the server would ignore. */
+export async function supportedPostOptions(
+  transport: Transport,
+  { id, ack }: { id: string; ack: boolean | undefined },
+): Promise<{ id: string | undefined; ack: boolean | undefined }> {
+  const { features } = await transport.infoIfKnown();
+  return { id: features.includes("write-id") ? id : undefined, ack: ack && features.includes("ack") };
+}
+
+/** A Python server sends a note as text even if JSON is asked for: a warning, an empty line and the value. */
+export function parseNoteText(text: string): { value: string } | undefined {
+  const value = /^!! UNTRUSTED.*\n\n(.*)/.exec(text)?.[1];
+  return value === undefined ? undefined : { value };
+}
+
+const STALE_NONCE = /^40[03] nonce \d+ (?:is not greater than|was already used for \S+ \(last) (\d{1,19})/;
+
+/** Reads the facts of a refusal from its wording, for a server that does not send them in headers. */
+export function parseRefusalText({ status, text }: HttpResponse): RefusalFacts {
+  const lastNonce = STALE_NONCE.exec(text)?.[1];
+  const storedSeq = status === 400 && lastNonce && /\nalready stored: \/r\/[^/]+\/(\d+)\s*$/.exec(text)?.[1];
+  return {
+    lastNonce,
+    storedSeq: storedSeq ? Number(storedSeq) : undefined,
+    currentValue: /\ncurrent value follows \(\d+ chars\):\n(.*)$/.exec(text.trimEnd())?.[1],
+    isNoteAbsent: status === 404 && text.startsWith("404 no note"),
+    wroteNothing: /^503 .*nothing was written/.test(text),
+  };
+}
