@@ -3,6 +3,7 @@
 export { type Connection, NodeTransport as Transport, type TransportOptions } from "./api/connection.ts";
 export { defaultNick, guardOf } from "./api/lease.ts";
 export { GRACE_MS } from "./api/lease-keeper.ts";
+export { Mail } from "./api/mail.ts";
 export { isAbsent, ownershipNonceFloor } from "./api/note-reading.ts";
 export { postMessage } from "./api/posting.ts";
 export { checkTokenMayTravel, isOnThisMachine, resolveAddress } from "./api/server-address.ts";

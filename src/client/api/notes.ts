@@ -135,7 +135,7 @@ export class Notes {
     return acquireLease(this.#connection.transport, { ns, key }, options);
   }
 
-  async *#pages(ns: string, parameters: Parameters<typeof query>[0]): AsyncGenerator<KeyPage> {
+  async *#pages(ns: string, parameters: Parameters): AsyncGenerator<KeyPage> {
     const { path, label } = namespacePlace(ns);
     let after: string | undefined;
     do {

@@ -4,9 +4,9 @@ import { ROOM_ALLOW, ROOM_OWNERS, type RoomKind } from "../../protocol/names.ts"
 import type { Receipt } from "../../protocol/receipt.ts";
 import { type DirectoryJson, MAX_LIMIT } from "../../protocol/wire.ts";
 import { checkSupported, emptyAllowList } from "../compat/python-server.ts";
-import { PortableFollower, readPortablePage, warnOfLoss } from "../compat/reading.ts";
+import { portablePages, readPortablePage, warnOfLoss } from "../compat/reading.ts";
 import { UnexpectedReplyError, WriteMayHaveLandedError } from "../core/errors.ts";
-import type { FollowOptions } from "../core/follow.ts";
+import { catchUp, type FollowOptions, follow } from "../core/follow.ts";
 import { type Message, type ReadOptions, type RoomPage, toMessage } from "../core/pages.ts";
 import { query, roomPlace } from "../core/paths.ts";
 import { boundedWait, untilAborted } from "../core/polling.ts";
@@ -72,11 +72,10 @@ export class Rooms {
    * for await (const message of client.rooms.follow("lobby", { signal })) console.log(message.text);
    */
   follow(room: string, options: FollowOptions = {}): AsyncGenerator<Message> {
+    const { transport } = this.#connection;
+    const onLoss = options.onLoss ?? warnOfLoss;
     return untilAborted(
-      new PortableFollower(this.#connection.transport, room, {
-        ...options,
-        onLoss: options.onLoss ?? warnOfLoss,
-      }).forever(),
+      follow(transport, portablePages(transport, room), { ...options, onLoss }),
       options.signal,
     );
   }
@@ -88,11 +87,11 @@ export class Rooms {
   ): AsyncGenerator<Message> {
     // Whoever asks for all that is stored has no cursor to have lost anything after.
     const onLoss = options.onLoss ?? (options.since === undefined ? undefined : warnOfLoss);
-    return new PortableFollower(this.#connection.transport, room, {
+    return catchUp(portablePages(this.#connection.transport, room), {
       ...options,
       since: options.since ?? 0,
       onLoss,
-    }).untilCaughtUp();
+    });
   }
 
   /** The newest `limit` messages that match, 50 by default, oldest first. */

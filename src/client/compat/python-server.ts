@@ -1,5 +1,5 @@
 import { EMPTY_ALLOW_LIST } from "../../protocol/names.ts";
-import { type RefusalFacts, UnsupportedError } from "../core/errors.ts";
+import type { RefusalFacts } from "../core/errors.ts";
 import type { HttpResponse } from "../core/exchange.ts";
 import type { Transport } from "../core/transport.ts";
 
@@ -15,14 +15,12 @@ const NEEDED_FEATURES = {
   "searching or paging the directory": "history",
 } as const;
 
-/** A server ignores parameters that it does not know, so this is checked before one that matters is sent. */
-export async function checkSupported(
+export function checkSupported(
   transport: Transport,
   operation: keyof typeof NEEDED_FEATURES,
   signal?: AbortSignal,
 ): Promise<void> {
-  const feature = NEEDED_FEATURES[operation];
-  if (!(await transport.has(feature, signal))) throw new UnsupportedError(feature, operation);
+  return transport.require(NEEDED_FEATURES[operation], operation, signal);
 }
 
 export const takesSignedNotes = (transport: Transport): Promise<boolean> => transport.has("signed-notes");

@@ -3,7 +3,7 @@ import { createMatcher, isFiltering } from "../../protocol/filter.ts";
 import { MAX_LIMIT } from "../../protocol/wire.ts";
 import { type ExportedRecord, fetchExport, parseExport } from "../api/export.ts";
 import type { MessagesLostError } from "../core/errors.ts";
-import { Follower } from "../core/follow.ts";
+import { follow, type PageSource } from "../core/follow.ts";
 import {
   DEFAULT_LIMIT,
   type Message,
@@ -72,25 +72,20 @@ function cutPage(page: RoomPage, exported: ExportedRecord[], options: ReadOption
 
 export const warnOfLoss = (loss: MessagesLostError): void => process.emitWarning(loss);
 
-/** Follows a room on any server. */
-export class PortableFollower extends Follower {
-  #probedAt = performance.now();
-
-  protected override read(options: ReadOptions & AttemptOptions): Promise<RoomPage> {
-    return readPortablePage(this.transport, this.room, options);
-  }
-
-  /** A server without generations echoes any cursor, so its newest `seq` is fetched now and then. */
-  protected override async isPastHead(
-    page: RoomPage,
-    seq: number | undefined,
-    attempt: AttemptOptions,
-  ): Promise<boolean> {
-    if (!seq || page.generation !== undefined || page.messages.length > 0) return false;
-    if (performance.now() - this.#probedAt < PROBE_INTERVAL_MS) return false;
-    this.#probedAt = performance.now();
-    return (await this.read({ limit: 1, ...attempt })).lastSeq < seq;
-  }
+/** The pages of a room on any server. */
+export function portablePages(transport: Transport, room: string): PageSource<RoomPage> {
+  const read: PageSource<RoomPage>["read"] = (options) => readPortablePage(transport, room, options);
+  let probedAt = performance.now();
+  return {
+    read,
+    // A server without generations echoes any cursor, so its newest `seq` is fetched now and then.
+    async isPastHead(page, seq, attempt) {
+      if (!seq || page.generation !== undefined || page.messages.length > 0) return false;
+      if (performance.now() - probedAt < PROBE_INTERVAL_MS) return false;
+      probedAt = performance.now();
+      return (await read({ limit: 1, ...attempt })).lastSeq < seq;
+    },
+  };
 }
 
 /** For a server without `/watch`: one reader for each room, merged. */
@@ -102,7 +97,7 @@ export async function* followEach(
   const done = new AbortController();
   const signal = options.signal ? AbortSignal.any([options.signal, done.signal]) : done.signal;
   const events = new EventEmitter();
-  const follow = async (room: string, cursor: number | undefined): Promise<void> => {
+  const pump = async (room: string, cursor: number | undefined): Promise<void> => {
     const own = {
       ...options,
       signal,
@@ -111,14 +106,14 @@ export async function* followEach(
     const since =
       cursor ??
       (await keepTrying(() => readPortablePage(transport, room, { limit: 1, signal }), own)).lastSeq;
-    for await (const message of new PortableFollower(transport, room, { ...own, since }).forever()) {
+    for await (const message of follow(transport, portablePages(transport, room), { ...own, since })) {
       // Each reader waits until its message is taken, so a slow consumer is not buffered for.
       await new Promise((taken) => events.emit("message", { type: "message", room, message }, taken));
     }
   };
   const merged = on(events, "message", { signal });
   for (const [room, cursor] of rooms)
-    follow(room, cursor).catch((error) => events.listenerCount("error") > 0 && events.emit("error", error));
+    pump(room, cursor).catch((error) => events.listenerCount("error") > 0 && events.emit("error", error));
   try {
     for await (const [event, taken] of merged) {
       yield event;

@@ -2,7 +2,7 @@ import type { Filter } from "../../protocol/filter.ts";
 import { MAX_LIMIT } from "../../protocol/wire.ts";
 import { Cursor, type Resume, type Step } from "./cursor.ts";
 import { MessagesLostError } from "./errors.ts";
-import { type Message, type ReadOptions, type RoomPage, readPage } from "./pages.ts";
+import type { Message, ReadOptions, RoomPage } from "./pages.ts";
 import { roomPlace } from "./paths.ts";
 import { fullWait, keepTrying, type PollOptions, restAfterEmpty } from "./polling.ts";
 import type { AttemptOptions, Transport } from "./transport.ts";
@@ -43,80 +43,49 @@ export async function checkLastMessage(
   if (stored?.seq === last.seq && (stored.ts !== last.ts || stored.from !== last.from)) cursor.restart();
 }
 
-/** Reads one room page after page. */
-export class Follower {
-  protected readonly transport: Transport;
-  protected readonly room: string;
-  readonly #options: FollowOptions;
-  readonly #cursor: Cursor;
+/** Where a follower gets the pages of its room. */
+export interface PageSource<Page extends RoomPage> {
+  read(options: ReadOptions & AttemptOptions): Promise<Page>;
+  /** Whether the room has started over below `seq`, although the page does not show it. */
+  isPastHead?(page: Page, seq: number | undefined, attempt: AttemptOptions): Promise<boolean>;
+}
+
+/** Reads one room page after page, at its caller's pace. */
+export class Follower<Page extends RoomPage = RoomPage> {
+  readonly cursor: Cursor;
+  readonly #source: PageSource<Page>;
+  readonly #filter: Filter;
   /** After a failed read, the server that answers next may not have the same data. */
   #wasInterrupted: boolean;
 
-  constructor(transport: Transport, room: string, options: FollowOptions) {
-    this.transport = transport;
-    this.room = room;
-    this.#options = options;
-    this.#cursor = new Cursor(options.since, options.resume);
-    this.#wasInterrupted = options.resume !== undefined;
-  }
-
-  /** Every message once and in order, for ever. */
-  async *forever(): AsyncGenerator<Message> {
-    const { wait, signal } = this.#options;
-    for (;;) {
-      const startedAt = performance.now();
-      const hadCursor = this.#cursor.seq !== undefined;
-      const waitSeconds = wait === false || !hadCursor ? 0 : await fullWait(this.transport, signal);
-      const page = await keepTrying(() => this.#advance(waitSeconds, 0), this.#options);
-      yield* this.#deliver(page);
-      if (page.messages.length === 0 && page.remaining === 0 && hadCursor)
-        await restAfterEmpty({ startedAt, waitSeconds, waitHeld: page.waitHeld }, signal);
-    }
-  }
-
-  /** The same, until it has caught up with the room as it is now. */
-  async *untilCaughtUp(): AsyncGenerator<Message> {
-    let end = Number.POSITIVE_INFINITY;
-    for (let lastSeq = -1; lastSeq < end; ) {
-      const page = await this.#advance(0, undefined);
-      yield* this.#deliver(page);
-      const hasStartedOver = page.loss !== undefined && page.loss.count === undefined;
-      if (hasStartedOver) end = Number.POSITIVE_INFINITY;
-      else if (page.lastSeq <= lastSeq) return;
-      lastSeq = page.lastSeq;
-      end = Math.min(end, lastSeq + page.remaining);
-    }
-  }
-
-  /** This is outside the retries: if `onLoss` throws, that must not pass for a failed read of a page that is behind us. */
-  #deliver({ loss, ...page }: RoomPage & Step<Message>): Message[] {
-    const { onLoss, onPage } = this.#options;
-    if (loss) onLoss?.(lossError(this.room, loss));
-    onPage?.(page);
-    return page.messages;
+  constructor(
+    source: PageSource<Page>,
+    { since, resume, q, from, signed, re }: Filter & Pick<FollowOptions, "since" | "resume">,
+  ) {
+    this.cursor = new Cursor(since, resume);
+    this.#source = source;
+    this.#filter = { q, from, signed, re };
+    this.#wasInterrupted = resume !== undefined;
   }
 
   /** Reads the next page and moves past it. After a failure, calling it again loses nothing. */
-  async #advance(waitSeconds: number, maxRetries: number | undefined): Promise<RoomPage & Step<Message>> {
-    const { q, from, signed, re, signal } = this.#options;
-    const cursor = this.#cursor;
-    const sending = { signal, maxRetries };
-    if (this.#wasInterrupted)
-      await checkLastMessage(cursor, (options) => this.read({ ...options, ...sending }));
+  async next({
+    waitSeconds,
+    ...attempt
+  }: AttemptOptions & { waitSeconds?: number }): Promise<Page & Step<Message>> {
+    const { cursor } = this;
+    const read = (options: ReadOptions): Promise<Page> => this.#source.read({ ...options, ...attempt });
+    if (this.#wasInterrupted) await checkLastMessage(cursor, read);
     this.#wasInterrupted = true;
     for (;;) {
-      const page = await this.read({
+      const page = await read({
+        ...this.#filter,
         since: cursor.seq,
         timeline: cursor.timeline,
-        q,
-        from,
-        signed,
-        re,
         waitSeconds: cursor.isRestarting ? 0 : waitSeconds,
         limit: cursor.seq === undefined ? undefined : Number.POSITIVE_INFINITY,
-        ...sending,
       });
-      const step = (await this.isPastHead(page, cursor.seq, sending))
+      const step = (await this.#source.isPastHead?.(page, cursor.seq, attempt))
         ? cursor.restart()
         : cursor.advance(page);
       if (!step) continue;
@@ -124,17 +93,48 @@ export class Follower {
       return { ...page, ...step };
     }
   }
+}
 
-  protected read(options: ReadOptions & AttemptOptions): Promise<RoomPage> {
-    return readPage(this.transport, this.room, options);
+/** Yields every message once and in order, without end. */
+export async function* follow(
+  transport: Transport,
+  source: PageSource<RoomPage>,
+  options: FollowOptions,
+): AsyncGenerator<Message> {
+  const { wait, signal } = options;
+  const follower = new Follower(source, options);
+  for (;;) {
+    const startedAt = performance.now();
+    const hadCursor = follower.cursor.seq !== undefined;
+    const waitSeconds = wait === false || !hadCursor ? 0 : await fullWait(transport, signal);
+    const page = await keepTrying(() => follower.next({ waitSeconds, signal, maxRetries: 0 }), options);
+    yield* deliver(page, options);
+    if (page.messages.length === 0 && page.remaining === 0 && hadCursor)
+      await restAfterEmpty({ startedAt, waitSeconds, waitHeld: page.waitHeld }, signal);
   }
+}
 
-  /** Whether the room has started over below `seq` although the page does not show it. */
-  protected async isPastHead(
-    _page: RoomPage,
-    _seq: number | undefined,
-    _attempt: AttemptOptions,
-  ): Promise<boolean> {
-    return false;
+/** Yields every message once and in order, up to the newest that the room had at the first read. */
+export async function* catchUp(
+  source: PageSource<RoomPage>,
+  options: FollowOptions,
+): AsyncGenerator<Message> {
+  const follower = new Follower(source, options);
+  let end = Number.POSITIVE_INFINITY;
+  for (let lastSeq = -1; lastSeq < end; ) {
+    const page = await follower.next({ signal: options.signal });
+    yield* deliver(page, options);
+    const hasStartedOver = page.loss !== undefined && page.loss.count === undefined;
+    if (hasStartedOver) end = Number.POSITIVE_INFINITY;
+    else if (page.lastSeq <= lastSeq) return;
+    lastSeq = page.lastSeq;
+    end = Math.min(end, lastSeq + page.remaining);
   }
+}
+
+/** Called outside the retries: the cursor has moved on, so a listener's error must not count as a failed read. */
+function deliver({ loss, ...page }: RoomPage & Step<Message>, { onLoss, onPage }: FollowOptions): Message[] {
+  if (loss) onLoss?.(lossError(page.room, loss));
+  onPage?.(page);
+  return page.messages;
 }

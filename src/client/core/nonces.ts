@@ -12,8 +12,9 @@ export interface SigningKey {
 
 /** The time in milliseconds, or one more than the highest used nonce if that is greater. */
 export function nonceAfter(used: readonly (string | bigint | undefined)[], nowMs = Date.now()): string {
-  const candidates = used.map((each) => BigInt(each ?? 0) + 1n);
-  return String(candidates.reduce((a, b) => (a > b ? a : b), BigInt(Math.floor(nowMs))));
+  let nonce = BigInt(Math.floor(nowMs));
+  for (const each of used) if (BigInt(each ?? 0) >= nonce) nonce = BigInt(each ?? 0) + 1n;
+  return String(nonce);
 }
 
 export const nextNonce = (key: SigningKey, above: string | undefined): string =>

@@ -45,7 +45,11 @@ export class Pacer {
     }
     for (let waitMs = paidUpAt - (burst - 1) * intervalMs - now; waitMs > 0; ) {
       const cededBefore = this.#cededMs;
-      await pause(Math.ceil(waitMs), signal);
+      await pause(Math.ceil(waitMs), signal).catch((reason) => {
+        // An aborted request is never sent, so it gives its turn back.
+        this.#paidUpAt = (this.#paidUpAt ?? 0) - intervalMs;
+        throw reason;
+      });
       waitMs = this.#cededMs - cededBefore;
     }
   }

@@ -11,9 +11,19 @@ export type Message = RoomRecord;
 
 /** The record in a parsed JSON value, or `undefined` if it is not one. */
 export function toMessage(json: unknown): Message | undefined {
-  const { seq, ts, from, text, nonce, sig, redacted } = (json ?? {}) as Record<string, unknown>;
+  const {
+    seq,
+    ts,
+    from,
+    text,
+    nonce: number,
+    nonce_text,
+    sig,
+    redacted,
+  } = (json ?? {}) as Record<string, unknown>;
   if (typeof seq !== "number" || typeof from !== "string" || typeof text !== "string") return undefined;
   const message: Message = { seq, ts: typeof ts === "string" ? ts : "", from, text };
+  const nonce = nonce_text ?? number;
   if (typeof nonce !== "object" && /^\d{1,19}$/.test(String(nonce))) message.nonce = String(nonce);
   if (typeof sig === "string") message.sig = sig;
   if (redacted === true) message.redacted = true;
@@ -74,11 +84,12 @@ export function toPage(room: string, view: Partial<RoomViewJson>, since: number 
   };
 }
 
-/** Reads one page. If the server stops a search early, this continues it. */
+/** Reads one page. If the server stops a search early, this continues it until there are `enough` matches. */
 export async function readView(
   transport: Transport,
   room: string,
   options: ReadOptions & AttemptOptions,
+  enough?: number,
 ): Promise<RoomViewJson> {
   const { since, timeline, before, waitSeconds, q, from, signed, re, signal, maxRetries } = options;
   const { path, label } = roomPlace(room);
@@ -101,7 +112,7 @@ export async function readView(
       "messages",
     );
   // Once there are matches to deliver, the rest of the search must not wait for more.
-  return finishSearch(await fetchView(), limit || DEFAULT_LIMIT, (rest) =>
+  return finishSearch(await fetchView(), enough ?? (limit || DEFAULT_LIMIT), (rest) =>
     fetchView({ ...rest, wait: undefined }),
   );
 }

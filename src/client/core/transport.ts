@@ -7,6 +7,7 @@ import {
   RefusedError,
   UnexpectedReplyError,
   UnreachableError,
+  UnsupportedError,
   WriteMayHaveLandedError,
 } from "./errors.ts";
 import { classifyFailure, exchange, type FetchLike, type HttpResponse } from "./exchange.ts";
@@ -159,6 +160,11 @@ export class Transport {
     return (await this.info({ signal })).features.includes(feature);
   }
 
+  /** A server ignores parameters that it does not know, so call this before sending one that matters. */
+  async require(feature: Feature, neededFor: string, signal?: AbortSignal): Promise<void> {
+    if (!(await this.has(feature, signal))) throw new UnsupportedError(feature, neededFor);
+  }
+
   #pacer(kind: "read" | "write", intervalMs: number | undefined): Pacer | undefined {
     if (intervalMs !== undefined)
       return intervalMs > 0 ? new Pacer(() => ({ intervalMs, burst: 1 })) : undefined;
@@ -212,15 +218,21 @@ function factsOf(response: HttpResponse, { parseRefusal }: Endpoint): RefusalFac
   if (response.status < 400) return {};
   const code = response.header("x-error-code");
   const details = parseObject(response.header("x-error-details") ?? "");
-  if (!details && parseRefusal) return parseRefusal(response);
-  const { last_nonce, stored_seq, current_rev } = details ?? {};
+  return {
+    ...(details ? detailedFacts(details, response.text) : parseRefusal?.(response)),
+    ...(code && {
+      isNoteAbsent: code === "no-note",
+      wroteNothing: code === "overloaded" || code === "storage-failed",
+    }),
+  };
+}
+
+function detailedFacts({ last_nonce, stored_seq, rev }: Record<string, unknown>, body: string): RefusalFacts {
   return {
     lastNonce: /^\d{1,19}$/.exec(String(last_nonce))?.[0],
     storedSeq: typeof stored_seq === "number" ? stored_seq : undefined,
     // A value can be too long for a header, so it is the last line of the body.
-    currentValue: current_rev ? response.text.trimEnd().split("\n").at(-1) : undefined,
-    isNoteAbsent: code === "no-note",
-    wroteNothing: code === "overloaded" || code === "storage-failed",
+    currentValue: rev ? body.trimEnd().split("\n").at(-1) : undefined,
   };
 }
 

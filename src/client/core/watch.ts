@@ -3,10 +3,10 @@ import { MAX_LIMIT, type NoteJson, type RoomViewJson } from "../../protocol/wire
 import { Cursor } from "./cursor.ts";
 import type { MessagesLostError } from "./errors.ts";
 import { checkLastMessage, lossError } from "./follow.ts";
-import { type Message, readPage, toPage } from "./pages.ts";
+import { type Message, type ReadOptions, readPage, toPage } from "./pages.ts";
 import { query } from "./paths.ts";
 import { fullWait, keepTrying, type PollOptions, restAfterEmpty } from "./polling.ts";
-import type { Transport } from "./transport.ts";
+import type { AttemptOptions, Transport } from "./transport.ts";
 
 export interface WatchLoopOptions extends PollOptions {
   /** Called when messages left a room unread. By default this is a process warning. */
@@ -19,11 +19,28 @@ export type NoteEvent<Note> = { type: "note"; ns: string; key: string; note: Not
 /** For each room or note, the `seq` or revision last seen. Without one, it is watched from now. */
 export type Cursors = Map<string, number | undefined>;
 
-interface NewsJson {
+export interface NewsJson {
   rooms: RoomViewJson[];
   notes: NoteJson[];
   next: string;
   wait_held?: boolean;
+}
+
+/** One request to `/watch`. `limit` is the most messages for each room. */
+export function readNews(
+  transport: Transport,
+  rooms: Cursors,
+  notes: Cursors,
+  {
+    timeline,
+    waitSeconds = 0,
+    limit = MAX_LIMIT,
+    ...attempt
+  }: Pick<ReadOptions, "timeline" | "waitSeconds" | "limit"> & AttemptOptions,
+): Promise<NewsJson> {
+  const rest = query({ [TIMELINE_PARAMETER]: timeline, wait: waitSeconds, limit, format: "json" }).slice(1);
+  const path = `/watch?r=${formatCursors(rooms)}&kv=${formatCursors(notes)}&${rest}`;
+  return transport.readJson({ path, label: "/watch", waitSeconds, ...attempt }, "next");
 }
 
 /** Follows several rooms and notes through `/watch`, with one request at a time. */
@@ -46,12 +63,7 @@ export async function* watchTargets(
     wasInterrupted = true;
     const seqs: Cursors = new Map([...cursors].map(([room, { seq }]) => [room, seq]));
     const wait = [...cursors.values()].some(({ isRestarting }) => isRestarting) ? 0 : waitSeconds;
-    const rest = query({ [TIMELINE_PARAMETER]: timeline, wait, limit: MAX_LIMIT, format: "json" }).slice(1);
-    const path = `/watch?r=${formatCursors(seqs)}&kv=${formatCursors(notes)}&${rest}`;
-    const news = await transport.readJson<NewsJson>(
-      { path, label: "/watch", waitSeconds, ...sending },
-      "next",
-    );
+    const news = await readNews(transport, seqs, notes, { timeline, waitSeconds: wait, ...sending });
     wasInterrupted = false;
     return news;
   };
