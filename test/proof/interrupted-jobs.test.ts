@@ -129,7 +129,7 @@ const JOBS = {
 async function summaryOf(store) {
   const { rooms, records, notes, reaped_rooms, totals } = await expectCountersTrue(store);
   // A restore takes its generation from the clock, so no two runs have the same.
-  const restoredAs = totals.restore?.generation;
+  const restoredAs = totals.restore?.at;
   return [
     ...[...rooms, ...reaped_rooms].map(
       ({ key, generation, head, bytes }) =>
