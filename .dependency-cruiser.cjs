@@ -53,7 +53,7 @@ module.exports = {
       { pathNot: "^src/(client|web)/" },
       { path: "^src/client/(?!(index|internal)\\.ts$)" },
     ),
-    forbid("no-cycles-at-run-time", {}, { circular: true, viaOnly: { dependencyTypesNot: ["type-only"] } }),
+    forbid("no-import-circles", {}, { circular: true }),
   ],
   options: { doNotFollow: { path: "node_modules" }, tsPreCompilationDeps: true },
 };

@@ -11,6 +11,7 @@ import { SharedBodies } from "./http/reply.ts";
 import { RequestHandler } from "./http/request-handler.ts";
 import { Router } from "./http/router.ts";
 import { Connections } from "./load/connections.ts";
+import { SEARCHES } from "./load/limits.ts";
 import { Slots } from "./load/slots.ts";
 import { Turns } from "./load/turns.ts";
 import { Waiters } from "./load/waiters.ts";
@@ -20,7 +21,6 @@ import { Metrics } from "./monitoring/metrics.ts";
 import { storedFigures } from "./monitoring/stats.ts";
 import { Traffic } from "./monitoring/traffic.ts";
 import { openStore } from "./open-store.ts";
-import { SEARCHES } from "./rooms/search.ts";
 import { ROUTES } from "./routes.ts";
 import type { Service } from "./service.ts";
 import type { Settings } from "./settings/settings.ts";
@@ -33,7 +33,7 @@ export interface ServerHooks {
   logger?: Logger;
   /** Milliseconds since 1970. Drives timestamps, budgets and expiry. */
   clock?: () => number;
-  /** Milliseconds that never step, by which a step of `clock` is told. Beside a given `clock`, the default sees none. */
+  /** Monotonic milliseconds, used to detect jumps of `clock`. If only `clock` is given, no jumps are detected. */
   steadyClock?: () => number;
   /** Answers at `/mcp`. */
   mcp?: McpHook | undefined;
@@ -49,7 +49,7 @@ export interface TechnocoreServer {
   hasTokens(): boolean;
   /** Expires and trims what is due now. The server also does this by itself, every second. */
   upkeep(): Promise<void>;
-  /** Answers the requests that it has, syncs their writes and frees the port and the data directory. */
+  /** Finishes the requests under way, syncs their writes and frees the port and the data directory. */
   close(): Promise<void>;
 }
 
@@ -74,31 +74,33 @@ export async function createServer(
   const clock = (): number => Math.floor(exactClock());
   const settings = await settingsForStart(given, { logger, now: clock(), allowTrim });
   const metrics = new Metrics();
+  const turns = new Turns();
   const store = await openStore(settings, {
     clock,
     steadyClock: hooks.steadyClock ?? (hooks.clock ? undefined : () => performance.now()),
     logger,
+    nextSlice: () => turns.nextSlice(),
     onBatch: (writes, ms) => metrics.timeBatch(writes, ms),
   });
   const connections = new Connections(settings.maxWaitersTotal);
-  const starting = async (): Promise<[Service, Listener]> => {
+  const start = async (): Promise<[Service, Listener]> => {
     await store.rememberSettings();
-    const service = await createService(settings, { store, clock, logger, metrics }, hooks.mcp);
+    const service = await createService(settings, { store, clock, logger, metrics, turns }, hooks.mcp);
     await store.catchUp();
     await service.history.start();
     return [service, await listen(settings.host, settings.port, connections)];
   };
-  const [service, { http, address, drain }] = await starting().catch(async (error) => {
+  const [service, { http, address, drain }] = await start().catch(async (error) => {
     await store.close();
     throw error;
   });
-  const front = new RequestHandler(
+  const handler = new RequestHandler(
     service,
     connections,
     ipaddr.process(address.address).range() === "loopback",
   );
-  http.on("connection", () => service.turns.noteConnection());
-  http.on("request", (request, response) => front.answer(request, response));
+  http.on("connection", () => turns.countConnection());
+  http.on("request", (request, response) => handler.answer(request, response));
   metrics.start();
   http.on("error", (error) => logger.error(error, "a connection could not be accepted"));
   const stopUpkeep = startUpkeep(service);
@@ -107,7 +109,7 @@ export async function createServer(
   const close = async (): Promise<void> => {
     stopUpkeep();
     metrics.stop();
-    front.sender.draining = true;
+    handler.sender.draining = true;
     service.waiters.close();
     await drain();
     await store.close();
@@ -123,7 +125,7 @@ export async function createServer(
 
 async function createService(
   settings: Settings,
-  parts: Pick<Service, "store" | "clock" | "logger" | "metrics">,
+  parts: Pick<Service, "store" | "clock" | "logger" | "metrics" | "turns">,
   mcp: McpHook | undefined,
 ): Promise<Service> {
   const { store, clock } = parts;
@@ -142,7 +144,6 @@ async function createService(
     budgets: createBudgets(settings, store.sharedBudgets),
     waiters: new Waiters(settings, access),
     searches: new Slots(SEARCHES),
-    turns: new Turns(),
     signatures: new Signatures(),
     bodies: new SharedBodies(),
     traffic: new Traffic(settings, clock()),

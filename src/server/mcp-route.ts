@@ -10,7 +10,7 @@ import type { Settings } from "./settings/settings.ts";
 
 export const MCP_PATH = "/mcp";
 
-/** What answers at `/mcp`. The server knows nothing of MCP but this, so it loads the SDK only if asked. */
+/** What answers at `/mcp`. It is passed in, so a server without that route never loads the MCP SDK. */
 export interface McpHook {
   protocolVersions: readonly string[];
   answer(request: {
@@ -19,7 +19,7 @@ export interface McpHook {
     signal: AbortSignal;
     /** Tells callers apart. */
     client: string;
-    /** This server, as its caller knows it. */
+    /** The URL by which the caller reached this server. */
     baseUrl: string;
     /** Calls this server's routes in process, as the same caller and on its budgets. */
     fetch: LocalFetch;
@@ -56,7 +56,7 @@ export function mcpRoute(hook: McpHook): Route {
   };
 }
 
-/** An `Origin` that merely equals `Host` proves nothing here: under DNS rebinding an attacker has both. */
+/** An `Origin` that merely equals `Host` proves nothing here: under DNS rebinding an attacker controls both. */
 function isTrustedOrigin(
   { origin, host }: IncomingHttpHeaders,
   { corsOrigins, publicUrl }: Settings,

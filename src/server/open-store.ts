@@ -1,3 +1,4 @@
+import { setImmediate as nextTurn } from "node:timers/promises";
 import type { Logger } from "pino";
 import type { Inspection } from "../store/inspection.ts";
 import { Store } from "../store/store.ts";
@@ -15,8 +16,11 @@ export async function inspectStore(
     : (await import("../store/sqlite/inspection.ts")).inspectSqlite(root);
 }
 
-export async function openStore(settings: Settings, hooks: Omit<StoreOptions, "limits">): Promise<Store> {
-  const options = { ...hooks, limits: settings };
+export async function openStore(
+  settings: Settings,
+  hooks: Pick<StoreOptions, "clock" | "logger"> & Partial<StoreOptions>,
+): Promise<Store> {
+  const options = { nextSlice: () => nextTurn(), ...hooks, limits: settings };
   const engine = settings.databaseUrl
     ? await (await import("../store/postgres/engine.ts")).PostgresEngine.open(settings.databaseUrl, options)
     : new (await import("../store/sqlite/engine.ts")).SqliteEngine(settings.root, settings);

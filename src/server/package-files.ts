@@ -1,6 +1,6 @@
 import { readFileSync } from "node:fs";
 
-/** Reads a file that ships in the package. The sources and the build lie equally deep in it. */
+/** Reads a file that ships in the package. The same relative path works from src/ and dist/. */
 export function readPackageFile(path: string): string {
   return readFileSync(new URL(`../../${path}`, import.meta.url), "utf8");
 }

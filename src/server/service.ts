@@ -55,7 +55,7 @@ export interface Route {
   method: "GET" | "POST";
   /** `{text}` and `{value}` take all the rest of the path. */
   path: string;
-  /** The path is this route only when the query has this key. */
+  /** The route matches only if the query has this key. */
   needs?: ParameterName;
   summary: string;
   budget?: "read" | "write";
@@ -64,11 +64,11 @@ export interface Route {
   /** The media types of a success, and the schema of its JSON form. */
   types: readonly string[];
   json?: SchemaName;
-  /** Those beyond what any request, or any with this budget, can get. */
+  /** Refusals of this route, besides those that every route with its budget can give. */
   refusals?: readonly RefusalCode[];
   /** Makes it an operator's route, which no document mentions. */
   audience?: Audience;
-  /** It has no budget, but takes a token on a private server all the same. */
+  /** The route needs a token on a private server, although it has no budget. */
   isGuarded?: true;
   handle: Handler;
 }

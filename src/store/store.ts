@@ -9,7 +9,6 @@ import { clockJumpDetector } from "./clock-jumps.ts";
 import type { Commit, Engine, Failure, Job, JobReport, Moment, Queries } from "./engine.ts";
 import { DirectoryReader } from "./read/directory-reader.ts";
 import { RoomReader } from "./read/room-reader.ts";
-import { Slices } from "./read/slices.ts";
 import { StartupError } from "./startup-error.ts";
 import type {
   Changed,
@@ -38,7 +37,6 @@ export class Store {
   readonly sharedBudgets: SharedBudgets | undefined;
   readonly #engine: Engine;
   readonly #options: StoreOptions;
-  readonly #slices = new Slices();
   readonly #rooms: RoomReader;
   readonly #directory: DirectoryReader;
   readonly #queue = new WriteQueue((commands) => this.#commit(commands));
@@ -79,7 +77,7 @@ export class Store {
     this.#options = options;
     this.#controls = controls;
     this.#moment = clockJumpDetector(options);
-    this.#directory = new DirectoryReader(engine, options.clock, this.#slices);
+    this.#directory = new DirectoryReader(engine, options.clock, options.nextSlice);
     this.#context = {
       notes: NO_ROWS,
       rooms: NO_ROWS,
@@ -89,7 +87,7 @@ export class Store {
       totals: { graceFrom },
       timeline,
     };
-    this.#rooms = new RoomReader(engine, options, this.#context, this.#slices);
+    this.#rooms = new RoomReader(engine, options, this.#context);
     engine.listener = (commit) => this.#follow(commit);
     engine.onReadFailure = (failure) => this.#logFailure(failure, "read");
   }
@@ -149,7 +147,7 @@ export class Store {
   /** Keys that are not private, in ascending order. */
   async listKeys(ns: string, { prefix, after, limit }: KeySelection): Promise<string[]> {
     // A page this long is one step of a full listing, so it lets other requests run first.
-    if (limit > MAX_LIMIT + 1) await this.#slices.next();
+    if (limit > MAX_LIMIT + 1) await this.#options.nextSlice();
     // A space sorts below every character of a name, and a tilde above.
     const first = `${ns}/${after >= prefix ? `${after} ` : prefix}`;
     return this.#engine.noteIds({

@@ -111,6 +111,8 @@ export interface StoreOptions {
   logger: Logger;
   /** Called after each batch of callers' writes is synced. */
   onBatch?: (writes: number, ms: number) => void;
+  /** A long scan awaits this between slices, so that other work can run. */
+  nextSlice: () => Promise<void>;
 }
 
 /** A timed snapshot of `/stats`, which the store keeps without looking into it. */

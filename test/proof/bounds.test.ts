@@ -1,8 +1,9 @@
+import { subscribe, unsubscribe } from "node:diagnostics_channel";
 import { once } from "node:events";
-import { expect, it } from "vitest";
+import { expect, it, onTestFinished } from "vitest";
 import { compress } from "../../src/server/http/compression.ts";
 import { HungUp, MAX_SHARED_BYTES, SharedBodies } from "../../src/server/http/reply.ts";
-import { MAX_PIPELINED } from "../../src/server/load/connections.ts";
+import { MAX_PIPELINED } from "../../src/server/load/limits.ts";
 import { Slots } from "../../src/server/load/slots.ts";
 import { Turns } from "../../src/server/load/turns.ts";
 import { search } from "../../src/server/rooms/search.ts";
@@ -28,6 +29,16 @@ it("runs pipelined requests in their order, up to the bound", async () => {
   expect(statusesIn(text)).toEqual(range(1, MAX_PIPELINED).map(() => 200));
   expect(text).toContain(`range 1..${MAX_PIPELINED - 1}`);
   expect(await heard(await dial(url, writes("b", MAX_PIPELINED + 1)))).toBe("");
+});
+
+it("stops parsing a pipelined flood at the bound", async () => {
+  const { url } = await startServer();
+  let parsed = 0;
+  const count = () => parsed++;
+  subscribe("http.server.request.start", count);
+  onTestFinished(() => unsubscribe("http.server.request.start", count));
+  await heard(await dial(url, head("/r/a").repeat(1000)));
+  expect(parsed).toBe(MAX_PIPELINED + 1);
 });
 
 it("answers a write before it refuses the bytes that follow it", async () => {

@@ -85,6 +85,10 @@ test.each([
   expect(() => resolved({ [name]: "1" })).toThrow(`Did you mean ${meant}?`);
 });
 
+test("a variable that the Python server itself ignores does not stop a start", () => {
+  expect(settingsFromEnvironment({ CHAT_DEDUP_SECONDS: "5" }).warnings).toHaveLength(1);
+});
+
 test("another program's variable draws a warning at most, and an inert one draws none", () => {
   const env = { CHAT_MODEL: "x", CHAT_BOT: "x", CHATGPT_KEY: "x", CHAT_FSYNC: "0", CHAT_WAIT_POLL: "junk" };
   expect(settingsFromEnvironment(env)).toEqual({

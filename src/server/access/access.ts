@@ -13,7 +13,7 @@ export type Address = ipaddr.IPv4 | ipaddr.IPv6;
 
 /** Where a request comes from. */
 export interface Origin {
-  /** Names its budgets and waiter slots. */
+  /** The key under which its budgets and waiter slots are counted. */
   client: string;
   address: Address | undefined;
 }
@@ -44,7 +44,7 @@ export class Access {
   readonly #settings: Settings;
   #tokens = new Map<string, { client: string; token: Token }>();
   #bannedRanges: [Address, number][] = [];
-  /** An address is compared with the ranges once, until they change. */
+  /** Caches whether an address is banned, until the bans change. */
   #verdicts = new WeakMap<Address, boolean>();
 
   constructor(settings: Settings, controls: Controls) {
@@ -69,7 +69,7 @@ export class Access {
     return { ...holder, address: origin.address };
   }
 
-  /** For anything that shows or changes what callers wrote. */
+  /** Refuses a caller that is banned or lacks a valid token. Every route that touches stored content calls this. */
   checkMayEnter({ token, address }: Caller): void {
     if (token ? !this.#tokens.has(token.hash) : this.#settings.access === "token")
       throw refuse(token ? "bad-token" : "token-needed");

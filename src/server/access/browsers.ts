@@ -13,13 +13,12 @@ const BROWSER_ENGINE = /^Mozilla\/.*(?:AppleWebKit|Gecko)\//;
 const LOCAL_NAME = /^[^.]+$|\.(?:localhost|local|internal|home\.arpa)$/;
 
 /**
- * Whether a browser sent this without saying for which page. Browsers send the `Sec-Fetch-` headers
- * only to HTTPS, `localhost` and plain loopback addresses, and a page can withhold its `Referer`.
- * What is left is that a page cannot remove `Accept-Language` or change `Accept-Encoding`, and that
- * browsers offer Brotli only where they also send `Sec-Fetch-`. A program that merely borrows a
- * browser's `User-Agent` differs in one of these.
+ * Recognises a browser that sent no `Sec-Fetch-` headers, which go only to HTTPS and loopback addresses.
+ * A page can withhold its `Referer`, but cannot remove `Accept-Language` or change `Accept-Encoding`, and
+ * browsers offer Brotli only where they also send `Sec-Fetch-`. A program that merely copies a browser's
+ * `User-Agent` differs in one of these.
  */
-function isUnlabelledBrowser(headers: IncomingHttpHeaders): boolean {
+function isBrowserWithoutMetadata(headers: IncomingHttpHeaders): boolean {
   if (headers["accept-language"] === undefined || headers["sec-fetch-mode"] !== undefined) return false;
   const agent = headers["user-agent"] ?? "";
   return (
@@ -30,8 +29,8 @@ function isUnlabelledBrowser(headers: IncomingHttpHeaders): boolean {
 }
 
 /**
- * Whether a prefetch or a page of a foreign origin may have set this request off.
- * @param hasToken a foreign page knows no token, so one vouches for a browser that names no page.
+ * Whether a prefetch or a page of a foreign origin may have caused this request.
+ * @param hasToken a foreign page knows no token, so a browser that has one and names no page is trusted.
  */
 export function isUnasked(headers: IncomingHttpHeaders, settings: Settings, hasToken = false): boolean {
   const purpose = headers["sec-purpose"] ?? headers.purpose;
@@ -39,7 +38,8 @@ export function isUnasked(headers: IncomingHttpHeaders, settings: Settings, hasT
   const site = headers["sec-fetch-site"];
   if (site === "same-origin" || site === "none") return false;
   const page = headers.origin ?? headers.referer;
-  if (site === undefined && page === undefined && (hasToken || !isUnlabelledBrowser(headers))) return false;
+  if (site === undefined && page === undefined && (hasToken || !isBrowserWithoutMetadata(headers)))
+    return false;
   const url = page === undefined ? null : URL.parse(page);
   if (allowsOrigin(headers.origin ?? url?.origin, settings.corsOrigins)) return false;
   if (site !== undefined || !url) return true;
@@ -51,7 +51,7 @@ export function isUnasked(headers: IncomingHttpHeaders, settings: Settings, hasT
  * write as if it were ours, but its requests still carry that domain as `Host`.
  *
  * A server on loopback knows all its names and refuses any other. Elsewhere, programs may use any
- * name, and only a browser on plain HTTP is held to names that an outsider cannot own. HTTPS and
+ * name, and only a browser on plain HTTP is limited to names that an outsider cannot own. HTTPS and
  * access tokens each stop the attack by themselves.
  */
 export function createHostCheck(
@@ -63,7 +63,7 @@ export function createHostCheck(
   return (headers) => {
     const { host } = headers;
     if (host === lastAccepted || host === undefined) return;
-    if (!isLoopback && (settings.access !== "open" || !isUnlabelledBrowser(headers))) return;
+    if (!isLoopback && (settings.access !== "open" || !isBrowserWithoutMetadata(headers))) return;
     const name = host.toLowerCase().replace(/:\d*$/, "");
     const address = name.replace(/^\[(.*)\]$/, "$1");
     const isOurs = isIP(address)

@@ -14,9 +14,9 @@ import type { Settings } from "../settings/settings.ts";
 import type { Caller } from "./access.ts";
 
 const MAX_BUCKETS = 20_000;
-/** A reader that is running low is told about this many times per budget's worth of reads. */
+/** A reader that is running low is warned at intervals of its budget divided by this. */
 const READ_WARNINGS = 24;
-/** All servers together hold at most this share of a client's budget unspent, which is how far it can be off. */
+/** Servers draw tokens in advance, together at most this share of a budget. That bounds the error of the count. */
 const SHARE_HELD = 0.2;
 
 export type Budgets = Record<"read" | "write", Budget>;
@@ -25,13 +25,13 @@ export function createBudgets({ rateRead, rateWrite }: Settings, shared: SharedB
   return { read: new Budget("read", rateRead, shared), write: new Budget("write", rateWrite, shared) };
 }
 
-/** A client's bucket. If servers share it, this is how it was last seen, and `held` what this server took from it. */
+/** A client's token bucket, as last seen if servers share it. `held` counts the tokens drawn here in advance. */
 interface Account extends Bucket {
   held: number;
   drawing?: Promise<void> | undefined;
 }
 
-/** The token that is needed now, and this server's part of what may be held. */
+/** One token for the current request, plus this server's part of `SHARE_HELD`. */
 function drawSize(rate: Rate, { servers }: SharedBudgets): number {
   return 1 + Math.floor((SHARE_HELD * rate.size) / servers);
 }
@@ -65,7 +65,7 @@ class Budget {
     }
     account.tokens = tokensAt(account, rate, now);
     account.at = now;
-    // What was drawn when there were fewer servers, or the budget was larger, is too much to keep now.
+    // Drop excess tokens that were drawn when there were fewer servers or the budget was larger.
     if (this.#shared) account.held = Math.min(account.held, drawSize(rate, this.#shared));
 
     if (account.held > 0) account.held--;

@@ -13,7 +13,7 @@ const MAX_CACHED_ADDRESSES = 20_000;
 const LONGEST_ADDRESS = 64;
 const WITH_PORT = /^(?:\[(.+)\](?::\d+)?|([\d.]+):\d+)$/;
 
-/** Names the client of each request: whose budgets it spends. */
+/** Decides which client a request counts as, and so whose budgets it spends. */
 export function createClientIdentifier(
   settings: Settings,
 ): (request: IncomingMessage, connection: Connection) => Origin {

@@ -5,7 +5,7 @@ const METHODS = ["GET", "POST"];
 const REQUEST_HEADERS = ["Accept", "Accept-Language", "Content-Language", "Content-Type"];
 const EXPOSED_HEADERS =
   "X-Room-Generation, X-Room-Last-Seq, X-Ignored, X-Error-Code, X-Error-Details, Retry-After";
-/** Also allowed, and named only to a page that asks for them. */
+/** These are allowed too, but a preflight reply lists them only if the page asks for them. */
 const ON_REQUEST = ["Authorization", "Last-Event-ID", "MCP-Protocol-Version", "Mcp-Method", "Mcp-Name"];
 
 export function allowsOrigin(origin: string | undefined, allowed: readonly string[]): boolean {

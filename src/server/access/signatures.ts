@@ -5,11 +5,11 @@ import { isDid } from "../../protocol/did.ts";
 import { NONCE_PATTERN, SIGNATURE_PATTERN, type Signature } from "../../protocol/signing.ts";
 import { refuse } from "../../rules/refusals.ts";
 import { detach } from "../../store/utf8.ts";
+import { MAX_SIGNATURE_CHECKS } from "../load/limits.ts";
 
-/** Then the thread pool has nothing to offer but the cost of switching threads. */
+/** On one core, the thread pool would only add the cost of switching threads. */
 const ONE_CORE = availableParallelism() === 1;
 const MAX_CACHED_KEYS = 20_000;
-const MAX_CHECKS_UNDER_WAY = 4096;
 
 /** Verifies signed writes, on all cores and before they queue for storage. */
 export class Signatures {
@@ -25,7 +25,7 @@ export class Signatures {
       if (verifier.verify(payload, sig)) return;
       throw refuse("bad-signature", { did, payload });
     }
-    if (this.#underWay >= MAX_CHECKS_UNDER_WAY) throw refuse("overloaded", { retryAfter: 1 });
+    if (this.#underWay >= MAX_SIGNATURE_CHECKS) throw refuse("overloaded", { retryAfter: 1 });
     this.#underWay++;
     try {
       if (!(await verifier.verifyInBackground(payload, sig))) throw refuse("bad-signature", { did, payload });

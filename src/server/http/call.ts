@@ -33,7 +33,7 @@ export interface Incoming extends Pick<Call, "readBytes" | "onClose" | "hasHungU
   method: string;
   url: string;
   headers: IncomingHttpHeaders;
-  /** A caller, if it has been identified already. */
+  /** A `Caller` if the request comes from this process, where its token has been checked already. */
   origin: Origin | Caller;
   /** Exactly one of these two ends the request. Neither throws. */
   respond(reply: Reply): void;
@@ -85,7 +85,7 @@ export class RoutedCall implements Call {
 
   answer(reply: Reply): void {
     const footer = this.warning + (reply.lastLine ?? "");
-    // A warning is for this caller alone, and so is whatever a token opened.
+    // A shared cache must not keep a budget warning, or a reply that needed a token.
     const own = this.warning || this.caller.token ? { ...reply, caching: "never" as const } : reply;
     this.#incoming.respond(footer ? withFooter(own, footer) : own);
   }

@@ -9,7 +9,7 @@ export const MIN_COMPRESSED_BYTES = 500;
 /** Below this, compressing on the spot is quicker than the trip to the thread pool. */
 const MAX_INLINE_BYTES = 32 * 1024;
 
-// Most bodies are made for one caller, so speed counts for more than the last few percent.
+// Most bodies are compressed for a single caller, so speed matters more than size.
 const GZIP = { level: zlib.constants.Z_BEST_SPEED };
 const BROTLI = {
   params: { [zlib.constants.BROTLI_PARAM_QUALITY]: 1, [zlib.constants.BROTLI_PARAM_LGWIN]: 18 },

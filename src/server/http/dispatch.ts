@@ -17,30 +17,30 @@ export async function dispatch(incoming: Incoming, service: Service): Promise<vo
   const target = splitTarget(incoming.url);
   const [prefix = "", inPath] = target.path.startsWith("/t/") ? (TOKEN_PREFIX.exec(target.path) ?? []) : [];
   const path = prefix ? target.path.slice(prefix.length) || "/" : target.path;
-  // Until the token is known to be one, the prefix is a stranger's text and goes into no reply.
-  let provenPrefix = "";
+  // Until its token is verified, the prefix is untrusted text and must not appear in a reply.
+  let verifiedPrefix = "";
   try {
     const query = parseQuery(target.search);
     const match = ifVisible(router.match(path, query), headers, service);
-    const nearby = match ? undefined : router.nearby(path, query);
-    const found = nearby === undefined ? match : ifVisible(router.match(nearby, query), headers, service);
+    const redirect = match ? undefined : router.fixTrailingSlash(path, query);
+    const found = redirect === undefined ? match : ifVisible(router.match(redirect, query), headers, service);
     if (!found && inPath === undefined) throw refuse("no-route");
     const offered = inPath === undefined ? bearerOf(headers) : decodeSegment(inPath);
     const route = match?.operations.get(method);
-    // An anonymous write is decided under the store's own lock, and a document needs no store at all.
+    // Reads and token checks must see other servers' commits. A write does so under the store's lock anyway.
     const catchingUp =
       offered !== undefined || found?.audience || route?.budget === "read" ? store.catchUp() : undefined;
     if (catchingUp) await catchingUp;
     const caller: Caller = found?.audience ? incoming.origin : access.identify(incoming.origin, offered);
-    provenPrefix = caller.token ? prefix : "";
+    verifiedPrefix = caller.token ? prefix : "";
     if (!found) throw refuse("no-route");
 
     if (!match) {
-      const location = provenPrefix + nearby + target.search;
+      const location = verifiedPrefix + redirect + target.search;
       return incoming.respond({ ...textReply("", "never"), status: 307, headers: ["Location", location] });
     }
     if (!route) throw refuse("bad-method", { method, allow: allowedMethods(match) });
-    const call = new RoutedCall(incoming, match.params, query, caller, provenPrefix);
+    const call = new RoutedCall(incoming, match.params, query, caller, verifiedPrefix);
 
     const { budget } = route;
     metrics.countRequest(route.id);
@@ -60,11 +60,11 @@ export async function dispatch(incoming: Incoming, service: Service): Promise<vo
     if (budget) metrics.timeRequest(budget, performance.now() - startedAt);
     call.answer(outcome);
   } catch (error) {
-    incoming.fail(error, provenPrefix);
+    incoming.fail(error, verifiedPrefix);
   }
 }
 
-/** To anyone else, an operator's route does not exist. */
+/** Hides an operator's route from callers who lack its token. */
 function ifVisible(
   match: Match<Route> | undefined,
   headers: IncomingHttpHeaders,

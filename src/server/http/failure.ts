@@ -2,12 +2,12 @@ import { Refusal, refuse } from "../../rules/refusals.ts";
 import type { Service } from "../service.ts";
 import { HungUp, type Reply, refusalReply } from "./reply.ts";
 
-/** For a caller that has gone. It is not counted as a refusal. */
-const UNHEARD = refusalReply(refuse("request-timeout").data, "");
+/** A placeholder reply for a caller that has hung up. It is not counted as a refusal. */
+const AFTER_HANG_UP = refusalReply(refuse("request-timeout").data, "");
 
 /** The reply to whatever a request threw, which is also counted, and logged if it is our fault. */
 export function replyToError(error: unknown, service: Service, prefix = ""): Reply {
-  if (error instanceof HungUp) return UNHEARD;
+  if (error instanceof HungUp) return AFTER_HANG_UP;
   const { logger, traffic, metrics, settings } = service;
   if (!(error instanceof Refusal)) logger.error(error, "a request failed");
   const { data } = error instanceof Refusal ? error : refuse("internal-error");

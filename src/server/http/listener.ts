@@ -4,21 +4,18 @@ import type { AddressInfo, Socket } from "node:net";
 import { type Refusal, refuse, renderRefusal } from "../../rules/refusals.ts";
 import { StartupError } from "../../store/startup-error.ts";
 import type { Connections } from "../load/connections.ts";
-import { HEADER_LIMITS, MAX_URL_BYTES } from "./guards.ts";
-import { BODY_SECONDS } from "./json-body.ts";
+import { BODY_SECONDS, HEAD_TIMEOUT_MS, HEADER_LIMITS, LINGER_MS, MAX_URL_BYTES } from "../load/limits.ts";
 import { TEXT } from "./reply.ts";
-import { LINGER_MS } from "./send.ts";
 
-const HEAD_TIMEOUT_MS = 10_000;
 /** Longer than the idle time of common proxies, so that they close a connection before we do. */
 const KEEP_ALIVE_MS = 75_000;
 
 /** Thousands of waiters reconnect at the same moment. The kernel caps this at its own limit. */
-const BACKLOG = 8192;
+const ACCEPT_QUEUE = 8192;
 
 /** Under the ten seconds after which Docker kills a container. */
 const DRAIN_MS = 8000;
-const DRAIN_SWEEP_MS = 50;
+const DRAIN_CHECK_MS = 50;
 
 export interface Listener {
   http: Server;
@@ -41,13 +38,13 @@ export async function listen(host: string, port: number, connections: Connection
   http.on("clientError", (error, duplex) => {
     const socket = duplex as Socket;
     const connection = connections.of(socket);
-    // Sent now, the refusal would pass for the reply to an earlier request, which may be a write that lands.
+    // If sent now, the refusal would look like the reply to an earlier request, whose write may succeed.
     if (connection?.isOwedReply && socket.writable)
       connection.whenAnswered = () => refuseUnparsed(error, socket);
     else refuseUnparsed(error, socket);
   });
   try {
-    await once(http.listen({ host, port, backlog: BACKLOG }), "listening");
+    await once(http.listen({ host, port, backlog: ACCEPT_QUEUE }), "listening");
   } catch (error) {
     throw new StartupError(explain((error as NodeJS.ErrnoException).code, host, port), { cause: error });
   }
@@ -56,15 +53,15 @@ export async function listen(host: string, port: number, connections: Connection
 
 async function drain(http: Server, connections: Connections): Promise<void> {
   const deadline = setTimeout(() => http.closeAllConnections(), DRAIN_MS);
-  const sweeper = setInterval(() => {
+  const idleCheck = setInterval(() => {
     // A reply that began before the drain leaves its connection open for reuse.
     http.closeIdleConnections();
     // Node does not count a connection as idle until it has had a request, and browsers open spare ones.
     for (const socket of connections.sockets()) if (socket.bytesRead === 0) socket.destroy();
-  }, DRAIN_SWEEP_MS);
+  }, DRAIN_CHECK_MS);
   await once(http.close(), "close");
   clearTimeout(deadline);
-  clearInterval(sweeper);
+  clearInterval(idleCheck);
 }
 
 function explain(code: string | undefined, host: string, port: number): string {

@@ -15,7 +15,7 @@ export type Caching = "never" | "edge" | "document" | "uncached-document";
 
 export type Encoding = "gzip" | "br";
 
-/** Ends the work for a caller that has gone. */
+/** Thrown to stop working on a request whose caller has disconnected. */
 export class HungUp extends Error {}
 
 /** A whole body. Replies that share one also share its compressed forms. */
@@ -43,7 +43,7 @@ export interface Reply {
   /** Further headers, as name, value, name, value. */
   headers?: readonly string[] | undefined;
   vary?: readonly string[] | undefined;
-  /** Ends a text reply, even after a budget footer. */
+  /** The last line of a text reply, which comes after any budget footer. */
   lastLine?: string;
 }
 
@@ -103,12 +103,12 @@ async function* join(...parts: (Iterable<Utf8> | AsyncIterable<Utf8>)[]): AsyncG
   for (const part of parts) yield* part;
 }
 
-/** A copy to keep. A small buffer is a piece of a larger one, all of which it would hold in memory. */
+/** Copies bytes for a cache. A small buffer is a view of Node's shared pool, and would keep all of it alive. */
 export function unpooled(bytes: Utf8 | Buffer): Buffer {
   return Buffer.allocUnsafeSlow(bytes.length).fill(bytes, 0, bytes.length, "latin1");
 }
 
-/** Bodies that many callers ask for. A key and a version must hold everything that a body depends on. */
+/** Caches bodies that many callers ask for. The key and version must cover all that a body depends on. */
 export class SharedBodies {
   readonly #cache = new LRUCache<string, { body: Body; version: number }>({ maxSize: MAX_SHARED_BYTES });
 
@@ -116,7 +116,7 @@ export class SharedBodies {
     this.#cache.clear();
   }
 
-  /** Another version takes the place of the last, so a busy room leaves no trail of dead bodies. */
+  /** A new version replaces the old one, so a busy room does not fill the cache with stale bodies. */
   get(key: string, render: () => Utf8, version = 0): Body {
     const cached = this.#cache.get(key);
     return cached?.version === version ? cached.body : this.#add(key, render(), version);

@@ -1,36 +1,30 @@
 import type { IncomingHttpHeaders, IncomingMessage, ServerResponse } from "node:http";
-import { Refusal } from "../../rules/refusals.ts";
+import { Refusal, refuse } from "../../rules/refusals.ts";
 import type { Origin } from "../access/access.ts";
 import { createHostCheck } from "../access/browsers.ts";
 import { createClientIdentifier } from "../access/client-identity.ts";
 import { answerPreflight } from "../access/cors.ts";
-import { type Connection, type Connections, cutOff, MAX_PIPELINED } from "../load/connections.ts";
-import { type Addressee, Outbox } from "../load/outbox.ts";
+import { type Connection, type Connections, cutOff } from "../load/connections.ts";
+import { DOWNLOADS, GROUPED_REPLIES, HEADER_LIMITS, MAX_PIPELINED, MAX_URL_BYTES } from "../load/limits.ts";
 import { Slots } from "../load/slots.ts";
 import type { Service } from "../service.ts";
 import { keepEventSourceTrying } from "../watch/stream.ts";
 import type { Incoming } from "./call.ts";
 import { dispatch } from "./dispatch.ts";
 import { replyToError } from "./failure.ts";
-import { checkSize } from "./guards.ts";
 import { BodyReader } from "./json-body.ts";
 import { Body, EVENT_STREAM, type Reply } from "./reply.ts";
 import { Sender } from "./send.ts";
 
-/** Exports and key lists that are longer than one slice. */
-export const DOWNLOADS = { total: 128, perClient: 64 };
-/** Never waits for a turn: a supervisor must be able to tell a busy server from a dead one. */
+/** Never queued: a supervisor must be able to tell a busy server from a dead one. */
 const HEALTH_PATH = "/healthz";
-/** A longer one gains nothing from being sent with others. */
-const SHORT_REPLY_BYTES = 32 * 1024;
 
-/** The socket's side of a request: the checks on its head, and its turn. */
+/** Takes each request from Node, queues it if the server is busy, checks its headers and dispatches it. */
 export class RequestHandler {
   readonly service: Service;
   readonly sender: Sender;
   readonly downloads = new Slots(DOWNLOADS);
   readonly bodies = new BodyReader();
-  readonly outbox = new Outbox();
   readonly #connections: Connections;
   readonly #identify: (request: IncomingMessage, connection: Connection) => Origin;
   readonly #checkHost: (headers: IncomingHttpHeaders) => void;
@@ -49,8 +43,8 @@ export class RequestHandler {
     if (!connection || connection.unanswered >= MAX_PIPELINED) return void cutOff(socket);
     connection.begin(request);
     const exchange = new Exchange(this, response, connection, this.#identify(request, connection));
-    // Node hands over pipelined requests all at once. Taken in order, writes keep their order, and
-    // a connection holds one reply at most. If it closes first, this is collected with the response.
+    // Node hands over pipelined requests all at once, and gives each response the socket after the previous
+    // one is sent. Waiting for that keeps writes in order, and at most one reply in memory per connection.
     if (response.socket) this.#enter(exchange);
     else response.once("socket", () => queueMicrotask(() => this.#enter(exchange)));
   }
@@ -81,29 +75,29 @@ export class RequestHandler {
   }
 }
 
-/** One request on a socket: its body, and the way back. */
-class Exchange implements Incoming, Addressee {
+/** One request on a socket, and its response. */
+class Exchange implements Incoming {
   readonly method: string;
   readonly url: string;
   readonly headers: IncomingHttpHeaders;
   readonly origin: Origin;
   readonly response: ServerResponse;
-  readonly #front: RequestHandler;
+  readonly #handler: RequestHandler;
   readonly #connection: Connection;
 
-  constructor(front: RequestHandler, response: ServerResponse, connection: Connection, origin: Origin) {
+  constructor(handler: RequestHandler, response: ServerResponse, connection: Connection, origin: Origin) {
     const { method = "", url = "", headers } = response.req;
     this.method = method;
     this.url = url;
     this.headers = headers;
     this.origin = origin;
     this.response = response;
-    this.#front = front;
+    this.#handler = handler;
     this.#connection = connection;
   }
 
   readBytes(): Promise<Buffer> {
-    return this.#front.bodies.read(this.response.req);
+    return this.#handler.bodies.read(this.response.req);
   }
 
   onClose(listener: () => void): void {
@@ -116,12 +110,13 @@ class Exchange implements Incoming, Addressee {
   }
 
   respond(reply: Reply): void {
-    const isShort = reply.body instanceof Body && reply.body.bytes.length <= SHORT_REPLY_BYTES;
-    if (isShort && this.url !== HEALTH_PATH) this.#front.outbox.add(this, reply);
-    else this.deliver(reply);
+    const isShort = reply.body instanceof Body && reply.body.bytes.length <= GROUPED_REPLIES.bytes;
+    if (isShort && this.url !== HEALTH_PATH)
+      this.#handler.service.turns.sendAtEnd(() => this.#deliver(reply));
+    else this.#deliver(reply);
   }
 
-  deliver(reply: Reply): void {
+  #deliver(reply: Reply): void {
     try {
       const sending = isDownload(reply) ? this.#download(reply) : this.#send(reply);
       if (sending) void sending.catch((error) => this.#abort(error)).finally(() => this.#connection.end());
@@ -133,19 +128,19 @@ class Exchange implements Incoming, Addressee {
   }
 
   fail(error: unknown, prefix?: string): void {
-    this.respond(keepEventSourceTrying(this, replyToError(error, this.#front.service, prefix)));
+    this.respond(keepEventSourceTrying(this, replyToError(error, this.#handler.service, prefix)));
   }
 
   #send(reply: Reply): Promise<void> | undefined {
-    return this.#front.sender.send(this.response.req, this.response, reply);
+    return this.#handler.sender.send(this.response.req, this.response, reply);
   }
 
   async #download(reply: Reply): Promise<void> {
     let release: () => void;
     try {
-      release = this.#front.downloads.take(this.origin.client);
+      release = this.#handler.downloads.take(this.origin.client);
     } catch (error) {
-      return this.#send(replyToError(error, this.#front.service));
+      return this.#send(replyToError(error, this.#handler.service));
     }
     try {
       await this.#send(reply);
@@ -158,11 +153,21 @@ class Exchange implements Incoming, Addressee {
     this.response.destroy();
     const hungUp = (error as NodeJS.ErrnoException).code?.startsWith("ERR_STREAM_");
     if (!hungUp && !(error instanceof Refusal))
-      this.#front.service.logger.error(error, "a reply was cut off");
+      this.#handler.service.logger.error(error, "a reply was cut off");
   }
 }
 
-/** An event stream has a waiter's slot instead. */
+/** An event stream is no download, because it already counts against the limit on waiters. */
 function isDownload({ body, type }: Reply): boolean {
   return !(body instanceof Body) && type !== EVENT_STREAM;
+}
+
+function checkSize({ url = "", rawHeaders }: IncomingMessage): void {
+  // Each field counts its name, its value and four bytes of punctuation.
+  let bytes = 2 * rawHeaders.length;
+  for (const part of rawHeaders) bytes += part.length;
+  if (rawHeaders.length > 2 * HEADER_LIMITS.fields || bytes > HEADER_LIMITS.bytes) {
+    throw refuse("headers-too-large", HEADER_LIMITS);
+  }
+  if (url.length > MAX_URL_BYTES) throw refuse("url-too-long", MAX_URL_BYTES);
 }

@@ -37,7 +37,7 @@ export function allowedMethods({ operations }: Match<Routable>): string {
 /** Finds a path in the route table. Of two that match, the earlier one wins. */
 export class Router<Route extends Routable> {
   readonly #byFirstSegment = new Map<string, Resource<Route>[]>();
-  /** More segments than this can only belong to a text, so they are never split apart. */
+  /** A path is split no further than this, since any more slashes are part of a text or value. */
   readonly #mostSegments: number;
 
   constructor(routes: readonly Route[]) {
@@ -64,7 +64,7 @@ export class Router<Route extends Routable> {
   }
 
   /** The path that matches once trailing slashes are removed, or one is added. */
-  nearby(path: string, query: Query): string | undefined {
+  fixTrailingSlash(path: string, query: Query): string | undefined {
     let end = path.length;
     while (end > 1 && path[end - 1] === "/") end--;
     const candidate = end < path.length ? path.slice(0, end) : `${path}/`;
@@ -101,6 +101,6 @@ function bind(
     else if (isParameter || decodeSegment(piece) !== name) return undefined;
     offset += piece.length + 1;
   }
-  // Digits alone tell `/r/<room>/<seq>` from the routes beside it.
+  // A seq must be digits, or `/r/<room>/<seq>` would match any last segment.
   return params.seq === undefined || /^\d+$/.test(params.seq) ? (params as Call["params"]) : undefined;
 }

@@ -2,22 +2,16 @@ import type { IncomingMessage, ServerResponse } from "node:http";
 import { pipeline } from "node:stream/promises";
 import type { Utf8 } from "../../store/utf8.ts";
 import { corsHeaders, variesByOrigin } from "../access/cors.ts";
-import { Backlog, reset } from "../load/backlog.ts";
+import { LINGER_MS, MAX_COMPRESSING_BYTES, STALLED_READER_MS } from "../load/limits.ts";
+import { reset, UnreadReplies } from "../load/unread-replies.ts";
 import type { Settings } from "../settings/settings.ts";
 import { chooseEncoding, compress, compressingStream, MIN_COMPRESSED_BYTES } from "./compression.ts";
 import { Body, type Caching, type Encoding, EVENT_STREAM, type Reply } from "./reply.ts";
 
-/** Node checks an unread reply this often, and drops it at the first check that finds no progress since the last. */
-const STALLED_READER_MS = 30_000;
-/** Past this many bytes waiting for the thread pool, replies go out uncompressed. */
-const MAX_COMPRESSING_BYTES = 16 * 1024 * 1024;
-/** What waits for a reader is also held in the forms that it was made from. */
+/** Roughly how many copies of an unread reply are in memory, counting the strings that it was made from. */
 const COPIES = { ofBody: 2, ofChunk: 5 };
 
-/** How long a caller gets to finish sending what has been refused. */
-export const LINGER_MS = 2000;
-
-const sharedFor = (seconds: number, staleSeconds: number): string =>
+const cacheControl = (seconds: number, staleSeconds: number): string =>
   seconds === 0
     ? "no-store"
     : `public, max-age=0, s-maxage=${seconds}, stale-while-revalidate=${staleSeconds}`;
@@ -27,7 +21,7 @@ export class Sender {
   /** Once set, each reply also ends its connection. */
   draining = false;
   #compressingBytes = 0;
-  readonly #backlog = new Backlog();
+  readonly #unread = new UnreadReplies();
   readonly #origins: readonly string[];
   readonly #common: Record<Caching, string[]>;
 
@@ -37,8 +31,8 @@ export class Sender {
     this.#origins = corsOrigins;
     this.#common = {
       never: [...always, "no-store", ...noIndex],
-      edge: [...always, sharedFor(edgeCacheSeconds, 5 * edgeCacheSeconds), ...noIndex],
-      document: [...always, sharedFor(staticCacheSeconds, 60)],
+      edge: [...always, cacheControl(edgeCacheSeconds, 5 * edgeCacheSeconds), ...noIndex],
+      document: [...always, cacheControl(staticCacheSeconds, 60)],
       "uncached-document": [...always, "no-store"],
     };
   }
@@ -72,25 +66,25 @@ export class Sender {
     });
   }
 
-  /** For a reply that the kernel has not taken whole. */
+  /** Tracks a reply that did not fit in the kernel's send buffer. */
   #awaitReader(response: ServerResponse, bytes: number): void {
     const { socket } = response.req;
     if (socket.destroyed) return;
-    response.setTimeout(STALLED_READER_MS).once("close", () => this.#backlog.release(response));
-    this.#backlog.hold(response, bytes);
+    response.setTimeout(STALLED_READER_MS).once("close", () => this.#unread.release(response));
+    this.#unread.hold(response, bytes);
   }
 
   /** If the source fails, the connection is cut before the last chunk, so the body never looks whole. */
   async #stream(response: ServerResponse, chunks: AsyncIterable<Utf8>, encoding?: Encoding): Promise<void> {
     if (response.req.method === "HEAD") return void response.end();
     response.setTimeout(STALLED_READER_MS, () => reset(response));
-    const backlog = this.#backlog;
+    const unread = this.#unread;
     const buffers = (async function* (): AsyncGenerator<Buffer> {
       try {
         for await (const chunk of chunks) {
-          backlog.hold(response, COPIES.ofChunk * chunk.length);
+          unread.hold(response, COPIES.ofChunk * chunk.length);
           yield Buffer.from(chunk, "latin1");
-          backlog.release(response);
+          unread.release(response);
         }
       } catch (error) {
         reset(response);
@@ -102,7 +96,7 @@ export class Sender {
         ? pipeline(buffers, compressingStream(encoding), response)
         : pipeline(buffers, response));
     } finally {
-      backlog.release(response);
+      unread.release(response);
     }
   }
 

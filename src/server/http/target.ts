@@ -1,7 +1,8 @@
 import { unescape as percentDecode } from "node:querystring";
 import { refuse } from "../../rules/refusals.ts";
+import { MAX_QUERY_PAIRS } from "../load/limits.ts";
 
-/** Of a repeated key, the last value. */
+/** If a key is repeated, its last value wins. */
 export type Query = ReadonlyMap<string, string>;
 
 export interface Target {
@@ -10,9 +11,6 @@ export interface Target {
   /** With its `?`, or empty. Still encoded. */
   search: string;
 }
-
-/** Parsing costs by the pair, and a URL has room for 65,000. */
-export const MAX_QUERY_PAIRS = 256;
 
 const NO_QUERY: Query = new Map();
 const ABSOLUTE_FORM = /^https?:\/\/[^/?]*/i;

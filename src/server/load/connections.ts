@@ -2,30 +2,25 @@ import { readFileSync } from "node:fs";
 import type { IncomingMessage } from "node:http";
 import type { Socket } from "node:net";
 import type { Origin } from "../access/access.ts";
+import { MAX_HELD_REQUEST_BYTES, RESERVED_FILES, SPARE_CONNECTIONS } from "./limits.ts";
 
-/** How many connections there may be beside those of the waiters. */
-const SPARE_CONNECTIONS = 10_000;
-/** Kept for the database, its backups and Node itself. */
-const RESERVED_FILES = 128;
-export const MAX_PIPELINED = 32;
-/** What Node and we keep for a request, however short it is. */
+/** The memory that even the shortest request takes. */
 const REQUEST_OVERHEAD_BYTES = 2048;
-const MAX_HELD_REQUEST_BYTES = 64 * 1024 * 1024;
-/** Node says nothing while a request head arrives, so its size has to be looked up. */
-const WEIGHING_MS = 100;
-/** So few cannot pass the bound even with full pipelines, so a quiet server needs no timer. */
-const UNWEIGHED_CONNECTIONS = 8;
+/** Node emits no event while headers are arriving, so each socket's byte count is polled. */
+const MEMORY_CHECK_MS = 100;
+/** This many connections cannot exceed the memory limit, so a quiet server needs no polling. */
+const FEW_CONNECTIONS = 8;
 
-/** What one socket makes the server hold. */
+/** One socket, with the requests that it has in progress. */
 export class Connection {
   readonly socket: Socket;
   /** Requests that have arrived and whose reply has not been handed over. */
   unanswered = 0;
-  /** Runs once there are none. */
+  /** Runs once `unanswered` falls to zero. */
   whenAnswered: (() => void) | undefined;
-  /** Whether it had a request since it was last considered for making room. */
+  /** Whether it has had a request since `#chooseIdle` last passed over it. */
   wasUsed = false;
-  /** Who is at the other end, once that has been asked. */
+  /** Caches the client that the socket's address stands for. */
   peer: Origin | undefined;
   #latest: IncomingMessage | undefined;
   #readBeforeLatest = 0;
@@ -52,12 +47,12 @@ export class Connection {
     this.whenAnswered?.();
   }
 
-  /** Whether a whole request waits for its reply. If not, it is the caller who is idle or slow. */
+  /** Whether a complete request awaits its reply. If not, the server is waiting for the caller. */
   get isOwedReply(): boolean {
     return this.unanswered > 1 || !!this.#latest?.complete;
   }
 
-  /** An upper estimate. It includes an answered request, whose head the parser keeps until the next. */
+  /** An upper estimate of memory. Node's parser keeps an answered request's headers until the next arrives. */
   get heldBytes(): number {
     return (
       this.socket.bytesRead -
@@ -71,7 +66,7 @@ export class Connection {
 export class Connections {
   readonly #bySocket = new Map<Socket, Connection>();
   readonly #limit: number;
-  #weighing: NodeJS.Timeout | undefined;
+  #memoryCheck: NodeJS.Timeout | undefined;
 
   constructor(maxWaiters: number) {
     const files = openFileLimit();
@@ -81,8 +76,8 @@ export class Connections {
   add(socket: Socket): void {
     this.#bySocket.set(socket, new Connection(socket));
     socket.once("close", () => this.#bySocket.delete(socket));
-    if (this.#bySocket.size > this.#limit) this.#drop(this.#leastMissed(socket));
-    this.#weighSoon();
+    if (this.#bySocket.size > this.#limit) this.#drop(this.#chooseIdle(socket));
+    this.#scheduleMemoryCheck();
   }
 
   of(socket: Socket): Connection | undefined {
@@ -93,8 +88,8 @@ export class Connections {
     return this.#bySocket.keys();
   }
 
-  /** Turning the newcomer away would let idle sockets lock everyone out, so one of those goes instead. */
-  #leastMissed(newcomer: Socket): Socket {
+  /** Picks a socket to drop, by second-chance eviction. Always dropping the new one would let idle ones lock everyone out. */
+  #chooseIdle(newcomer: Socket): Socket {
     let looksLeft = 2 * this.#bySocket.size;
     for (const [socket, connection] of this.#bySocket) {
       if (looksLeft-- === 0) break;
@@ -106,21 +101,21 @@ export class Connections {
     return newcomer;
   }
 
-  #weighSoon(): void {
-    if (this.#bySocket.size <= UNWEIGHED_CONNECTIONS) return;
-    this.#weighing ??= setTimeout(() => {
-      this.#weighing = undefined;
-      this.#dropHeaviest();
-      this.#weighSoon();
-    }, WEIGHING_MS).unref();
+  #scheduleMemoryCheck(): void {
+    if (this.#bySocket.size <= FEW_CONNECTIONS) return;
+    this.#memoryCheck ??= setTimeout(() => {
+      this.#memoryCheck = undefined;
+      this.#dropLargest();
+      this.#scheduleMemoryCheck();
+    }, MEMORY_CHECK_MS).unref();
   }
 
-  #dropHeaviest(): void {
+  #dropLargest(): void {
     let excess = -MAX_HELD_REQUEST_BYTES;
     for (const { heldBytes } of this.#bySocket.values()) excess += heldBytes;
     if (excess <= 0) return;
-    const weighed = [...this.#bySocket.values()].map(({ socket, heldBytes }) => ({ socket, heldBytes }));
-    for (const { socket, heldBytes } of weighed.sort((a, b) => b.heldBytes - a.heldBytes)) {
+    const sizes = [...this.#bySocket.values()].map(({ socket, heldBytes }) => ({ socket, heldBytes }));
+    for (const { socket, heldBytes } of sizes.sort((a, b) => b.heldBytes - a.heldBytes)) {
       this.#drop(socket);
       excess -= heldBytes;
       if (excess <= 0) return;
@@ -137,15 +132,16 @@ export class Connections {
 const STOP_PARSING = 2;
 
 /**
- * Closes a connection from within its request handler. Node would still make requests of all that it has
- * read, up to 3,000, and has no public way to stop. If its parser changes, only the saving is lost.
+ * Closes a connection that has pipelined too much. Node would still build requests from all that it has
+ * read, some 3,000 that take 5 MB together, and has no public way to stop its parser. Feeding the parser
+ * in small pieces would avoid this private hook, but slows every request. A test checks that the hook works.
  */
 export function cutOff(socket: Socket & { parser?: { onIncoming: () => number } | null }): void {
   if (socket.parser) socket.parser.onIncoming = () => STOP_PARSING;
   socket.destroy();
 }
 
-/** Only Linux tells it cheaply. */
+/** Node has no call for this limit, and only Linux has a file to read it from. */
 function openFileLimit(): number {
   try {
     const soft = /^Max open files +(\d+)/m.exec(readFileSync("/proc/self/limits", "latin1"))?.[1];

@@ -5,7 +5,7 @@ interface SlotLimits {
   perClient: number;
 }
 
-/** Bounds how many of some long task are under way, so that no one client can take them all. */
+/** Limits how many long tasks of one kind run at once, in total and for each client. */
 export class Slots {
   readonly #limits: SlotLimits;
   readonly #perClient = new Map<string, number>();
@@ -15,7 +15,7 @@ export class Slots {
     this.#limits = limits;
   }
 
-  /** Takes a slot or refuses. The caller calls the result once, to give it back. */
+  /** Takes a slot or refuses. Call the returned function once to free the slot. */
   take(client: string): () => void {
     const { total, perClient } = this.#limits;
     if (this.#total >= total || (this.#perClient.get(client) ?? 0) >= perClient)

@@ -1,39 +1,36 @@
+import { setImmediate as nextTurn } from "node:timers/promises";
 import { refuse } from "../../rules/refusals.ts";
+import { ACCEPTING_MS, GROUPED_REPLIES, LONGEST_TURN_MS, OVERLOAD, QUEUED_PER_TURN } from "./limits.ts";
 
-/** Once a turn of the event loop has taken this long, further requests queue. */
-const LONGEST_TURN_MS = 20;
-/** While connections are coming in, the queue stands aside for this long between its turns. */
-const ACCEPTING_MS = 10;
-const QUEUED_TURN_MS = 1;
-const QUEUED_PER_TURN = 16;
-/** A queue is refused more once it is both this long and this late. Either alone is only a burst or a pause. */
-const OVERLOAD = { queued: 256, lateMs: 1000 };
-
-/** The queued requests of one client. */
-interface Lane {
+interface ClientQueue {
   waiting: { since: number; start(): void }[];
-  /** When it went to the back of the round. */
+  /** When the client last went to the back of the round. */
   since: number;
 }
 
 /**
- * Shares the event loop when requests come faster than they are answered. Clients then take turns, so
- * that a flood delays mostly its sender. A connection has one request here at most, which is the bound.
+ * Shares out the turns (iterations) of the event loop among requests, replies and long scans.
+ * When requests arrive faster than they are answered, clients are served round-robin, so a flood delays
+ * mostly its sender. The queues are bounded because each connection has at most one request in them.
  */
 export class Turns {
-  readonly #lanes = new Map<string, Lane>();
+  readonly #queues = new Map<string, ClientQueue>();
   #queued = 0;
   #turnStartedAt: number | undefined;
   #servedAt = 0;
   #accepted = 0;
-  /** The count of connections when the turn, and when the queue, last looked. */
+  /** The value of `#accepted` when `#endTurn` and `#serve` each last checked it. */
   readonly #seen = { turn: 0, queue: 0 };
+  #isEndScheduled = false;
+  #unsent: (() => void)[] = [];
+  #lastSlice: Promise<void> = Promise.resolve();
 
   /**
-   * Node accepts one connection in each turn. With a slow request in each too, callers would wait in the
-   * kernel, unseen and in no fair order. So turns that accept count as one.
+   * Node accepts one connection in each turn. If each also brought a slow request, no turn would look too
+   * long, and callers would wait in the kernel in no fair order. So consecutive turns that accept a
+   * connection are timed together against `LONGEST_TURN_MS`.
    */
-  noteConnection(): void {
+  countConnection(): void {
     this.#accepted++;
   }
 
@@ -41,46 +38,72 @@ export class Turns {
   enter(client: string): Promise<void> | undefined {
     const now = performance.now();
     if (this.#queued === 0) {
-      if (this.#turnStartedAt === undefined) {
-        this.#turnStartedAt = now;
-        setImmediate(this.#endTurn);
-      }
+      this.#turnStartedAt ??= now;
+      this.#scheduleEnd();
       if (now - this.#turnStartedAt < LONGEST_TURN_MS) return undefined;
     }
-    // A client with nothing queued waits for one round, which takes as long as the next lane has waited.
-    const own = this.#lanes.get(client);
-    const ahead = own ? this.#queued : this.#lanes.size;
-    const since = (own?.waiting[0] ?? this.#lanes.values().next().value)?.since ?? now;
+    // A client with nothing queued waits for one round, which takes about as long as the next client has waited.
+    const own = this.#queues.get(client);
+    const ahead = own ? this.#queued : this.#queues.size;
+    const since = (own?.waiting[0] ?? this.#queues.values().next().value)?.since ?? now;
     if (ahead >= OVERLOAD.queued && now - since > OVERLOAD.lateMs)
       throw refuse("overloaded", { retryAfter: 1 });
     return this.queue(client);
   }
 
-  /** For the next step of work that is under way, which is never refused. */
+  /** Queues the next step of a request that has already started, and so is never refused. */
   queue(client: string): Promise<void> {
     const since = performance.now();
-    const lane = this.#lanes.get(client) ?? { waiting: [], since };
-    this.#lanes.set(client, lane);
+    const queue = this.#queues.get(client) ?? { waiting: [], since };
+    this.#queues.set(client, queue);
     if (this.#queued++ === 0) setImmediate(this.#serve);
-    return new Promise((start) => lane.waiting.push({ since, start }));
+    return new Promise((start) => queue.waiting.push({ since, start }));
+  }
+
+  /**
+   * Resolves when a long scan may run its next slice. All scans together get one slice in each turn.
+   * They stay out of the round-robin, where a busy client would wait for a slice before every request.
+   */
+  nextSlice(): Promise<void> {
+    this.#lastSlice = this.#lastSlice.then(() => nextTurn());
+    return this.#lastSlice;
+  }
+
+  /** Sends a short reply with the others of this turn, so that a local reader, such as a proxy, is woken once. */
+  sendAtEnd(send: () => void): void {
+    if (this.#unsent.push(send) >= GROUPED_REPLIES.count) this.#sendReplies();
+    this.#scheduleEnd();
+  }
+
+  #sendReplies(): void {
+    const unsent = this.#unsent;
+    this.#unsent = [];
+    for (const send of unsent) send();
+  }
+
+  #scheduleEnd(): void {
+    if (!this.#isEndScheduled) setImmediate(this.#endTurn);
+    this.#isEndScheduled = true;
   }
 
   readonly #endTurn = (): void => {
-    if (this.#hasAccepted("turn")) setImmediate(this.#endTurn);
+    this.#isEndScheduled = false;
+    if (this.#hasAccepted("turn")) this.#scheduleEnd();
     else this.#turnStartedAt = undefined;
+    this.#sendReplies();
   };
 
   readonly #serve = async (): Promise<void> => {
     const startedAt = performance.now();
     if (this.#hasAccepted("queue") && startedAt - this.#servedAt < ACCEPTING_MS)
       return void setImmediate(this.#serve);
-    for (let served = 0; served < QUEUED_PER_TURN; served++) {
+    for (let served = 0; served < QUEUED_PER_TURN.requests; served++) {
       this.#startNext();
       if (this.#queued === 0) return;
-      // A tick that a promise job asks for comes after all promise jobs, so the request has run by then.
+      // Let the request run before timing it. A `nextTick` from a microtask fires after all pending microtasks.
       await Promise.resolve();
       await new Promise((resolve) => process.nextTick(resolve));
-      if (performance.now() - startedAt > QUEUED_TURN_MS) break;
+      if (performance.now() - startedAt > QUEUED_PER_TURN.ms) break;
     }
     this.#servedAt = performance.now();
     setImmediate(this.#serve);
@@ -93,11 +116,11 @@ export class Turns {
   }
 
   #startNext(): void {
-    const [client, lane] = this.#lanes.entries().next().value as [string, Lane];
-    this.#lanes.delete(client);
+    const [client, queue] = this.#queues.entries().next().value as [string, ClientQueue];
+    this.#queues.delete(client);
     this.#queued--;
-    lane.waiting.shift()?.start();
-    lane.since = performance.now();
-    if (lane.waiting.length > 0) this.#lanes.set(client, lane);
+    queue.waiting.shift()?.start();
+    queue.since = performance.now();
+    if (queue.waiting.length > 0) this.#queues.set(client, queue);
   }
 }

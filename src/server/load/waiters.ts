@@ -3,15 +3,16 @@ import type { Access, Caller } from "../access/access.ts";
 import type { Call, RoutedCall } from "../http/call.ts";
 import type { Reply } from "../http/reply.ts";
 import type { Settings } from "../settings/settings.ts";
+import { WAKES_PER_TURN } from "./limits.ts";
 
 /**
- * What a handler returns in place of a reply when it has no news yet. Awaiting instead would keep a
- * frame of every caller alive, which doubles what the garbage collector has to move for a crowd.
+ * What a handler returns in place of a reply when it has no news yet. If handlers awaited instead, each
+ * waiter would keep its async frames alive, which doubles the work of the garbage collector.
  */
 export interface Wait {
   readonly channels: readonly string[];
   readonly seconds: number;
-  /** Called once it is parked and after each change to a channel, until it gives the reply. */
+  /** Called when the wait begins and after each change to a channel, until it returns a reply. */
   look(changed: readonly string[], waiter: Waiter): Promise<Reply | undefined>;
   /** The reply when the time is up, or when the wait is not held for the reason given. */
   giveUp(notHeld?: string): Reply;
@@ -19,17 +20,16 @@ export interface Wait {
 
 /** The longest delay that a timer takes. */
 const MAX_TIMER_MS = 2 ** 31 - 1;
-const WAKES_PER_TURN = 64;
 const NO_CHANNELS: readonly string[] = [];
 
-/** One request's slot. Its channels are room names and note ids, which never look alike. */
+/** One waiting request. A channel is a room name or a note id, and the two can never be equal. */
 export class Waiter {
   readonly caller: Caller;
   readonly channels: readonly string[];
   over = false;
   /** Runs at the next wake, once. */
   onWake: (() => void) | undefined;
-  /** What has changed since the last look, including while its owner was busy. At first all, which covers the time before the slot. */
+  /** The channels changed since the last look. It starts as all of them, to catch a change just before the wait began. */
   #changed: readonly string[];
   #alarm: NodeJS.Timeout | undefined;
 
@@ -40,7 +40,7 @@ export class Waiter {
   }
 
   /** Records a change to a channel, or to all, for the next look. */
-  note(channel?: string): this {
+  markChanged(channel?: string): this {
     if (channel === undefined || this.channels.length === 1) this.#changed = this.channels;
     else if (!this.#changed.includes(channel)) this.#changed = [...this.#changed, channel];
     return this;
@@ -53,7 +53,7 @@ export class Waiter {
   }
 
   wake(channel?: string): void {
-    this.note(channel).resume();
+    this.markChanged(channel).resume();
   }
 
   /** For a change that comes with no commit, such as the end of a lease. Replaces any earlier alarm. */
@@ -78,7 +78,7 @@ export class Waiter {
     return changed;
   }
 
-  /** The channels worth a look, once there are any. */
+  /** Waits until some channels have changed, and returns them. */
   async changes(): Promise<readonly string[]> {
     if (!this.hasChanges && !this.over) {
       await new Promise<void>((resume) => {
@@ -131,7 +131,7 @@ export class Waiters {
     void look();
   }
 
-  /** A slot, which the caller must release, or the reason that there is none. */
+  /** Returns a waiter, which the caller must release, or the reason why no slot is free. */
   hold(call: Call, channels: readonly string[]): Waiter | string {
     const { caller } = call;
     const { client } = caller;
@@ -149,7 +149,7 @@ export class Waiters {
     for (const channel of channels)
       this.#byChannel.set(channel, (this.#byChannel.get(channel) ?? new Set<Waiter>()).add(waiter));
     call.onClose(() => waiter.end());
-    // An eviction between the caller's admission and now has not seen this waiter.
+    // The caller may have been banned or lost its token since its request was admitted.
     this.#endIfShutOut(waiter);
     return waiter;
   }
@@ -169,14 +169,14 @@ export class Waiters {
   wake(changed: Changed): void {
     if (this.#all.size === 0) return;
     const wasIdle = this.#due.size === 0;
-    if (changed === "all") for (const waiter of this.#all) this.#due.add(waiter.note());
+    if (changed === "all") for (const waiter of this.#all) this.#due.add(waiter.markChanged());
     for (const channel of changed === "all" ? [] : [...changed.rooms, ...changed.notes]) {
-      for (const waiter of this.#byChannel.get(channel) ?? []) this.#due.add(waiter.note(channel));
+      for (const waiter of this.#byChannel.get(channel) ?? []) this.#due.add(waiter.markChanged(channel));
     }
     if (wasIdle) this.#resumeSome();
   }
 
-  /** A few at a time: the first replies leave at once, and a crowd of waiters never holds up other requests. */
+  /** Resumes a few waiters in each turn, so that thousands of them never hold up other requests. */
   #resumeSome(): void {
     let resumed = 0;
     for (const waiter of this.#due) {
@@ -203,7 +203,7 @@ export class Waiters {
     return this.#all.size;
   }
 
-  /** Ends every wait, and holds no more. */
+  /** Ends every wait, and accepts no new ones. */
   close(): void {
     this.#closed = true;
     for (const waiter of this.#all) waiter.end();

@@ -35,7 +35,7 @@ export class StatsHistory {
     });
   }
 
-  /** Includes the sample that an acknowledged write has set off, though the write did not wait for it. */
+  /** Waits for a sample that is being saved, because the write that triggered it did not. */
   async samples(): Promise<Sample[]> {
     const { store, clock } = this.#parts;
     await this.#sampling;

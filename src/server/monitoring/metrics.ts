@@ -14,7 +14,7 @@ const LOOP_SAMPLE_MS = 20;
 export class Metrics {
   readonly #registry = new Registry();
   readonly #loopDelay = monitorEventLoopDelay({ resolution: LOOP_SAMPLE_MS });
-  // A labelled counter hashes its labels on every use, so the busy counts are plain until a scrape.
+  // A labelled counter hashes its labels on every use, so requests are counted in a map until a scrape.
   readonly #uncounted = new Map<string, number>();
   readonly #requests = this.#add(Counter, "requests_total", "Requests that reached a route.", ["route"]);
   readonly #refusals = this.#add(Counter, "refusals_total", "Refusals, by X-Error-Code.", ["code"]);
@@ -84,7 +84,7 @@ export class Metrics {
       this.#used.set({ cap }, used);
       this.#limit.set({ cap }, limit);
     }
-    // The monitor measures whole intervals between its samples.
+    // The monitor reports the time between its samples, so the sampling interval is subtracted.
     const beyondInterval = (nanoseconds: number): number =>
       Math.max(0, nanoseconds / 1e9 - LOOP_SAMPLE_MS / 1000);
     this.#loop.set({ stat: "p99" }, beyondInterval(this.#loopDelay.percentile(99)));

@@ -10,8 +10,6 @@ import type { Slots } from "../load/slots.ts";
 import type { Call, Service } from "../service.ts";
 import { describePage, type RoomView } from "./view.ts";
 
-/** A search that goes past its first slice takes one slot, and another for each 256 KiB that it has found. */
-export const SEARCHES = { total: 256, perClient: 64 };
 const FOUND_BYTES_PER_SLOT = 256 * 1024;
 /** One request examines this much, which is more than a full ring of the default size. The next goes on from there. */
 const MAX_EXAMINED_BYTES = 16 * 1024 * 1024;

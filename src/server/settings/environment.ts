@@ -57,9 +57,11 @@ function chatVariables(env: NodeJS.ProcessEnv): Map<string, string> {
   return variables;
 }
 
-/** Other programs have `CHAT_` variables too, so a name counts only if a slip of the hand or of memory explains it. */
+/** Other programs have `CHAT_` variables too, so only a likely typo or a shortened name counts. */
 function isNearMiss(name: string, known: string): boolean {
   const letters = (text: string): string => [...text].sort().join("");
-  const slips = Math.ceil((known.length - VARIABLE_PREFIX.length) / 4);
-  return distance(name, known) <= slips || letters(name) === letters(known) || known.startsWith(`${name}_`);
+  const maxEdits = Math.ceil((known.length - VARIABLE_PREFIX.length) / 4);
+  return (
+    distance(name, known) <= maxEdits || letters(name) === letters(known) || known.startsWith(`${name}_`)
+  );
 }

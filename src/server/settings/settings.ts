@@ -11,7 +11,7 @@ export interface Setting<Value> {
   publicDefault?: Value;
   /** What it means, starting with its unit. */
   about: string;
-  /** Why `/config` does not show it. Without this, it does. */
+  /** The reason why `/config` hides its value, if it does. */
   withheld?: string;
   /** A bad value is not echoed. */
   isSecret?: boolean;
@@ -193,7 +193,7 @@ export const SETTINGS = {
   dupeMinLength: numeric(16, "characters below which a text may repeat freely"),
   dupeMaxCopies: limit(5, "copies of one text that a room takes in that time"),
 
-  // No store can hold more rooms than half of the room ids that the embedded engine has.
+  // The maximum is half of the room ids that the SQLite engine has.
   maxRooms: limit(DEFAULT_MAX_ROOMS, "rooms, private ones included; no store holds over 8000000", 8_000_000),
   maxRoomBytes: inPublic(
     10 * KIB ** 2,
@@ -231,14 +231,13 @@ export const SETTINGS = {
 
 export type Settings = { [Name in keyof typeof SETTINGS]: (typeof SETTINGS)[Name]["default"] };
 
-/** Variables of the Python server that change nothing here, with what `/config` shows for them. */
+/** Python server variables that have no effect here. The protocol has `/config` list them, with these values. */
 export const INERT_VARIABLES: Record<string, boolean | number | undefined> = {
   CHAT_FSYNC: true,
   CHAT_WAIT_POLL: 0,
   CHAT_ROOMS_CACHE_SECONDS: 0,
   CHAT_NOTE_STATS_CACHE_SECONDS: 0,
   CHAT_STATS_CACHE_SECONDS: undefined,
-  CHAT_DEDUP_SECONDS: undefined,
 };
 
 export const VARIABLE_PREFIX = "CHAT_";
@@ -282,7 +281,8 @@ export function resolveSettings(given: Partial<Settings>): Settings {
   // Every room can have a topic, an owner and an allow-list, so the note caps follow the room cap.
   if (given.maxNotesPerNs === undefined) settings.maxNotesPerNs = settings.maxRooms;
   if (given.maxNotesTotal === undefined) settings.maxNotesTotal = NOTES_PER_ROOM * settings.maxRooms;
-  // Turning the idle time off keeps every room. A team's default of never must not cancel a setting that is given.
+  // Single-message rooms never outlast idle ones, and an explicit idle time of 0 keeps them too.
+  // The team profile's default of 0 is exempt, so that it does not cancel a value that the operator set.
   if (settings.idleSeconds > 0 || given.idleSeconds !== undefined)
     settings.stillbornSeconds = Math.min(settings.stillbornSeconds, settings.idleSeconds);
   return settings;

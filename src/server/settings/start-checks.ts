@@ -34,7 +34,7 @@ export async function settingsForStart(given: Partial<Settings>, start: Start): 
   }
 }
 
-/** For a server that other machines can reach. It may be a public one, which must not lose its budgets and expiry. */
+/** An exposed server with no profile may be a public one, which must not silently lose its budgets and expiry. */
 function checkMayDefaultToTeam({ access }: Partial<Settings>, store: Inspection | undefined): void {
   const hasServedBefore = store && (store.format === 1 || store.totals.aliveAt !== null);
   if (access === "token" || (access === undefined && !hasServedBefore)) return;

@@ -4,7 +4,6 @@ import type { Room } from "../../rules/rows.ts";
 import type { DirectoryEntry, Queries } from "../engine.ts";
 import type { DirectoryPage, DirectorySelection, ListedRoom, Window } from "../types.ts";
 import { detach } from "../utf8.ts";
-import type { Slices } from "./slices.ts";
 
 /** A room's engagement figures cover its newest records: this many at most, and no more than `WINDOW_BYTES`. */
 export const WINDOW_RECORDS = 200;
@@ -26,13 +25,13 @@ interface CachedWindow extends Window, Omit<RoomSize, "bytes"> {
 export class DirectoryReader {
   readonly #queries: Queries;
   readonly #clock: () => number;
-  readonly #slices: Slices;
+  readonly #nextSlice: () => Promise<void>;
   readonly #windows = new LRUCache<string, CachedWindow>({ max: MAX_CACHED_WINDOWS });
 
-  constructor(queries: Queries, clock: () => number, slices: Slices) {
+  constructor(queries: Queries, clock: () => number, nextSlice: () => Promise<void>) {
     this.#queries = queries;
     this.#clock = clock;
-    this.#slices = slices;
+    this.#nextSlice = nextSlice;
   }
 
   async list({
@@ -55,7 +54,7 @@ export class DirectoryReader {
         stoppedAt = below;
         break;
       }
-      await this.#slices.next();
+      await this.#nextSlice();
       beforeSlice?.();
     }
     const rooms: ListedRoom[] = [];
@@ -101,7 +100,7 @@ export class DirectoryReader {
         add(names.get(author) ?? remember(names, detach(author)), line.length + 1);
       }
       // The fetch was sized by the room's mean record. If it was much larger than that, other requests run first.
-      if (lines.length > 2 * WINDOW_BYTES) await this.#slices.next();
+      if (lines.length > 2 * WINDOW_BYTES) await this.#nextSlice();
     }
     for (const [index, author] of known?.authors.entries() ?? []) add(author, known?.sizes[index] ?? 0);
 

@@ -8,7 +8,6 @@ import type { Room } from "../../rules/rows.ts";
 import type { Queries, RoomChange } from "../engine.ts";
 import type { Chunk, RoomPage, RoomScan, RoomState, StoreOptions } from "../types.ts";
 import { detach, toUtf8, type Utf8 } from "../utf8.ts";
-import type { Slices } from "./slices.ts";
 import { StoredRecord } from "./stored-record.ts";
 import { type Tail, Tails } from "./tails.ts";
 
@@ -25,17 +24,17 @@ export class RoomReader {
   readonly #queries: Queries;
   readonly #options: StoreOptions;
   readonly #world: World;
-  readonly #slices: Slices;
+  readonly #nextSlice: StoreOptions["nextSlice"];
   readonly #tails = new Tails();
   /** Loads in progress, so that all the waiters of one commit share one. A commit to the room removes its entry. */
   readonly #loadingTails = new Map<string, Promise<Tail | undefined>>();
   readonly #loadingRecords = new Map<string, Promise<StoredRecord[]>>();
 
-  constructor(queries: Queries, options: StoreOptions, world: World, slices: Slices) {
+  constructor(queries: Queries, options: StoreOptions, world: World) {
     this.#queries = queries;
     this.#options = options;
     this.#world = world;
-    this.#slices = slices;
+    this.#nextSlice = options.nextSlice;
   }
 
   async read(name: string, selection: Selection): Promise<RoomPage> {
@@ -176,7 +175,7 @@ export class RoomReader {
     const { name, room } = tail;
     const left = { first: Math.max(wanted.first, room.oldestSeq), last: Math.min(wanted.last, room.head) };
     while (left.first <= left.last) {
-      const range = await this.#nextSlice(room, left, backwards);
+      const range = await this.#sliceOf(room, left, backwards);
       const lines = await this.#queries.lines(room.id, range);
       const current = lines.startsWith(`{"seq":${range.first},`)
         ? room
@@ -184,12 +183,12 @@ export class RoomReader {
       yield { range, lines, overtaken: current?.id !== room.id || current.oldestSeq > range.first };
       if (backwards) left.last = range.first - 1;
       else left.first = range.last + 1;
-      if (left.first <= left.last) await this.#slices.next();
+      if (left.first <= left.last) await this.#nextSlice();
     }
   }
 
   /** As many records from one end of `left` as make a slice. */
-  async #nextSlice(room: Room, left: SeqRange, backwards: boolean): Promise<SeqRange> {
+  async #sliceOf(room: Room, left: SeqRange, backwards: boolean): Promise<SeqRange> {
     const take = (count: number): SeqRange =>
       backwards
         ? { first: Math.max(left.first, left.last - count + 1), last: left.last }

@@ -1,17 +1,16 @@
 import type { ServerResponse } from "node:http";
-
-const MAX_UNREAD_BYTES = 64 * 1024 * 1024;
+import { MAX_UNREAD_REPLY_BYTES } from "./limits.ts";
 
 /**
- * Breaks a reply off. A plain close would leave the kernel trying to deliver what it has taken. In HTTP/1.0,
- * which some proxies speak by default, it would also look like the end of a whole reply.
+ * Aborts a reply with a TCP reset. After a normal close the kernel would keep trying to deliver its buffer,
+ * and in HTTP/1.0, which some proxies speak, the truncated reply would look complete.
  */
 export function reset({ req: { socket } }: ServerResponse): void {
   if (!socket.destroyed) socket.resetAndDestroy();
 }
 
-/** The replies that wait in memory for their readers. Past the bound, those that have waited longest are cut. */
-export class Backlog {
+/** Bounds the memory of replies that callers have not read yet, by aborting the oldest. */
+export class UnreadReplies {
   readonly #held = new Map<ServerResponse, number>();
   #bytes = 0;
 
@@ -19,7 +18,7 @@ export class Backlog {
     this.release(response);
     this.#held.set(response, bytes);
     this.#bytes += bytes;
-    while (this.#bytes > MAX_UNREAD_BYTES && this.#held.size > 1) {
+    while (this.#bytes > MAX_UNREAD_REPLY_BYTES && this.#held.size > 1) {
       const oldest = this.#held.keys().next().value as ServerResponse;
       this.release(oldest);
       reset(oldest);
