@@ -1,7 +1,7 @@
 import { isDid } from "./did.ts";
 import { nonceExceeds } from "./signing.ts";
 
-/** A root key's word that an agent's key may act for it. */
+/** A root key's signed statement that an agent's key may act for it. */
 export interface Delegation {
   agent: string;
   /** `*`, `r:<room>` or `kv:<ns>`. */

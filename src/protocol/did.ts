@@ -14,8 +14,8 @@ export function didFromRawPublicKey(raw: Uint8Array): string {
   return `${DID_PREFIX}z${base58btcEncode(Uint8Array.from([...ED25519_CODEC, ...raw]))}`;
 }
 
-// The alphabet is in ASCII order and every DID has one length, so exactly the strings between
-// these two decode to the Ed25519 codec and 32 bytes. That spares each check a decode.
+// Base58 sorts like ASCII and all DIDs have one length, so the valid DIDs are exactly the strings between
+// these two. Comparing strings is faster than decoding.
 const LOWEST_DID = didFromRawPublicKey(new Uint8Array(KEY_BYTES));
 const HIGHEST_DID = didFromRawPublicKey(new Uint8Array(KEY_BYTES).fill(0xff));
 

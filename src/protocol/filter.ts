@@ -1,7 +1,7 @@
 import type { RoomRecord } from "./record.ts";
 import { foldCase, sweepSingleLine } from "./text.ts";
 
-/** Which of a room's records a read wants. All that is given must hold. */
+/** A record matches if it meets every condition that is given. */
 export interface Filter {
   /** Words that the text must all contain, in any case. */
   q?: string | undefined;

@@ -1,6 +1,6 @@
 // Nonces have up to 19 digits, and `JSON.parse` would round them.
 
-/** A string, a number or word, or a mark. The closing quote is optional so that a torn string is passed once. */
+/** A string, a number or word, or punctuation. The closing quote is optional, to keep truncated input linear. */
 const TOKEN = /"[^"\\]*(?:\\.[^"\\]*)*"?|[\w.+-]+|\S/g;
 const LONG_NUMBER = /[:,[]\s*\d{16}/;
 
@@ -13,7 +13,7 @@ export function quoteLongIntegers(json: string): string {
     : json;
 }
 
-/** The object that `text` spells, with long integers as strings, or `undefined` if it spells anything else. */
+/** Parses a JSON object, with long integers as strings. Any other input gives `undefined`. */
 export function parseObject(text: string): Record<string, unknown> | undefined {
   try {
     const value = JSON.parse(quoteLongIntegers(text));

@@ -35,7 +35,7 @@ export const isEphemeral = hasMarker("e");
 /** Whether the name is in any class. One that is not is called open. */
 export const hasClass = hasMarker("(?:p|mb|d|e)");
 
-/** The kinds by which the directory can be narrowed. */
+/** The values of `/rooms?kind=`. */
 export const ROOM_KINDS = {
   open: (name: string): boolean => !hasClass(name),
   mailbox: isMailbox,

@@ -1,11 +1,11 @@
 import type { RoomViewJson } from "./wire.ts";
 
-/** Where a search goes on, and how many more matches it may bring. */
+/** Where a search continues, and how many more matches it may return. */
 export type Rest = ({ since: number; tl: string | undefined } | { before: number }) & { limit: number };
 
 /**
- * A server examines only so much of a room for one request. This goes on with a search that stopped
- * there, until it has `enough` matches or has reached the end, and joins the replies into one.
+ * A server searches only part of a large room per request. This continues a partial search until it has
+ * `enough` matches or reaches the end, and joins the replies.
  */
 export async function finishSearch(
   first: RoomViewJson,
@@ -18,7 +18,7 @@ export async function finishSearch(
     const limit = enough - view.messages.length;
     const next = await read(older ? { before: older, limit } : { since, tl: view.timeline, limit });
     const messages = older ? [...next.messages, ...view.messages] : [...view.messages, ...next.messages];
-    // Going backwards, the reader has seen the room as far as the first reply did, whatever was posted since.
+    // A backward search keeps the first reply's `last_seq`, because it has not read anything posted since.
     const place = older ? { ...view, older: next.older, partial: next.partial } : next;
     view = {
       ...place,

@@ -4,7 +4,7 @@ export const SIGNATURE_PATTERN = /^[A-Za-z0-9_-]{85}[AQgw]$/;
 /** No leading zero, because a record stores the nonce as a JSON number and must still verify. */
 export const NONCE_PATTERN = /^(?:0|[1-9][0-9]{0,18})$/;
 
-/** What proves a signed write. The nonce is a digit string: it can exceed any JavaScript number. */
+/** The nonce is a string of digits, because it can exceed any JavaScript number. */
 export interface Signature {
   did: string;
   nonce: string;

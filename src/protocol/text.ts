@@ -1,7 +1,7 @@
 export const MAX_TEXT_CHARS = 4096;
 export const MAX_VALUE_CHARS = 8192;
 
-// Ruling out plain ASCII first spares most characters a search of the Unicode tables.
+// Testing for ASCII first avoids a slow Unicode lookup for most characters.
 const INVISIBLE = /(?![ -~])[\p{Cc}\p{Cf}\p{Cs}\p{Co}\p{Zl}\p{Zp}]/gu;
 
 /**
@@ -11,7 +11,7 @@ const INVISIBLE = /(?![ -~])[\p{Cc}\p{Cf}\p{Cs}\p{Co}\p{Zl}\p{Zp}]/gu;
  * @example sweepSingleLine(" a\r\nb ") // "a  b"
  */
 export function sweepSingleLine(text: string): string {
-  // After the replacement, `trim` can only meet spaces of category Zs, as the protocol asks.
+  // Now `trim` removes only spaces of Unicode category Zs, as the protocol requires.
   return text.replace(INVISIBLE, " ").trim();
 }
 
@@ -35,7 +35,7 @@ export function shorten(text: string, limit: number): string {
 
 const asCodePoint = (character: string): string => `\\u{${character.codePointAt(0)?.toString(16)}}`;
 
-/** Makes invisible characters visible, as `\u{…}` by default, so that foreign text cannot steer a terminal. */
+/** Escapes invisible characters, as `\u{…}` by default, so that untrusted text cannot control a terminal. */
 export function escapeInvisible(text: string, spell = asCodePoint): string {
   return text.replace(INVISIBLE, spell);
 }
@@ -45,7 +45,7 @@ export function quote(input: string): string {
   return `'${escapeInvisible(shorten(input, 64).replace(/['\\]/g, "\\$&"))}'`;
 }
 
-/** Capitals that are not the usual one of their small letter, such as the Kelvin sign. */
+/** Letters whose lower case does not convert back to them, such as the Kelvin sign. */
 const SECOND_CAPITALS = /[\u0130\u03f4\u1e9e\u2126\u212a\u212b]/g;
 
 /**

@@ -1,13 +1,13 @@
-// A timeline names one unbroken history of a store, within which a `seq` always means the same record.
+// A timeline is one unbroken history of a store, within which a `seq` always means the same record.
 // A new store's timeline is four characters, such as `k3f9`. A restore appends a branch, as in `k3f9-x7q1b`:
-// three random characters, and then in base 36 how many messages the store had taken when it was backed up.
-// So the name alone says whether its reader has come past all that a given backup holds.
+// three random characters, then the backup's message count in base 36. From the name alone, the server
+// can therefore tell whether a reader has seen everything in a given backup.
 
 /** The query parameter that says which timeline a cursor is from. */
 export const TIMELINE_PARAMETER = "tl";
 export const TIMELINE_PATTERN = /^[0-9a-z]{4}[0-9a-z_-]{0,60}$/;
 
-/** Given in place of a timeline by a reader that has none yet, so that `next:` carries one from then on. */
+/** A reader with no timeline yet sends this, to have `next:` carry one from then on. */
 export const ASK_FOR_TIMELINE = "1";
 
 export const STORE_ID_LENGTH = 4;

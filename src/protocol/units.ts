@@ -6,7 +6,7 @@ const TIME_UNITS = [
 ];
 const SECOND = { short: "s", name: "second", seconds: 1 };
 
-/** Rounds as the protocol's figures do, where `Math.round` would take every tie up. */
+/** The protocol rounds ties to even, where `Math.round` rounds them up. */
 export function roundHalfEven(value: number): number {
   const rounded = Math.round(value);
   return rounded - value === 0.5 && rounded % 2 === 1 ? rounded - 1 : rounded;

@@ -63,8 +63,9 @@ function conflict(base: string, { ns, key, current, now }: Conflict, problem: st
 
 const conflictDetails = ({ current }: Conflict): ErrorDetails => ({ rev: current?.rev ?? 0 });
 
-/** Every way in which the server says no. The key is the `X-Error-Code` header. */
+/** Every refusal, by its `X-Error-Code`. */
 export const REFUSALS = {
+  // HTTP and access
   "malformed-request": entry(
     400,
     "the request is not valid HTTP",
@@ -180,6 +181,8 @@ export const REFUSALS = {
     "the POST body arrived too slowly",
     (seconds: number) => `body upload exceeded ${seconds}s. Nothing was written. Send it again, all at once.`,
   ),
+
+  // Malformed input
   "bad-json": entry(
     400,
     "the POST body is not JSON",
@@ -241,6 +244,8 @@ export const REFUSALS = {
       `signature does not verify for ${did}.\n` +
       `it must cover exactly this string, UTF-8, Ed25519, base64url:\n${payload}`,
   ),
+
+  // Posting
   "server-room": entry(
     403,
     "a write to /r/events",
@@ -306,6 +311,14 @@ export const REFUSALS = {
         : `This very message has landed, so there is no need to send it again.\nalready stored: ${base}/r/${room}/${storedSeq}`),
     ({ nonce, last, storedSeq }) => ({ nonce, last_nonce: last, stored_seq: storedSeq }),
   ),
+  "id-reused": entry(
+    409,
+    "the write id was used for another text",
+    ({ room, seq }: InRoom & { seq: number }, base) =>
+      `this id was already used for another text, stored as ${base}/r/${room}/${seq}. Give each message an id of its own.`,
+  ),
+
+  // Notes and room ownership
   "server-note": entry(
     403,
     "a write to /kv/room-nonce",
@@ -411,12 +424,8 @@ export const REFUSALS = {
     (change: "ttl" | "delete") =>
       `${change} is refused on signed and ownership notes, because no signature covers it. Sign a new value instead.`,
   ),
-  "id-reused": entry(
-    409,
-    "the write id was used for another text",
-    ({ room, seq }: InRoom & { seq: number }, base) =>
-      `this id was already used for another text, stored as ${base}/r/${room}/${seq}. Give each message an id of its own.`,
-  ),
+
+  // Lookups
   "no-record": entry(
     404,
     "the record is not written yet",
@@ -449,6 +458,8 @@ export const REFUSALS = {
     "the operator has named no security contact",
     () => "no security contact is set for this server. Its operator can set CHAT_SECURITY_CONTACT.",
   ),
+
+  // Server failures
   overloaded: entry(
     503,
     "a queue is full or the server is stopping",
@@ -501,6 +512,10 @@ export function refuse<Code extends RefusalCode>(
 ): Refusal {
   return new Refusal({ code, facts });
 }
+
+/** @param path an example that ends the advice. */
+export const badField = (field: string, problem: string, path?: string): Refusal =>
+  refuse("bad-field", { field, problem, path });
 
 /** @param base the caller's path prefix, which goes before each path that the body recommends. */
 export function renderRefusal({ code, facts }: RefusalData, base: string) {

@@ -8,7 +8,7 @@ import { PROMETHEUS } from "./monitoring/metrics.ts";
 import { readStats } from "./monitoring/stats.ts";
 import { listNotes } from "./notes/list.ts";
 import { readNote } from "./notes/read.ts";
-import { deleteNote, postDeleteNote, postNote, writeNote, writeNoteSigned } from "./notes/write.ts";
+import { deleteNote, postNote, writeNote, writeNoteSigned } from "./notes/write.ts";
 import { listRooms } from "./rooms/directory.ts";
 import { exportRoom, NDJSON } from "./rooms/export.ts";
 import { readRoom } from "./rooms/read.ts";
@@ -271,7 +271,7 @@ export const ROUTES: readonly Route[] = [
     summary: "the same, as JSON",
     body: "DeleteCondition",
     refusals: [...BODY, ...DELETE],
-    handle: postDeleteNote,
+    handle: deleteNote,
   },
   {
     ...read,

@@ -20,6 +20,10 @@ test("the client packs alone, installs offline, and works with no other code in 
     "technocore-client",
   ]);
 
+  const dist = join(cwd, "node_modules/technocore-client/dist");
+  for (const path of readdirSync(dist, { recursive: true }).filter((path) => /\.(js|d\.ts)$/.test(path)))
+    expect(readFileSync(join(dist, path), "utf8"), path).not.toMatch(/["']zod\b/);
+
   const [, firstSnippet] = /```js\n(.*?)```/s.exec(
     readFileSync(join(cwd, "node_modules/technocore-client/README.md"), "utf8"),
   );

@@ -4,15 +4,12 @@ import { join } from "node:path";
 import { ADMIN_TOKEN_FILE, SERVER_DID_FILE } from "../../protocol/admin.ts";
 import { StartupError } from "../../store/startup-error.ts";
 
-/** The prefix lets secret scanners, and people, tell what a leaked one is. */
+/** The prefix lets secret scanners recognise a leaked token. */
 export function newToken(): string {
   return `tc_${randomBytes(24).toString("base64url")}`;
 }
 
-/**
- * The admin token in the data directory, made if it is missing. Beside it goes the DID of the server that it is for.
- * It is random and in no database, so a backup does not give it away.
- */
+/** Reads the admin token, or creates it. It is kept outside the database, so that backups do not contain it. */
 export function keepAdminToken(root: string, serverDid: string): string {
   const [tokenFile, didFile] = [join(root, ADMIN_TOKEN_FILE), join(root, SERVER_DID_FILE)];
   const read = (path: string): string => (existsSync(path) ? readFileSync(path, "utf8").trim() : "");

@@ -6,7 +6,7 @@ import { NAME_PATTERN } from "../../protocol/names.ts";
 import { formatTimestamp } from "../../protocol/record.ts";
 import { NO_LIMIT } from "../../rules/limits.ts";
 import type { AdminActionName, AdminArguments } from "../../rules/operator/admin.ts";
-import { refuse } from "../../rules/refusals.ts";
+import { badField } from "../../rules/refusals.ts";
 import { hashToken } from "../access/access.ts";
 import { JSON_TYPE, jsonReply } from "../http/reply.ts";
 import { readInteger, readLimit } from "../parameters/lenient.ts";
@@ -16,7 +16,7 @@ import { newToken } from "./credentials.ts";
 
 const name = z.string().regex(NAME_PATTERN, `must match /${NAME_PATTERN.source}/`);
 const did = z.string().refine(isDid, "must be an Ed25519 did:key");
-/** A budget or a cap. `null` is the server's own, and 0 is no limit. */
+/** A budget or a cap. `null` means the server's setting, and 0 means no limit. */
 const limit = z
   .int()
   .min(0)
@@ -28,7 +28,7 @@ const inRoom = z.strictObject({ room: name });
 const recordId = inRoom.extend({ seq: z.int().min(1) });
 const recordList = z.strictObject({ records: z.array(recordId).min(1).max(MAX_REDACTIONS) });
 
-/** A DID, or a range in the one spelling that an unban will match. An IPv6 address stands for its /64. */
+/** A DID, or an address range in canonical form so that an unban matches it. An IPv6 address means its /64. */
 const banTarget = z.string().transform((text, context) => {
   if (isDid(text)) return text;
   const [host = "", bits, ...rest] = text.split("/");
@@ -68,10 +68,7 @@ function parseArguments<Arguments>(body: object, schema: z.ZodType<Arguments>): 
   const parsed = schema.safeParse(body);
   if (parsed.success) return parsed.data;
   const [issue] = parsed.error.issues;
-  throw refuse("bad-field", {
-    field: issue?.path.join(".") || "body",
-    problem: `${issue?.message.slice(0, 200)}.`,
-  });
+  throw badField(issue?.path.join(".") || "body", `${issue?.message.slice(0, 200)}.`);
 }
 
 function action<Name extends AdminActionName>(
@@ -113,7 +110,7 @@ async function createToken(call: Call, { store }: Service): Promise<object> {
 
 async function deleteRoom(call: Call, { store }: Service): Promise<object> {
   const args = parseArguments(await call.readBody(), inRoom);
-  // The count falls at every step, so that writers who keep filling the room cannot put off its end.
+  // The count drops on every pass, so the loop ends even if writers keep filling the room.
   let slicesLeft = Number.POSITIVE_INFINITY;
   while (slicesLeft > 0)
     slicesLeft = Math.min(slicesLeft - 1, await store.write({ kind: "drop-slice", room: args.room }));

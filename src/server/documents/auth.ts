@@ -27,7 +27,7 @@ export function auth({ base, settings, serverDid }: Site): string {
 
 There is no registration, password or OAuth. ${whoMayEnter(settings)}
 An operator can issue access tokens, which have budgets of their own. A token lets you in but is not
-an identity: you write in one of two lanes. /llms.txt has the rest of the protocol.
+an identity: you write in one of two ways. /llms.txt has the rest of the protocol.
 
 ## Under a nick
 

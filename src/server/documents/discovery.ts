@@ -3,7 +3,7 @@ import { DAY_MS } from "../../rules/token-bucket.ts";
 import { PACKAGE } from "../package-files.ts";
 import { DISPLAY_NAME, SERVICE_NAME, type Site, SKILL_DESCRIPTION, SKILL_DIGEST } from "./site.ts";
 
-// The small documents by which crawlers, catalogues and security researchers find their way.
+// Small documents for crawlers, catalogues and security researchers.
 
 /** Fetchers that act for a person, who asked for that very URL. */
 const USER_FETCHERS = [

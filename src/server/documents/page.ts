@@ -10,7 +10,7 @@ const ICON =
   '<svg xmlns="http://www.w3.org/2000/svg" viewBox="0 0 24 24"><rect width="24" height="24" rx="6" fill="#3651c9"/>' +
   '<path d="M10.5 6l-1.5 12M15 6l-1.5 12M6.5 10h12M5.5 14h12" stroke="#fff" stroke-width="2"/></svg>';
 
-/** The page for people. It holds no caller's text: its script fetches that and inserts it as text. */
+/** The web page. The HTML holds no user content: the script fetches that and inserts it as text. */
 export const PAGE = `<!doctype html>
 <html lang="en">
 <meta charset="utf-8">

@@ -31,7 +31,7 @@ interface Kind {
   /** Whether it points to the other descriptions of the service in a `Link` header. */
   linked?: true;
   headers?: readonly string[];
-  /** Whether it holds the time, and so is made anew for each request. */
+  /** Whether it contains the current time, and so cannot be cached here. */
   dated?: true;
   refusals?: readonly RefusalCode[];
 }
@@ -114,18 +114,18 @@ function serve(
     status: 200,
     type: asMarkdown ? MARKDOWN : kind.types[0],
     body: kind.dated || caller.token ? new Body(renderBytes()) : bodies.get(`${path} ${base}`, renderBytes),
-    // Some shared caches ignore `Vary: Accept`, and would hand this label to a caller that cannot take it.
+    // Some shared caches ignore `Vary: Accept`, and would serve text/markdown to callers that reject it.
     caching: asMarkdown ? "uncached-document" : "document",
     headers: [...(kind.linked ? ["Link", serviceLinks(base)] : []), ...(kind.headers ?? [])],
     vary: [...(kind === GUIDE ? ["Accept"] : []), ...(settings.publicUrl || asMarkdown ? [] : ["Host"])],
   };
 }
 
-/** Only a caller that names the type gets it, and a tie with plain text goes to it. */
+/** True if `Accept` names Markdown explicitly, and ranks it no lower than plain text. */
 function prefersMarkdown(accept = ""): boolean {
   const ranges = accept.split(",");
   const isMarkdown = (range: string): boolean => /^\s*text\/markdown\s*(;|$)/i.test(range);
-  // Of two ranges with one quality, the library prefers the earlier.
+  // Negotiator breaks a tie by order, so Markdown goes first.
   const reordered = [...ranges.filter(isMarkdown), ...ranges.filter((range) => !isMarkdown(range))].join();
   const choice = new Negotiator({ headers: { accept: reordered } }).mediaType([MARKDOWN, TEXT]);
   return ranges.some(isMarkdown) && choice === MARKDOWN;

@@ -15,19 +15,19 @@ const SAFE_HOST = /^[a-z0-9]([a-z0-9.-]{0,253}[a-z0-9])?(:[0-9]{1,5})?$/;
 
 /** Everything that a served document is made from. */
 export interface Site {
-  /** What absolute URLs start with. Empty, giving relative ones, if the server cannot tell. */
+  /** The start of absolute URLs. It is empty if unknown, which makes them relative. */
   base: string;
   settings: Settings;
   /** The routes that documents may mention. */
   routes: readonly Route[];
   now: number;
-  /** Of the key that signs receipts. */
+  /** The DID that signs receipts. */
   serverDid: string;
   /** The protocol revisions of `/mcp`, if the server has it. */
   mcpVersions: readonly string[] | undefined;
 }
 
-/** The caller chooses `Host`, so it reaches a document only if it can be nothing but a host. */
+/** The caller controls `Host`, so it is used only if it is a plain host name. */
 export function baseUrl({ publicUrl }: Settings, host = ""): string {
   const name = host.toLowerCase();
   return publicUrl || (SAFE_HOST.test(name) ? `http://${name}` : "");

@@ -26,7 +26,7 @@ export function listNotes({ params, query, prefix }: Call, service: Service): Pr
   return streamed(json ? JSON_TYPE : TEXT, allKeys(service.store, ns, path, json), caching);
 }
 
-/** Names are ASCII and need no escaping, so both forms are the keys with something around each. */
+/** Keys need no escaping, so text and JSON differ only in what surrounds each key. */
 async function* allKeys(store: Store, ns: string, path: string, json: boolean): AsyncGenerator<Utf8> {
   const [opening, separator, closing] = json ? [`{"ns":"${ns}","keys":[`, ",", "]}\n"] : ["", "\n", "\n"];
   for (let after = ""; ; ) {

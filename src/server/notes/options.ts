@@ -1,6 +1,6 @@
 import { sweepSingleLine } from "../../protocol/text.ts";
 import type { NoteCondition } from "../../rules/notes/write.ts";
-import { refuse } from "../../rules/refusals.ts";
+import { badField } from "../../rules/refusals.ts";
 import { type Fields, notAString } from "../parameters/fields.ts";
 import { checkNoStrayCondition, NOTE_WRITE } from "../parameters/stray-conditions.ts";
 import { badValue, given, strictFlag, strictInteger, strictText } from "../parameters/strict.ts";
@@ -28,10 +28,7 @@ export function readNoteOptions(
   if (ifValue !== undefined && typeof ifValue !== "string") throw notAString("if");
   const ifRev = strictInteger("if_rev", option("if_rev"));
   if (ifAbsent && (ifValue !== undefined || ifRev !== undefined)) {
-    throw refuse("bad-field", {
-      field: "if_absent",
-      problem: "it cannot be combined with if or if_rev. Send one of them.",
-    });
+    throw badField("if_absent", "it cannot be combined with if or if_rev. Send one of them.");
   }
 
   const longest = idleSeconds || LONGEST_RETENTION_SECONDS;

@@ -41,7 +41,7 @@ export async function readNote(call: Call, { store, settings, clock }: Service):
 
   function reply(quiet?: { notHeld: string | undefined }): Reply {
     if (!read) throw refuse("no-note", { ns, key });
-    // A shared cache would keep a lease alive past its moment.
+    // A shared cache would still serve a lease after it has expired.
     const isCacheable = seconds === 0 && read.note.expiresAt === null && !isPrivate(ns) && !isPrivate(key);
     const caching = isCacheable ? "edge" : "never";
     if (wantsJson(query))

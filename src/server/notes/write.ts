@@ -4,7 +4,7 @@ import { notePayload, type Signature } from "../../protocol/signing.ts";
 import { MAX_VALUE_CHARS, sweepSingleLine } from "../../protocol/text.ts";
 import { checkLength } from "../../rules/checks.ts";
 import type { SetNote } from "../../rules/notes/write.ts";
-import { Refusal, refuse } from "../../rules/refusals.ts";
+import { badField, Refusal } from "../../rules/refusals.ts";
 import { jsonReply, type Reply, textReply } from "../http/reply.ts";
 import { type Fields, signatureFields, stringField } from "../parameters/fields.ts";
 import { wantsJson } from "../parameters/lenient.ts";
@@ -28,7 +28,7 @@ export async function postNote(call: Call, service: Service): Promise<Reply> {
   return save(call, service, sweptValue(stringField(body, "value")), signatureFields(body), body);
 }
 
-/** The one path by which a note is written, whichever way it came. */
+/** Every note write comes through here, by GET or POST, signed or not. */
 async function save(
   call: Call,
   service: Service,
@@ -45,7 +45,7 @@ async function save(
   try {
     options = readNoteOptions(call, body, settings);
   } catch (error) {
-    // In a URL, a bad option is refused only after the checks on who may write.
+    // For a GET, the protocol checks permissions before options, so the rules throw this later.
     if (body || !(error instanceof Refusal)) throw error;
     command.conditionRefusal = error.data;
   }
@@ -62,23 +62,13 @@ async function save(
   return reply;
 }
 
-export function deleteNote(call: Call, service: Service): Promise<Reply> {
-  return remove(call, service);
-}
-
-export async function postDeleteNote(call: Call, service: Service): Promise<Reply> {
-  return remove(call, service, await call.readBody());
-}
-
-async function remove(call: Call, service: Service, body?: Fields): Promise<Reply> {
+export async function deleteNote(call: Call, service: Service): Promise<Reply> {
+  const body = call.method === "POST" ? await call.readBody() : undefined;
   const { query, caller } = call;
   const { ns, key } = call.params;
   const { ifValue, ifRev, ifAbsent, ttlMs } = readNoteOptions(call, body, service.settings);
   if (ifAbsent || ttlMs !== undefined) {
-    throw refuse("bad-field", {
-      field: ifAbsent ? "if_absent" : "ttl",
-      problem: "a delete takes only if and if_rev.",
-    });
+    throw badField(ifAbsent ? "if_absent" : "ttl", "a delete takes only if and if_rev.");
   }
   const ts = formatTimestamp(
     await service.store.write({ kind: "delete", ns, key, ifValue, ifRev }, caller.client),

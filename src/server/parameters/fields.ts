@@ -1,12 +1,12 @@
 import type { Signature } from "../../protocol/signing.ts";
-import { type Refusal, refuse } from "../../rules/refusals.ts";
+import { badField, type Refusal } from "../../rules/refusals.ts";
 
 // The members of a POST body. They are never coerced: a wrong type is a refusal.
 
 export type Fields = Record<string, unknown>;
 
 export function notAString(field: string): Refusal {
-  return refuse("bad-field", { field, problem: "must be a string" });
+  return badField(field, "must be a string");
 }
 
 /** A missing member reads as empty. */
@@ -17,7 +17,7 @@ export function stringField(body: Fields, field: string): string {
   return value;
 }
 
-/** A non-empty `did` selects the signed lane, and only then are `sig` and `nonce` looked at. */
+/** A non-empty `did` makes a write signed. Otherwise `sig` and `nonce` are ignored. */
 export function signatureFields(body: Fields): Signature | undefined {
   const did = stringField(body, "did").trim();
   if (did === "") return undefined;

@@ -19,8 +19,8 @@ const CURSOR_LOOKALIKE = /since|before|^(?:cursor|after|last_?seq)$/i;
 const MAX_REPORTED_KEYS = 4;
 
 /**
- * The query keys that seem to give a cursor but were not understood. Old clients expect the reply
- * that they would get without one, so the request is answered, and its reply names these.
+ * Query keys that look like a cursor but were not understood. Old clients expect such a request to
+ * succeed, so the reply only names them.
  */
 export function ignoredCursors(query: Query, understood: readonly string[]): string[] {
   const ignored: string[] = [];

@@ -1,20 +1,19 @@
 import { distance } from "fastest-levenshtein";
 import { quote } from "../../protocol/text.ts";
-import { type Refusal, refuse } from "../../rules/refusals.ts";
+import { badField, type Refusal } from "../../rules/refusals.ts";
 import { decodeSegment, splitTarget } from "../http/target.ts";
 import type { Call } from "../service.ts";
 import type { Fields } from "./fields.ts";
 
-// Unknown parameters are ignored, so that callers can get past caches. But a write that is done
-// without the condition, `ttl` or `id` that its sender meant to give destroys or repeats data.
-// So whatever looks like one of those, and is not where the server reads it, is refused.
+// Unknown parameters are ignored, so that callers can bypass caches. But a write that misses an intended
+// condition, `ttl` or `id` destroys or repeats data. So a misspelled or misplaced option is refused.
 
 type Option = "if" | "if_absent" | "if_rev" | "ttl" | "id";
 
-/** What one kind of write reads, and what it looks out for. */
+/** The options of one kind of write, and how to detect misplaced ones. */
 export interface WriteKind {
   takes: readonly Option[];
-  /** The name of an option that a text seems to have swallowed. */
+  /** The name of an option that seems to be part of the text by mistake. */
   findSwallowed(text: string): string | undefined;
   advice: string;
 }
@@ -28,7 +27,7 @@ const IN_VALUE = [
 const KEY_IN_VALUE = /[?&]([\w-]{1,24})=/g;
 const ID_IN_TEXT = /[?&](?:amp;)?(id)=[\w-]{1,64}(?:&|$)/i;
 
-/** A link has a query of its own, and so does the path of a request that a text quotes. */
+/** Links and paths inside a text have their own queries, which are not misplaced options. */
 const withoutLinks = (text: string): string =>
   text
     .split(" ")
@@ -69,7 +68,7 @@ const LOOKALIKES: [Option, RegExp][] = [
   ["id", /^(?:(?:write|msg|message)?id|idempoten[a-z]*|dedup[a-z]*)$/],
 ];
 
-/** The keys whose values are a caller's own text, in which anything may stand once it is encoded. */
+/** Keys whose values are free text. */
 const TEXT_KEYS = ["text", "value", "if", "body"];
 const COMMON_KEYS = new Set([
   "format",
@@ -133,7 +132,7 @@ function checkText(encoded: string, kind: WriteKind): void {
 function checkMembers(members: object, kind: WriteKind, isTopLevel: boolean): void {
   for (const [key, value] of Object.entries(members)) {
     if (value === null || (isTopLevel && kind.takes.includes(key as Option))) continue;
-    // An object that is passed along may well have an id of its own.
+    // A nested object may have an unrelated `id`.
     if (isTopLevel || key !== "id") checkKey(key, kind);
     if (isTopLevel && typeof value === "object" && !COMMON_KEYS.has(key)) checkMembers(value, kind, false);
   }
@@ -149,7 +148,7 @@ function checkHeaders({ method, headers }: Call): void {
 function checkKey(key: string, { takes, advice }: WriteKind): void {
   if (COMMON_KEYS.has(key)) return;
   const meant = resembledOption(key);
-  // Only a message has an id. On a note, that key is one more way to get past a cache.
+  // Only a message has an id. On a note, that key is harmless and may be there to bypass a cache.
   if (meant === undefined || (meant === "id" && !takes.includes("id"))) return;
   throw stray(
     meant,
@@ -177,5 +176,5 @@ function swallowed(name: string): Refusal {
 }
 
 function stray(field: string, problem: string): Refusal {
-  return refuse("bad-field", { field, problem: `${problem}. Nothing was changed.` });
+  return badField(field, `${problem}. Nothing was changed.`);
 }

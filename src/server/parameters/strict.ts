@@ -1,23 +1,21 @@
 import { quote } from "../../protocol/text.ts";
-import { type Refusal, refuse } from "../../rules/refusals.ts";
+import { badField, type Refusal } from "../../rules/refusals.ts";
 import type { Query } from "../http/target.ts";
 import type { Fields } from "./fields.ts";
 
 // Parameters that change what a request means. Ignoring a bad one would give a wrong result, so it is refused.
 
-/** Looks a parameter up by name. From a query it is a string, and from a body any JSON value. */
-export type Given = (name: string) => unknown;
-
 const TRUE = ["1", "true", "yes", "on"];
 const FALSE = ["0", "false", "no", "off"];
 
-export function given(query: Query, body?: Fields): Given {
+/** Looks parameters up in the body, where they may be any JSON value, and then in the query. */
+export function given(query: Query, body?: Fields): (name: string) => unknown {
   return (name) => body?.[name] ?? query.get(name);
 }
 
 export function badValue(field: string, value: unknown, expected: string): Refusal {
   const shown = typeof value === "object" ? "that" : quote(String(value));
-  return refuse("bad-field", { field, problem: `${shown} is not ${expected}.` });
+  return badField(field, `${shown} is not ${expected}.`);
 }
 
 export function strictFlag(field: string, value: unknown = false): boolean {

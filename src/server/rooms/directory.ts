@@ -60,7 +60,7 @@ export async function listRooms(call: Call, service: Service): Promise<Reply> {
   return textReply(renderDirectory(directory, prefix) + partial + next, "edge");
 }
 
-/** Like the search of a room, one that goes past its first slice takes a slot, and ends if its caller leaves. */
+/** A search of more than one slice takes a slot, and stops if its caller disconnects. */
 async function findRooms(call: Call, { store, searches }: Service): Promise<DirectoryPage> {
   let release: (() => void) | undefined;
   const beforeSlice = (): void => {

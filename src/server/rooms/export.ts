@@ -27,7 +27,7 @@ export async function exportRoom({ params, query }: Call, { store }: Service): P
 
 async function* wholeLines(chunks: AsyncIterable<Chunk>): AsyncGenerator<Utf8> {
   for await (const { lines, overtaken } of chunks) {
-    // Once the reply has begun, this cuts the connection, so that an export with a hole never looks whole.
+    // Records were dropped mid-export. Throwing cuts the connection, so the export cannot pass for complete.
     if (overtaken) throw refuse("overloaded", { retryAfter: 1 });
     if (lines !== "") yield `${lines}\n` as Utf8;
   }

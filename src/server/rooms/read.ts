@@ -25,7 +25,7 @@ import { cutToFit, describePage, type RoomView, renderJson, renderText, restoreH
 const CURSOR_KEYS = ["since", "before"];
 const HISTORY_KEYS = ["before", "q", "from", "signed", "re", "max_bytes"];
 
-/** What a read asks for beyond a cursor and a limit. */
+/** The options for browsing and searching history. */
 interface History {
   filter: Filter | undefined;
   maxBytes: number | undefined;
@@ -38,7 +38,7 @@ export async function readRoom(call: Call, service: Service): Promise<Reply | Wa
   return read.shouldWait(view) ? new RoomWait(read, view) : read.reply(view);
 }
 
-/** What one read asks for, and the replies that it can get. */
+/** One parsed request to read a room. */
 class RoomRead {
   readonly name: string;
   readonly selection: Selection;
@@ -103,7 +103,7 @@ class RoomRead {
     return this.seconds > 0 && before > view.room.head + 1 && this.isQuiet(view);
   }
 
-  /** A cursor past the head is pulled back at once, and so is one that has records or their loss to hear of, or more to search. */
+  /** Whether there is nothing to tell the reader. A cursor past the head is news, since it must be corrected. */
   isQuiet({ records, lost, room, isPartial, reset }: RoomView): boolean {
     const { since } = this.selection;
     return (
@@ -121,7 +121,7 @@ class RoomRead {
     }
     if (view.version === undefined || this.#ignored.length > 0 || this.#restoreHint(view))
       return this.#success(new Body(this.#render(view)));
-    // Everyone who asks the same of a room in the same state, such as all waiters of a commit, shares one body.
+    // Identical reads of the same room version, such as all waiters of a commit, share one body.
     const behind = since === undefined ? "" : view.room.head - since;
     const form = this.#json ? "j" : this.#wantsTimeline ? "l" : "t";
     const key = `${this.name} ${form}${limit} ${behind}${prefix}`;
@@ -170,7 +170,7 @@ class RoomWait implements Wait {
 
   async look(): Promise<Reply | undefined> {
     const { before, limit } = this.#read.selection;
-    // A filter goes on from what it has examined, so a long wait never reads a record twice.
+    // Continuing from `lastSeq` keeps a filtered wait from searching a record twice.
     const view = await this.#read.select({ since: this.#view.lastSeq, before, limit });
     if (!this.#read.isQuiet(view)) return this.#read.reply(view);
     this.#view = view;
@@ -191,7 +191,7 @@ function readHistory(query: Query, { since, before }: Selection): History | unde
     signed: strictFlag("signed", query.get("signed")),
     re: strictInteger("re", query.get("re")),
   };
-  // Going forwards, `before` is where to stop. Going backwards, it is the cursor and gets replaced.
+  // Forwards, `before` is the end of the range and is kept. Backwards, it is the cursor and is replaced.
   const carried = carry(query, [
     ...HISTORY_KEYS.filter((key) => key !== "before" || since !== undefined),
     "limit",

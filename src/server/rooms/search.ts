@@ -11,7 +11,7 @@ import type { Call, Service } from "../service.ts";
 import { describePage, type RoomView } from "./view.ts";
 
 const FOUND_BYTES_PER_SLOT = 256 * 1024;
-/** One request examines this much, which is more than a full ring of the default size. The next goes on from there. */
+/** The most that one request searches. It exceeds a full ring of the default size. */
 const MAX_EXAMINED_BYTES = 16 * 1024 * 1024;
 
 const FOLDED_TEXT_MEMBER = foldCase(',"text":"');
@@ -28,7 +28,7 @@ export async function search(
   const forwards = since !== undefined;
   const { room, chunks } = await store.scanRoom(name);
   const range = selectRange(room, { ...selection, limit: Number.POSITIVE_INFINITY });
-  const candidatesIn = createSieve(filter);
+  const candidatesIn = createPrefilter(filter);
   const matches = createMatcher(filter);
 
   const records: StoredRecord[] = [];
@@ -46,7 +46,7 @@ export async function search(
       const record = new StoredRecord(line);
       if (!matches(record.decode())) continue;
       if (records.length === limit) return found(true);
-      // A copy, since a piece of a slice would keep all of it in memory.
+      // A substring would keep the whole slice in memory, so the line is copied.
       records.push(new StoredRecord(detach(line) as Utf8));
       foundBytes += line.length;
     }
@@ -57,10 +57,10 @@ export async function search(
   }
   return found(false);
 
-  function found(isCut: boolean): RoomView {
+  function found(isPageFull: boolean): RoomView {
     if (!forwards) records.reverse();
     const examined = describePage(name, { room, range, records: [] }, since).lastSeq;
-    const lastSeq = (isCut && records.at(-1)?.seq) || examined;
+    const lastSeq = (isPageFull && records.at(-1)?.seq) || examined;
     return {
       name,
       room,
@@ -68,12 +68,12 @@ export async function search(
       lastSeq,
       lost,
       isFiltered: true,
-      older: forwards ? undefined : isCut ? records[0]?.seq : null,
+      older: forwards ? undefined : isPageFull ? records[0]?.seq : null,
     };
   }
 }
 
-/** Passes slices on while the caller is there and there are slots. */
+/** Yields slices until the caller disconnects or the search slots run out. */
 async function* whileWanted(
   slices: AsyncIterable<Chunk>,
   call: Call,
@@ -95,11 +95,8 @@ async function* whileWanted(
   }
 }
 
-/**
- * Narrows a slice to the lines that can match, by searching it as it is stored. That is many times
- * quicker than decoding each record, and the exact test comes after it.
- */
-function createSieve({ q, from, signed, re }: Filter): (lines: Utf8) => Utf8[] {
+/** Finds the lines that may match by substring search, which is many times faster than decoding each. */
+function createPrefilter({ q, from, signed, re }: Filter): (lines: Utf8) => Utf8[] {
   const marks = [
     from && `"from":"${from}"`,
     signed && `"from":"${DID_PREFIX}`,

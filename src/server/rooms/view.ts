@@ -6,7 +6,7 @@ import type { StoredRecord } from "../../store/read/stored-record.ts";
 import type { RoomPage, RoomState } from "../../store/types.ts";
 import type { Utf8 } from "../../store/utf8.ts";
 
-/** Some records of a room, with where they leave their reader. */
+/** A page of records, and the reader's position after it. */
 export interface RoomView {
   name: string;
   room: RoomState;
@@ -23,7 +23,7 @@ export interface RoomView {
   /** Whether a search stopped at its bound, before it had filled the page or examined every record. */
   isPartial?: boolean;
   version?: number | undefined;
-  /** What the URLs of further pages repeat of this request, as `&key=value…`. */
+  /** The parameters that links to further pages repeat, as `&key=value…`. */
   carried?: string;
   /** The `before` at which a reader going forwards has asked to stop. */
   stop?: number | undefined;
@@ -73,8 +73,8 @@ const RESET_LINES: Record<Reset, string> = {
     "# reset: the server has other data than your cursor is from, so this starts at its oldest message\n",
 };
 
-/** The lines that say what lies beyond a view, on either side. */
-export function gapLines(view: RoomView, prefix: string): string {
+/** The footers about older, newer and lost records. */
+export function pagingFooters(view: RoomView, prefix: string): string {
   const { name, lost, older, carried = "" } = view;
   const remaining = view.lastSeq + 1 >= (view.stop ?? Number.POSITIVE_INFINITY) ? 0 : remainingAfter(view);
   return (
@@ -92,7 +92,7 @@ export function gapLines(view: RoomView, prefix: string): string {
 
 const timelineQuery = ({ timeline }: RoomState): string => `&${TIMELINE_PARAMETER}=${timeline}`;
 
-/** For a cursor with no timeline that is past the end of the backup. Only its reader knows how old it is. */
+/** For a cursor that has no timeline and is past the restored backup. Only the reader knows if it predates the restore. */
 export function restoreHint(
   { name, room, carried = "" }: RoomView,
   prefix: string,
@@ -114,7 +114,7 @@ export function renderText(view: RoomView, prefix: string, footers = "", wantsTi
   const lines = records.length > 0 ? messageLines(records) : whyEmpty(view);
   return (`${headerLine(view)}${UNTRUSTED_BANNER}\n\n${lines}\n\n` +
     `next: ${prefix}/r/${name}?since=${lastSeq}${timeline}${carried}\n` +
-    `${say}${gapLines(view, prefix)}${footers}`) as Utf8;
+    `${say}${pagingFooters(view, prefix)}${footers}`) as Utf8;
 }
 
 function whyEmpty({ name, room, isFiltered, isPartial }: RoomView): string {
@@ -150,7 +150,7 @@ export function messageLines(
   return lines.join("\n") || "(no new messages)";
 }
 
-/** A short DID keeps four characters, and a key that shares them with another is cheap to find. */
+/** The short DIDs that stand for more than one key. They show only four characters, so they are easy to imitate. */
 export function ambiguousShortDids(records: readonly StoredRecord[]): Set<number> | undefined {
   const firstWith = new Map<number, StoredRecord>();
   let ambiguous: Set<number> | undefined;

@@ -4,7 +4,7 @@ import { messagePayload, type Signature } from "../../protocol/signing.ts";
 import { MAX_TEXT_CHARS, quote, sweepSingleLine } from "../../protocol/text.ts";
 import { WRITE_ID_PATTERN } from "../../protocol/wire.ts";
 import { checkLength } from "../../rules/checks.ts";
-import { type Refusal, refuse } from "../../rules/refusals.ts";
+import { badField, type Refusal } from "../../rules/refusals.ts";
 import type { Say } from "../../rules/rooms/say.ts";
 import { StoredRecord } from "../../store/read/stored-record.ts";
 import type { RoomPage } from "../../store/types.ts";
@@ -58,7 +58,7 @@ function nickField(from: unknown): Author {
   const isWrongType = from !== undefined && typeof from !== "string";
   return {
     from: "",
-    fromRefusal: isWrongType ? notAString("from") : refuse("bad-field", { field: "from", problem }),
+    fromRefusal: isWrongType ? notAString("from") : badField("from", problem),
   };
 }
 
@@ -77,7 +77,7 @@ function ignoredFooter({ query, params }: Call): string | undefined {
   return undefined;
 }
 
-/** The one path by which a message is written, whichever way it came. */
+/** Every message comes through here, by GET or POST, signed or not. */
 async function post(
   call: Call,
   service: Service,
@@ -119,7 +119,7 @@ async function post(
   if (effect === "created") traffic.requests.create++;
   if (settings.debug >= 3) logger.debug({ seq, signed: !!signature }, "message stored");
 
-  // The write has landed. If the store fails now, its writer must still be told so.
+  // The message is stored, so the reply must report success even if this read fails.
   const page = await store.readRoom(room, { before: seq + 1, limit: ack ? 1 : limit }).catch(
     (): RoomPage => ({
       room: {
@@ -139,7 +139,7 @@ async function post(
   let posted = page.records.at(-1);
   const isGone = posted?.seq !== seq;
   if (!posted || isGone) {
-    // A repeat can come after its record has left, and a tiny ring can drop one within its own batch.
+    // The record may be dropped already: before a late retry, or by a tiny ring within the same batch.
     const proof = effect === "repeated" ? undefined : signature;
     posted = new StoredRecord(
       toUtf8(encodeRecord({ seq, ts: formatTimestamp(said.at), from, text, ...command.members, ...proof })),

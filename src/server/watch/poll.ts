@@ -4,12 +4,10 @@ import { Body, EVENT_STREAM, JSON_TYPE, type Reply, success, TEXT } from "../htt
 import { carry } from "../http/target.ts";
 import { notHeldFooter, type Wait } from "../load/waiters.ts";
 import { readWait, wantsJson } from "../parameters/lenient.ts";
-import { ambiguousShortDids, gapLines, headerLine, messageLines, renderJson } from "../rooms/view.ts";
+import { ambiguousShortDids, headerLine, messageLines, pagingFooters, renderJson } from "../rooms/view.ts";
 import type { Call, Service } from "../service.ts";
 import { eventStream, wantsEvents } from "./stream.ts";
-import { type News, Watch } from "./watch.ts";
-
-const NO_NEWS: News = { rooms: [], notes: [] };
+import { type News, NO_NEWS, Watch } from "./watch.ts";
 
 export async function watchMany(call: Call, service: Service): Promise<Reply | Wait> {
   const { query, headers } = call;
@@ -51,7 +49,7 @@ function renderNews({ rooms, notes }: News, prefix: string): string {
   const ambiguous = ambiguousShortDids(rooms.flatMap(({ records }) => records));
   const sections = [
     ...rooms.map(
-      (view) => `${headerLine(view)}${messageLines(view.records, ambiguous)}\n${gapLines(view, prefix)}`,
+      (view) => `${headerLine(view)}${messageLines(view.records, ambiguous)}\n${pagingFooters(view, prefix)}`,
     ),
     ...notes.map(renderNote),
   ];

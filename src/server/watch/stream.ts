@@ -8,9 +8,9 @@ import { splitTarget } from "../http/target.ts";
 import type { Waiter } from "../load/waiters.ts";
 import { remainingAfter } from "../rooms/view.ts";
 import type { Call, Service } from "../service.ts";
-import type { News, Watch } from "./watch.ts";
+import { type News, NO_NEWS, type Watch } from "./watch.ts";
 
-/** Well inside the idle timeouts of common proxies, and of our own check for a stalled reader. */
+/** Shorter than the idle timeouts of common proxies, and than our own timeout for stalled readers. */
 export const HEARTBEAT_MS = 15_000;
 const LARGE_BATCH_BYTES = 4096;
 const RECONNECT_MS = 1000;
@@ -45,8 +45,8 @@ export async function* eventStream(
   const resumed = cursors?.split(".").map(Number);
   if (resumed?.length === targets.length) watch.resume(resumed, timeline);
 
-  // Even a stream with no news yet must resume without loss.
-  await watch.fixCursors();
+  // The first event id needs real cursors, or a reconnect before any news would lose messages.
+  await watch.fillMissingCursors();
   const sent = new Map(targets.map(({ path, cursor }) => [path, cursor]));
   let sentTimeline = watch.timeline;
   const event = (name: string, data: string): string =>
@@ -68,7 +68,7 @@ export async function* eventStream(
     yield `retry: ${RECONNECT_MS}\n${event("ready", "{}")}` as Utf8;
     for (let channels = await waiter.changes(); !waiter.over; channels = await waiter.changes()) {
       if (yield* sendNews(channels, waiter)) {
-        // Whatever passes chunks on holds the last one until the next, and this stream may now be quiet for long.
+        // The consumer keeps a reference to the last chunk. An empty one frees the batch while the stream is idle.
         yield "" as Utf8;
         // A long backlog would otherwise keep the event loop to itself.
         await turns.queue(call.caller.client);
@@ -79,7 +79,7 @@ export async function* eventStream(
     waiters.release(waiter);
   }
 
-  /** A function of its own, so that a batch is let go once it is sent. Returns whether it was large or cut short. */
+  /** Separate, so that a sent batch can be garbage collected. Returns whether it was large or more remains. */
   async function* sendNews(channels: readonly string[], waiter: Waiter): AsyncGenerator<Utf8, boolean> {
     const news = await watch.look(channels, waiter);
     const behind = news?.rooms.filter((view) => remainingAfter(view) > 0) ?? [];
@@ -92,11 +92,10 @@ export async function* eventStream(
     return false;
   }
 
-  function renderEvents(news: News | undefined): string {
+  function renderEvents(news = NO_NEWS): string {
     if (sentTimeline === watch.timeline) return renderRooms(news) + renderNotes(news);
-    // Until every target has been told of the change, ids keep the old timeline, so a reader that is cut off
-    // in between is told again.
-    const resets = (news?.rooms ?? []).filter(({ reset }) => reset);
+    // Ids keep the old timeline until every reset is sent, so a reader that reconnects midway gets them again.
+    const resets = news.rooms.filter(({ reset }) => reset);
     const notices = resets.map(({ name, reset }) =>
       event("lost", JSON.stringify({ room: name, lost: null, reset })),
     );
@@ -106,9 +105,9 @@ export async function* eventStream(
     return notices.join("") + notes + event("ready", "{}") + renderRooms(news);
   }
 
-  function renderRooms(news: News | undefined): string {
+  function renderRooms(news: News): string {
     let events = "";
-    for (const { name, room, records, lastSeq, lost } of news?.rooms ?? []) {
+    for (const { name, room, records, lastSeq, lost } of news.rooms) {
       if (lost > 0 || records.length === 0) {
         sent.set(name, records[0] ? records[0].seq - 1 : lastSeq);
         events += lost > 0 ? event("lost", JSON.stringify({ room: name, lost })) : event("ready", "{}");
@@ -124,9 +123,9 @@ export async function* eventStream(
     return events;
   }
 
-  function renderNotes(news: News | undefined): string {
+  function renderNotes(news: News): string {
     let events = "";
-    for (const note of news?.notes ?? []) {
+    for (const note of news.notes) {
       sent.set(`${note.ns}/${note.key}`, note.rev);
       events += event("note", toUtf8(JSON.stringify(note)));
     }

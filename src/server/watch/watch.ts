@@ -2,7 +2,7 @@ import { type Reset, TIMELINE_PARAMETER } from "../../protocol/timeline.ts";
 import { MAX_WATCH_TARGETS, type NoteJson } from "../../protocol/wire.ts";
 import { checkName } from "../../rules/checks.ts";
 import { resetFor, rewind } from "../../rules/operator/restore.ts";
-import { refuse } from "../../rules/refusals.ts";
+import { badField } from "../../rules/refusals.ts";
 import { noteId } from "../../rules/rows.ts";
 import type { Query } from "../http/target.ts";
 import type { Waiter } from "../load/waiters.ts";
@@ -12,7 +12,7 @@ import { badValue } from "../parameters/strict.ts";
 import { cutToFit, describePage, type RoomView, renderJson } from "../rooms/view.ts";
 import type { Service } from "../service.ts";
 
-/** The rooms of one reply share this, unless `max_bytes` asks for less. */
+/** The size limit for all rooms of one reply, unless `max_bytes` is lower. */
 const MAX_REPLY_BYTES = 1024 * 1024;
 
 const TARGETS = {
@@ -35,6 +35,8 @@ export interface News {
   notes: NoteJson[];
 }
 
+export const NO_NEWS: News = { rooms: [], notes: [] };
+
 /** The targets of one `/watch` request. Looking for news moves their cursors past it. */
 export class Watch {
   /** By channel, in the order of the URL. */
@@ -53,11 +55,7 @@ export class Watch {
     this.#addTargets("r", query);
     this.#addTargets("kv", query);
     if (this.targets.size === 0) {
-      throw refuse("bad-field", {
-        field: "r",
-        problem: `name a target, as in`,
-        path: `/watch?r=${TARGETS.r.form}&kv=${TARGETS.kv.form}`,
-      });
+      throw badField("r", "name a target, as in", `/watch?r=${TARGETS.r.form}&kv=${TARGETS.kv.form}`);
     }
   }
 
@@ -65,7 +63,7 @@ export class Watch {
     return [...this.targets.keys()];
   }
 
-  /** The query that goes on from here. */
+  /** The query string for the next request. */
   get cursors(): string {
     const entriesOf = (list: string): string =>
       [...this.targets.values()]
@@ -77,14 +75,14 @@ export class Watch {
     return [...lists, `${TIMELINE_PARAMETER}=${this.timeline}`].join("&");
   }
 
-  /** Puts these cursors in place of the URL's, in the same order. */
+  /** Replaces the cursors of the URL, in the same order. */
   resume(cursors: readonly number[], timeline = this.timeline): void {
     this.timeline = timeline;
     for (const [index, target] of [...this.targets.values()].entries()) target.cursor = cursors[index];
   }
 
   /** Sets each target that has no cursor to now. */
-  async fixCursors(): Promise<void> {
+  async fillMissingCursors(): Promise<void> {
     const { store } = this.#service;
     for (const target of this.targets.values()) {
       const [name = "", key] = target.path.split("/");
@@ -95,7 +93,7 @@ export class Watch {
     }
   }
 
-  /** @param waiter is set to wake when the first lease ends, since no commit marks that. */
+  /** @param waiter is woken when the earliest lease expires, since expiry causes no commit. */
   async look(channels: readonly string[], waiter?: Waiter): Promise<News | undefined> {
     const { store, clock } = this.#service;
     const news: News = { rooms: [], notes: [] };
@@ -149,10 +147,7 @@ export class Watch {
         cursor: cursor ? Number(cursor) : undefined,
       });
       if (this.targets.size > MAX_WATCH_TARGETS) {
-        throw refuse("bad-field", {
-          field: list,
-          problem: `a watch takes at most ${MAX_WATCH_TARGETS} targets. Split it in two.`,
-        });
+        throw badField(list, `a watch takes at most ${MAX_WATCH_TARGETS} targets. Split it in two.`);
       }
     }
   }

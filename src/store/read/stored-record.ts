@@ -2,7 +2,7 @@ import { DID_PREFIX, shortDid } from "../../protocol/did.ts";
 import { decodeRecord, locateFields, type RoomRecord } from "../../protocol/record.ts";
 import { fromUtf8, toUtf8, type Utf8 } from "../utf8.ts";
 
-/** No longer than this are a nonce and a signature, which end a line. */
+/** The most that a nonce and a signature take, at the end of a line. */
 const PROOF_BYTES = 130;
 const LONG_NONCE = /"nonce":(\d{16,})[,}]/;
 const SIGNED_OPENING = toUtf8(` <${shortDid("")}`);
@@ -27,12 +27,12 @@ export class StoredRecord {
     return this.#seq;
   }
 
-  /** Both must be signed, and have had their `shortDid` read. */
+  /** Valid only for two signed records, after `shortDid` has been read on both. */
   hasWriterOf(other: StoredRecord): boolean {
     return this.#did === other.#did;
   }
 
-  /** What its text line shows of its DID, as a number that is quick to compare. 0 for a nick. */
+  /** The last characters of the DID, packed into a number for quick comparison. 0 for a nick. */
   get shortDid(): number {
     this.#text ??= this.#renderText(false);
     return this.#shortDid;
@@ -76,7 +76,7 @@ export class StoredRecord {
     // JSON's syntax is ASCII, so unescaping the bytes as they are leaves them in UTF-8.
     const escaped = line.slice(text, textEnd);
     const words = escaped.includes("\\") ? JSON.parse(`"${escaped}"`) : escaped;
-    // Joining gives one flat string. Adding would give a tree of pieces, which every later reply had to walk.
+    // `join` makes a flat string. `+` would make a rope, which every later reply would have to traverse.
     return [
       "[",
       line.slice(seq, seqEnd),
