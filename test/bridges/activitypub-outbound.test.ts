@@ -1,4 +1,6 @@
 import { hash, verify } from "node:crypto";
+import { readdirSync, readFileSync } from "node:fs";
+import { join } from "node:path";
 import { expect, onTestFinished, test, vi } from "vitest";
 import { Followers } from "../../src/bridges/activitypub/followers.ts";
 import { State } from "../../src/bridges/core/state.ts";
@@ -87,6 +89,29 @@ test("a post that is redacted while it waits is not sent, and followers are aske
   expect(ann.received().filter(({ object }) => object.type === "Delete")).toHaveLength(2);
   expect(JSON.stringify(ann.received())).not.toContain("secret");
   expect(await documentAt(`${group.id}/outbox`)).toMatchObject({ totalItems: 1 });
+});
+
+test("redacted text is erased from the state files, whichever side wrote it", async () => {
+  const { server, admin } = await operate();
+  const [identity, directory, port] = [newIdentity(), temporaryDirectory(), await freePort()];
+  const start = () => startGroup(identity, { port }, { server, directory });
+  const texts = ["room-secret", "fediverse-secret", "harmless"];
+  const onDisk = () => {
+    const files = readdirSync(directory).map((name) => readFileSync(join(directory, name)));
+    return texts.filter((text) => files.some((bytes) => bytes.includes(text)));
+  };
+  const group = await start();
+  await group.say("room-secret ".repeat(300));
+  await (await startAccount(group)).post("fediverse-secret");
+  await group.textsUpTo("fediverse-secret");
+  await group.say("harmless");
+  await until(async () => (await documentAt(`${group.id}/outbox`)).totalItems === 3);
+  await group.bridge.stop();
+  expect(onDisk()).toEqual(texts);
+  for (const seq of [1, 2]) await admin("redact", { room: "lobby", seq });
+
+  await start();
+  await eventually(onDisk).toEqual(["harmless"]);
 });
 
 test("a Note is not shown while its room cannot be read", async () => {

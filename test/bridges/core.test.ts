@@ -7,7 +7,7 @@ import { listen } from "../../src/bridges/core/listener.ts";
 import { createSender } from "../../src/bridges/core/outbound.ts";
 import { Queue } from "../../src/bridges/core/queue.ts";
 import { relay } from "../../src/bridges/core/relay.ts";
-import { PeerError, persevere, Undeliverable } from "../../src/bridges/core/retry.ts";
+import { PeerError, retry, Undeliverable } from "../../src/bridges/core/retry.ts";
 import {
   agentOf,
   clientOf,
@@ -112,15 +112,15 @@ describe("a relay", () => {
   });
 });
 
-test("a queue keeps order through failures and a stop, within its bound, and no lane waits for another", async () => {
+test("a queue keeps order through failures and a stop, within its bound, and no key waits for another", async () => {
   const [server, directory, done] = [await startServer(), temporaryDirectory(), []];
-  const open = (bridge, deadLane) =>
+  const open = (bridge, deadKey) =>
     new Queue(bridge, {
       name: "jobs",
-      maxPerLane: 3,
-      describe: (lane) => `to reach ${lane}`,
-      async run(job, lane) {
-        if (lane === deadLane) throw new Error("down");
+      maxPerKey: 3,
+      describe: (key) => `to reach ${key}`,
+      async run(job, key) {
+        if (key === deadKey) throw new Error("down");
         if (job === "bad") throw new Undeliverable("never");
         done.push(job);
       },
@@ -140,7 +140,7 @@ test("a queue keeps order through failures and a stop, within its bound, and no 
 test("a peer's own pause is kept, and stopping does not wait it out", async () => {
   const bridge = bridgeOf(await startServer());
   const attempts = [];
-  const trying = persevere(bridge, "to call", async () => {
+  const trying = retry(bridge, "to call", async () => {
     attempts.push(performance.now());
     throw new PeerError("busy", attempts.length === 1 ? 400 : 3_600_000);
   });

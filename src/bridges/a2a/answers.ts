@@ -3,24 +3,24 @@ import type { Bridge } from "../core/bridge.ts";
 import { relay } from "../core/relay.ts";
 import { isSignedBy, readFrame } from "../jsonrpc/frames.ts";
 import { isCall, isObject, isResponse, parseJson, type RpcMessage } from "../jsonrpc/messages.ts";
-import { agentSays, type Change, failure, hasContent, isFinal, type Tasks } from "./tasks.ts";
+import { agentMessage, type Change, failure, hasContent, isFinal, type Tasks } from "./tasks.ts";
 
 interface Answer extends Change {
   taskId: string;
 }
 
-/** A request's id is its task's, a dash, and a number for the turn. */
+/** A request's id is `<task id>-<turn number>`. */
 export const requestIdOf = ({ id, history }: Task): string => `${id}-${history.length}`;
 export const taskIdOf = (requestId: unknown): string => String(requestId).split("-", 1).join();
 
-/** Moves tasks on as the agent speaks in its room. */
+/** Updates tasks from the messages that the agent posts in its room. */
 export async function followAnswers(
   bridge: Bridge,
   tasks: Tasks,
   room: string,
   agent: string,
 ): Promise<void> {
-  // A crash can bring the last message again, and a chunk must not be appended twice.
+  // After a crash the last message may be delivered again, and must not be appended twice.
   const applied = bridge.state.table<true>("applied", 1);
 
   async function readReply(seq: number, text: string): Promise<Answer | undefined> {
@@ -28,7 +28,7 @@ export async function followAnswers(
     if (asked?.seq !== seq || asked.from !== bridge.did) return undefined;
     const request = parseJson(await readFrame(bridge, asked.text));
     if (!isCall(request)) return undefined;
-    return { taskId: taskIdOf(request.id), ...completedWith(agentSays(text)) };
+    return { taskId: taskIdOf(request.id), ...completedWith(agentMessage(text)) };
   }
 
   await relay(bridge, room, async ({ message, id }) => {
@@ -48,12 +48,8 @@ export async function followAnswers(
 
 function completedWith(message: Message): Change {
   const artifact = { ...Artifact.fromJSON({ artifactId: "answer" }), parts: message.parts };
-  return {
-    state: TaskState.TASK_STATE_COMPLETED,
-    message: fromAgent(message),
-    artifacts: [artifact],
-    lastChunk: true,
-  };
+  const state = TaskState.TASK_STATE_COMPLETED;
+  return { state, message: fromAgent(message), artifacts: [artifact], lastChunk: true };
 }
 
 function fromAgent(message: Message): Message {
@@ -96,7 +92,7 @@ function toAnswer(frame: unknown): Answer | undefined {
   return method === "TaskArtifactUpdate" ? orFailure(taskId, () => artifactChange(params)) : undefined;
 }
 
-/** If a frame that makes no sense were passed over, its client would wait for ever. */
+/** An invalid frame fails its task, since ignoring it would leave the client waiting forever. */
 function orFailure(taskId: string, read: () => Change): Answer {
   try {
     return { taskId, ...read() };

@@ -4,7 +4,7 @@ import { roomPlace } from "../../client/internal.ts";
 
 const TEXT = z.string().trim().min(1);
 const TEXTS = z.array(TEXT);
-/** The bridge sets these itself, but a whole card that is copied from elsewhere has them. */
+/** The bridge overwrites these, but accepts them so that an existing card can be reused. */
 const REPLACED = z.unknown().optional();
 
 const SKILL = z.strictObject({
@@ -17,8 +17,8 @@ const SKILL = z.strictObject({
   outputModes: TEXTS.optional(),
 });
 
-/** The SDK drops a member that is misspelt or of the wrong type, and says nothing. */
-const CHOSEN = z
+/** Strict, because the SDK silently drops a misspelt or mistyped member. */
+const CARD_FILE = z
   .strictObject({
     name: TEXT,
     description: TEXT,
@@ -37,7 +37,7 @@ const CHOSEN = z
   .partial();
 
 function checked(given: object): object {
-  const { data, error } = CHOSEN.safeParse(given);
+  const { data, error } = CARD_FILE.safeParse(given);
   if (data) return data;
   const problems = error.issues.map(
     ({ path, message }) => `${z.core.toDotPath(path) || "the card"}: ${message}`,
@@ -45,7 +45,7 @@ function checked(given: object): object {
   throw new Error(`${problems.join("; ")}. Correct the file that --card names.`);
 }
 
-/** @param given members that the operator chose. They cannot promise what the bridge does not do. */
+/** @param given the operator's members, which cannot override capabilities, interfaces or security. */
 export function cardOf(origin: string, room: string, versions: string[], given: object = {}): AgentCard {
   // The card is public, and the label hides a private room's name.
   const description = `The agent in the Technocore room ${roomPlace(room).label}`;
@@ -68,7 +68,7 @@ export function cardOf(origin: string, room: string, versions: string[], given: 
   });
 }
 
-/** The card with the members that a client of 0.3 needs. The SDK exports its own translation only for Express. */
+/** The card for A2A 0.3 clients. The SDK exports its own conversion only for Express. */
 export function legacyCardOf(origin: string, card: AgentCard): object {
   const { securityRequirements: _, ...json } = AgentCard.toJSON(card) as Record<string, unknown>;
   return {
@@ -76,7 +76,7 @@ export function legacyCardOf(origin: string, card: AgentCard): object {
     protocolVersion: "0.3.0",
     url: `${origin}/`,
     preferredTransport: "JSONRPC",
-    // Empty members are required there, and `toJSON` leaves them out.
+    // Version 0.3 requires empty members, which `toJSON` omits.
     skills: card.skills.map(({ securityRequirements: _, ...skill }) => skill),
     securitySchemes: { bearer: { type: "http", scheme: "Bearer" } },
     security: [{ bearer: [] }],

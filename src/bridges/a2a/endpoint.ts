@@ -7,7 +7,14 @@ import { bearerOf, isSameSecret } from "../../serving/secrets.ts";
 import type { Bridge } from "../core/bridge.ts";
 import { type Incoming, json, type ListenOptions, listen, plain, type Reply } from "../core/listener.ts";
 import { checkDids } from "../jsonrpc/frames.ts";
-import { failed, INVALID_REQUEST, isCall, PARSE_ERROR, parseJson, requestIdIn } from "../jsonrpc/messages.ts";
+import {
+  errorResponse,
+  INVALID_REQUEST,
+  isCall,
+  PARSE_ERROR,
+  parseJson,
+  requestIdIn,
+} from "../jsonrpc/messages.ts";
 import { openOutbox } from "../jsonrpc/outbox.ts";
 import { followAnswers, taskIdOf } from "./answers.ts";
 import { cardOf, legacyCardOf } from "./card.ts";
@@ -19,15 +26,15 @@ export interface EndpointOptions extends ListenOptions {
   room: string;
   /** The DID of the agent in the room. */
   agent: string;
-  /** What clients must send as their bearer. */
+  /** The clients' bearer token. */
   token: string;
   /** Members of the agent card, such as `name` and `skills`. */
   card?: object | undefined;
 }
 
-/** It fits a frame even if it does not compress. */
+/** Small enough to fit in a frame even if it does not compress. */
 const MAX_REQUEST_BYTES = 128 * 1024;
-/** Proxies and clients cut a stream that is silent for long. */
+/** Proxies and clients close idle streams. */
 const HEARTBEAT_MS = 15_000;
 const LEGACY_VERSION = "0.3";
 const TRANSPORTS = new Map<string, typeof JsonRpcTransportHandler | typeof LegacyJsonRpcTransportHandler>([
@@ -35,7 +42,7 @@ const TRANSPORTS = new Map<string, typeof JsonRpcTransportHandler | typeof Legac
   [LEGACY_VERSION, LegacyJsonRpcTransportHandler],
 ]);
 
-/** Serves an agent card and a JSON-RPC endpoint for the agent in a room, and gives their origin. */
+/** Serves an agent card and a JSON-RPC endpoint for a room's agent, and returns their origin. */
 export function startEndpoint(bridge: Bridge, options: EndpointOptions): Promise<string> {
   const { room, token } = options;
   checkDids([options.agent]);
@@ -58,20 +65,18 @@ export function startEndpoint(bridge: Bridge, options: EndpointOptions): Promise
   });
 }
 
-/** A client that names no version speaks 0.3, and a patch number does not count. */
+/** The major and minor version. Without the header, A2A assumes 0.3. */
 const versionOf = ({ headers }: Incoming): string =>
   String(headers["a2a-version"] || LEGACY_VERSION)
     .split(".", 2)
     .join(".");
 
 function cardReply(origin: string, card: AgentCard, request: Incoming): Reply {
-  const reply = json(
-    versionOf(request) === LEGACY_VERSION ? legacyCardOf(origin, card) : AgentCard.toJSON(card),
-  );
-  return { ...reply, headers: { ...reply.headers, vary: "A2A-Version" } };
+  const body = versionOf(request) === LEGACY_VERSION ? legacyCardOf(origin, card) : AgentCard.toJSON(card);
+  return json(body, 200, { vary: "A2A-Version" });
 }
 
-/** No answer can come to a message that the agent never got. */
+/** Fails a task whose message could not be posted, since the agent will never answer it. */
 function failUnsent(tasks: Tasks, requestId: string): void {
   const task = tasks.get(taskIdOf(requestId));
   if (task && !isFinal(task))
@@ -81,14 +86,14 @@ function failUnsent(tasks: Tasks, requestId: string): void {
 async function call(agent: Agent, request: Incoming): Promise<Reply> {
   const text = (await request.body(MAX_REQUEST_BYTES)).toString();
   const frame = parseJson(text);
-  if (frame === undefined) return json(failed(null, PARSE_ERROR));
-  if (!isCall(frame)) return json(failed(requestIdIn(frame), INVALID_REQUEST));
-  const refusal = (error: unknown): Reply => json(failed(frame.id ?? null, toJsonRpcError(error)));
+  if (frame === undefined) return json(errorResponse(null, PARSE_ERROR));
+  if (!isCall(frame)) return json(errorResponse(requestIdIn(frame), INVALID_REQUEST));
+  const errorReply = (error: unknown): Reply => json(errorResponse(frame.id ?? null, toJsonRpcError(error)));
   const requestedVersion = versionOf(request);
   const Transport = TRANSPORTS.get(requestedVersion);
-  if (!Transport) return refusal(new VersionNotSupportedError("set A2A-Version to 1.0 or 0.3."));
+  if (!Transport) return errorReply(new VersionNotSupportedError("set A2A-Version to 1.0 or 0.3."));
   if (requestedVersion === LEGACY_VERSION && isV1JsonRpcMethod(frame.method))
-    return refusal(new VersionNotSupportedError(`${frame.method} needs the header A2A-Version: 1.0.`));
+    return errorReply(new VersionNotSupportedError(`${frame.method} needs the header A2A-Version: 1.0.`));
 
   const transport = new Transport(new Methods(agent, request.signal));
   // ListTasks has only optional parameters, but the SDK wants an object.
@@ -98,10 +103,10 @@ async function call(agent: Agent, request: Incoming): Promise<Reply> {
   );
   if (!(Symbol.asyncIterator in answer)) return json(answer);
   try {
-    // What fails before its first event is an ordinary response.
+    // An error before the first event is sent as a plain JSON response.
     const { value: first } = await answer.next();
     return { status: 200, headers: SSE_HEADERS, body: asEvents(first, answer, HEARTBEAT_MS) };
   } catch (error) {
-    return refusal(error);
+    return errorReply(error);
   }
 }

@@ -19,10 +19,7 @@ export async function* asEvents(
 function settlesWithin(promise: Promise<unknown>, ms: number): Promise<boolean> {
   return new Promise((resolve) => {
     const timer = setTimeout(resolve, ms, false);
-    const settled = (): void => {
-      clearTimeout(timer);
-      resolve(true);
-    };
-    promise.then(settled, settled);
+    const settled = (): void => resolve(true);
+    promise.finally(() => clearTimeout(timer)).then(settled, settled);
   });
 }

@@ -26,7 +26,7 @@ import { type Bridge, nameFor } from "../core/bridge.ts";
 import { pack, REPLY_KEY } from "../jsonrpc/frames.ts";
 import type { Outbox } from "../jsonrpc/outbox.ts";
 import { requestIdOf } from "./answers.ts";
-import { hasContent, isAtRest, isFinal, type Tasks } from "./tasks.ts";
+import { hasContent, isFinal, isFinalOrPaused, type Tasks } from "./tasks.ts";
 
 export interface Agent {
   bridge: Bridge;
@@ -57,7 +57,7 @@ export class Methods implements A2ARequestHandler {
   readonly listTaskPushNotificationConfigs = noPush;
   readonly deleteTaskPushNotificationConfig = noPush;
 
-  /** @param gone ends any wait, once the client has hung up. */
+  /** @param gone aborts when the client disconnects. */
   constructor(agent: Agent, gone: AbortSignal) {
     this.#agent = agent;
     this.#gone = gone;
@@ -73,14 +73,14 @@ export class Methods implements A2ARequestHandler {
 
   async sendMessage(request: SendMessageRequest): Promise<Task> {
     const task = this.#submit(request);
-    if (!request.configuration?.returnImmediately && !isAtRest(task))
+    if (!request.configuration?.returnImmediately && !isFinalOrPaused(task))
       for await (const _ of this.#follow(task));
     return withHistory(this.#find(task.id), request.configuration?.historyLength);
   }
 
   async *sendMessageStream(request: SendMessageRequest): AsyncGenerator<StreamResponse, void, undefined> {
     const task = withHistory(this.#submit(request), request.configuration?.historyLength);
-    if (isAtRest(task)) yield { payload: { $case: "task", value: task } };
+    if (isFinalOrPaused(task)) yield { payload: { $case: "task", value: task } };
     else yield* this.#follow(task);
   }
 
@@ -123,12 +123,10 @@ export class Methods implements A2ARequestHandler {
     const task = this.#find(id);
     if (task.status?.state === TaskState.TASK_STATE_CANCELED) return task;
     if (isFinal(task)) throw new TaskNotCancelableError("the task has ended.");
-    this.#checkRoomForMore();
+    this.#checkOutbox();
     bridge.state.atomically(() => {
-      outbox.push(room, {
-        packed: pack({ jsonrpc: "2.0", method: "CancelTask", params: { id } }),
-        id: `${id}-cancel`,
-      });
+      const packed = pack({ jsonrpc: "2.0", method: "CancelTask", params: { id } });
+      outbox.push(room, { packed, id: `${id}-cancel` });
       tasks.change(task, { state: TaskState.TASK_STATE_CANCELED });
     });
     return this.#find(id);
@@ -140,17 +138,17 @@ export class Methods implements A2ARequestHandler {
     return task;
   }
 
-  #checkRoomForMore(): void {
+  #checkOutbox(): void {
     if (this.#agent.outbox.isFull(this.#agent.room))
       throw new Error("too many messages wait for the room. Try again later.");
   }
 
-  /** A message that is sent again, as after a lost connection, finds its task and starts nothing. */
+  /** Queues a message for the agent. A resent message only returns its existing task. */
   #submit({ message, configuration, metadata }: SendMessageRequest): Task {
     const { bridge, room, tasks, outbox } = this.#agent;
     if (!message?.messageId || !hasContent(message))
       throw new RequestMalformedError("the message needs a messageId, and parts that have content.");
-    // Taken in silence, it would leave the client waiting for a call that never comes.
+    // Ignoring this would leave the client waiting for a push notification.
     if (configuration?.taskPushNotificationConfig) throw new PushNotificationNotSupportedError();
     const id = message.taskId || nameFor(message.messageId);
     const task = message.taskId
@@ -164,7 +162,7 @@ export class Methods implements A2ARequestHandler {
     if (earlier) return task;
     if (isFinal(task))
       throw new UnsupportedOperationError("the task has ended. Send the message without a taskId.");
-    this.#checkRoomForMore();
+    this.#checkOutbox();
 
     const asked = { ...message, taskId: id, contextId: task.contextId, role: Role.ROLE_USER };
     const requestId = requestIdOf(task);
@@ -183,13 +181,13 @@ export class Methods implements A2ARequestHandler {
     return this.#find(id);
   }
 
-  /** The task as it is, and then each change until one brings it to rest. */
+  /** Yields the task, and then each update until it ends or needs input. */
   async *#follow(task: Task): AsyncGenerator<StreamResponse, void, undefined> {
     const events = this.#agent.tasks.events(task.id, this.#gone);
     yield { payload: { $case: "task", value: task } };
     for await (const payload of events) {
       yield { payload };
-      if (payload.$case === "statusUpdate" && isAtRest(payload.value)) return;
+      if (payload.$case === "statusUpdate" && isFinalOrPaused(payload.value)) return;
     }
   }
 }

@@ -4,14 +4,14 @@ import { giveUpIfRefused } from "../core/posting.ts";
 import { Queue } from "../core/queue.ts";
 
 /**
- * Copies the state of tasks to notes, for onlookers. Each write names the state that it replaces, so one that
- * is delayed on its way cannot take a note back. Anyone can overwrite a note, so none ever moves a task.
+ * Publishes each task's state in a note. Writes are conditional, so a delayed one cannot restore an old
+ * state. The notes are never read back into tasks, since anyone can overwrite them.
  */
 export function openStateNotes(bridge: Bridge, maxTasks: number): (taskId: string, state: string) => void {
   const lastSeen = bridge.state.table<string | null>("note values", maxTasks);
   const queue = new Queue<string>(bridge, {
     name: "task notes",
-    maxPerLane: 1,
+    maxPerKey: 1,
     describe: (id) => `to publish the state of task ${id}`,
     async run(state, id) {
       const previous = lastSeen.get(id);
@@ -29,6 +29,6 @@ export function openStateNotes(bridge: Bridge, maxTasks: number): (taskId: strin
     },
   });
   return (id, state) => {
-    if (queue.lanes.length < maxTasks || queue.lanes.includes(id)) queue.push(id, state);
+    if (queue.keys.length < maxTasks || queue.keys.includes(id)) queue.push(id, state);
   };
 }

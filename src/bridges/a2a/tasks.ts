@@ -16,48 +16,50 @@ import { openStateNotes } from "./state-notes.ts";
 
 export type TaskEvent = NonNullable<StreamResponse["payload"]>;
 
-/** What happens to a task in one step. */
 export interface Change {
   state?: TaskState | undefined;
   message?: Message | undefined;
   artifacts?: Artifact[] | undefined;
-  /** The artifacts' parts go after those that they have. */
+  /** Append the parts to the existing artifacts instead of replacing them. */
   append?: boolean | undefined;
   lastChunk?: boolean | undefined;
 }
 
-/** What a list is filtered and ordered by, so that it need not load every task. */
+/** The fields that ListTasks filters and sorts by, so it need not load every task. */
 export interface Summary {
   id: string;
   contextId: string;
   state: TaskState | undefined;
-  /** Of its status, in milliseconds. No two are equal. */
+  /** When the status last changed, in milliseconds. Unique, so it serves as a page token. */
   changedAt: number;
 }
 
 const MAX_TASKS = 1000;
-/** Past this, a reader is cut off, and can subscribe again. */
+/** A subscriber that falls this far behind is disconnected. */
 const MAX_UNREAD_EVENTS = 512;
 const MAX_TASK_CHARS = 2 * 1024 * 1024;
 
 const { TASK_STATE_COMPLETED, TASK_STATE_FAILED, TASK_STATE_CANCELED, TASK_STATE_REJECTED } = TaskState;
 const FINAL = [TASK_STATE_COMPLETED, TASK_STATE_FAILED, TASK_STATE_CANCELED, TASK_STATE_REJECTED];
-const AT_REST = [...FINAL, TaskState.TASK_STATE_INPUT_REQUIRED, TaskState.TASK_STATE_AUTH_REQUIRED];
+const FINAL_OR_PAUSED = [...FINAL, TaskState.TASK_STATE_INPUT_REQUIRED, TaskState.TASK_STATE_AUTH_REQUIRED];
 
 type HasStatus = Pick<Task, "status">;
 export const isFinal = ({ status }: HasStatus): boolean => FINAL.some((state) => state === status?.state);
-/** Ended, or waiting for its client. */
-export const isAtRest = ({ status }: HasStatus): boolean => AT_REST.some((state) => state === status?.state);
+export const isFinalOrPaused = ({ status }: HasStatus): boolean =>
+  FINAL_OR_PAUSED.some((state) => state === status?.state);
 
 export const hasContent = ({ parts }: Pick<Message, "parts">): boolean =>
   parts.length > 0 && parts.every(({ content }) => content);
 
-export const agentSays = (text: string): Message =>
+export const agentMessage = (text: string): Message =>
   Message.fromJSON({ messageId: randomUUID(), role: Role.ROLE_AGENT, parts: [{ text }] });
 
-export const failure = (reason: string): Change => ({ state: TASK_STATE_FAILED, message: agentSays(reason) });
+export const failure = (reason: string): Change => ({
+  state: TASK_STATE_FAILED,
+  message: agentMessage(reason),
+});
 
-/** The tasks, and who waits for them. */
+/** Stores tasks, and sends their updates to subscribers. */
 export class Tasks {
   readonly #state: State;
   readonly #stored: Table<unknown>;
@@ -83,12 +85,12 @@ export class Tasks {
     return this.#summaries.values().sort((a, b) => b.changedAt - a.changedAt);
   }
 
-  /** Listens from this call on, not from the first read, and until `signal` aborts. */
+  /** Buffers the task's events from now until `signal` aborts. */
   events(id: string, signal: AbortSignal): AsyncIterable<TaskEvent> {
     const unread = new PassThrough({ objectMode: true, highWaterMark: MAX_UNREAD_EVENTS / 2, signal });
     const keep = (event: TaskEvent): unknown => unread.write(event) || unread.destroy();
     this.#events.on(id, keep);
-    // The reader gets any error from its iterator, if it still reads.
+    // Avoid an unhandled error event. The iterator still throws the error.
     return unread.on("error", () => {}).once("close", () => this.#events.off(id, keep));
   }
 
@@ -100,10 +102,8 @@ export class Tasks {
       const index = next.artifacts.findIndex(({ artifactId }) => artifactId === artifact.artifactId);
       const earlier = next.artifacts[index];
       if (!earlier) next.artifacts.push(artifact);
-      else
-        next.artifacts[index] = append
-          ? { ...earlier, parts: [...earlier.parts, ...artifact.parts] }
-          : artifact;
+      else if (append) next.artifacts[index] = { ...earlier, parts: [...earlier.parts, ...artifact.parts] };
+      else next.artifacts[index] = artifact;
       events.push({
         $case: "artifactUpdate",
         value: { ...ids, artifact, append, lastChunk, metadata: undefined },
@@ -126,12 +126,8 @@ export class Tasks {
     const { id, contextId, status } = next;
     this.#state.atomically(() => {
       this.#stored.set(id, json);
-      this.#summaries.set(id, {
-        id,
-        contextId,
-        state: status?.state,
-        changedAt: Date.parse(status?.timestamp ?? ""),
-      });
+      const changedAt = Date.parse(status?.timestamp ?? "");
+      this.#summaries.set(id, { id, contextId, state: status?.state, changedAt });
       if (state !== undefined && state !== task.status?.state) this.#publish(id, taskStateToJSON(state));
     });
     for (const event of events) this.#events.emit(task.id, event);

@@ -5,20 +5,20 @@ import type { Report } from "../core/bridge.ts";
 import { busy } from "../core/listener.ts";
 import { parseWebUrl } from "../core/outbound.ts";
 import { Gone, type Peers } from "./peers.ts";
-import { type Claim, isSignedBy, unauthorized } from "./signatures.ts";
+import { isSignedBy, type Signature, unauthorized } from "./signatures.ts";
 import { ACTOR, isSameOrigin, type Json } from "./vocabulary.ts";
 
 /** An actor on another server. */
 export interface Account {
   id: string;
-  /** `@user@host`, with the host of its id, which is the one that vouches for it. Else the id. */
+  /** `@user@host` with the host taken from `id`, or just `id` if the actor has no valid username. */
   handle: string;
   inbox: string;
 }
 
 export type AccountList = (account: Pick<Account, "id"> & Partial<Account>) => boolean;
 
-interface Known extends Account {
+interface CachedAccount extends Account {
   keys: z.infer<typeof ACTOR>["publicKey"];
   fetchedAt: number;
 }
@@ -26,13 +26,12 @@ interface Known extends Account {
 const MAX_KNOWN = 2000;
 const MAX_KEYS = 4;
 const TRUST_KEY_MS = 3_600_000;
-/** So that bad signatures cannot make the bridge hammer an actor's server. */
+/** Keeps bad signatures from making the bridge flood an actor's server. */
 const REFETCH_AFTER_MS = 60_000;
 const MAX_FETCHING = 128;
-/** So that one dead host cannot take every turn. */
 const MAX_FETCHING_PER_HOST = 16;
 
-/** @param entries each is `user@host`, a host, which stands for all of its accounts, or `anyone`. */
+/** @param entries each is `user@host`, a whole host, or `anyone`. */
 export function accountList(flag: string, entries: string[]): AccountList {
   const names = entries.map((entry) => {
     const [, user, host = ""] = /^(?:@?([^@\s/]+)@)?([^@\s/*]+)$/.exec(entry) ?? [];
@@ -45,11 +44,10 @@ export function accountList(flag: string, entries: string[]): AccountList {
     names.some((name) => ["anyone", new URL(id).host, handle?.toLowerCase()].includes(name));
 }
 
-/** Finds out who has signed a request. */
 export class Accounts {
   readonly #peers: Peers;
   readonly #report: Report;
-  readonly #known = new LRUCache<string, Known>({ max: MAX_KNOWN, ttl: TRUST_KEY_MS });
+  readonly #known = new LRUCache<string, CachedAccount>({ max: MAX_KNOWN, ttl: TRUST_KEY_MS });
   readonly #fetching = new Map<string, Promise<Json>>();
 
   constructor(peers: Peers, report: Report) {
@@ -57,11 +55,14 @@ export class Accounts {
     this.#report = report;
   }
 
-  /** The key is taken from the actor's own document, so no `keyId` can speak for anyone else. */
-  async authenticate(id: string, claim: Claim): Promise<Account> {
-    if (!isSameOrigin(claim.keyId, id)) throw unauthorized("the key must belong to the activity's actor.");
-    const hasSigned = ({ keys }: Known): boolean =>
-      keys.some((key) => key.id === claim.keyId && key.owner === id && isSignedBy(claim, key.publicKeyPem));
+  /** Takes the key from the actor's own document, so a `keyId` cannot impersonate another actor. */
+  async authenticate(id: string, signature: Signature): Promise<Account> {
+    if (!isSameOrigin(signature.keyId, id))
+      throw unauthorized("the key must belong to the activity's actor.");
+    const hasSigned = ({ keys }: CachedAccount): boolean =>
+      keys.some(
+        (key) => key.id === signature.keyId && key.owner === id && isSignedBy(signature, key.publicKeyPem),
+      );
     let known = this.#known.get(id);
     if (known && hasSigned(known)) return known;
     // The actor may have changed its key.
@@ -76,7 +77,7 @@ export class Accounts {
     return (await this.#fetch(id).catch((error) => error)) instanceof Gone;
   }
 
-  /** The cause goes to the operator alone: to the caller it would be a probe of the network. */
+  /** Only the operator sees why a fetch failed, or callers could use the bridge to probe its network. */
   document(id: string): Promise<Json> {
     return this.#fetch(id).catch((error) => {
       this.#report(`could not fetch from ${new URL(id).host}`, error);
@@ -84,7 +85,7 @@ export class Accounts {
     });
   }
 
-  async #load(id: string): Promise<Known> {
+  async #load(id: string): Promise<CachedAccount> {
     const actor = ACTOR.safeParse(await this.document(id)).data;
     // An inbox elsewhere would let a stranger aim a room's traffic at a third party.
     const inbox = [actor?.endpoints?.sharedInbox, actor?.inbox].find((url) => url && isSameOrigin(url, id));
@@ -98,8 +99,8 @@ export class Accounts {
   }
 
   #fetch(id: string): Promise<Json> {
-    const underWay = this.#fetching.get(id);
-    if (underWay) return underWay;
+    const pending = this.#fetching.get(id);
+    if (pending) return pending;
     const { hostname } = new URL(id);
     const atHost = [...this.#fetching.keys()].filter((other) => new URL(other).hostname === hostname).length;
     if (this.#fetching.size >= MAX_FETCHING || atHost >= MAX_FETCHING_PER_HOST)

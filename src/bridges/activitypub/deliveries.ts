@@ -8,13 +8,13 @@ import type { Table } from "../core/state.ts";
 import type { Account } from "./accounts.ts";
 import { type Follower, type Followers, MAX_INBOXES } from "./followers.ts";
 import type { Peers } from "./peers.ts";
-import type { KeptNote, Posts } from "./posts.ts";
+import type { KeptNote, Posts, StoredCopy } from "./posts.ts";
 import type { Site } from "./site.ts";
 import type { Json } from "./vocabulary.ts";
 
 type Job = { room: string } & ({ post: string } | { accept: Json } | { deleted: KeptNote });
 
-interface Parts {
+export interface Parts {
   site: Site;
   peers: Peers;
   posts: Posts;
@@ -24,18 +24,18 @@ interface Parts {
 const MAX_WAITING_PER_INBOX = 1000;
 const DEAD_AFTER_DAYS = 7;
 
-/** A 401 may only mean that the peer could not fetch the bridge's key just then. */
-const mayPass = ({ status }: PeerAnswer): boolean => status >= 500 || [401, 408, 429].includes(status);
+/** A 401 can mean that the peer briefly failed to fetch the bridge's key. */
+const isTemporary = ({ status }: PeerAnswer): boolean => status >= 500 || [401, 408, 429].includes(status);
 
-/** What the groups send to their followers, with a lane for each inbox. */
+/** Sends the groups' activities to their followers, with a queue for each inbox. */
 export class Deliveries {
   readonly #bridge: Bridge;
   readonly #parts: Parts;
   readonly #queue: Queue<Job>;
   readonly #lookups: Lookups;
-  /** The days on which each inbox has failed since its last success. A quiet week counts for nothing. */
+  /** The dates on which each inbox has failed since its last success. */
   readonly #failing: Table<string[]>;
-  /** The inboxes whose overflow has been reported. */
+  /** Inboxes whose overflow is already reported. */
   readonly #overflowing = new Set<string>();
 
   constructor(bridge: Bridge, parts: Parts) {
@@ -45,15 +45,15 @@ export class Deliveries {
     this.#failing = bridge.state.table("failing inboxes", MAX_INBOXES);
     this.#queue = new Queue(bridge, {
       name: "deliveries",
-      maxPerLane: MAX_WAITING_PER_INBOX,
+      maxPerKey: MAX_WAITING_PER_INBOX,
       describe: (inbox) => `to deliver to ${new URL(inbox).host}`,
       run: (job, inbox) => this.#run(job, inbox),
     });
   }
 
   follow(room: string, account: Account, followId: string): void {
-    // A lane outlasts its followers by one pause, so following and leaving could pile lanes up.
-    if (this.#queue.lanes.length >= 2 * MAX_INBOXES) throw busy("too many inboxes are being tried.");
+    // A queue outlives its last follower by one retry delay, so repeated follows could pile queues up.
+    if (this.#queue.keys.length >= 2 * MAX_INBOXES) throw busy("too many inboxes are being tried.");
     const group = this.#parts.site.group(room).id;
     const accept = {
       id: `${group}/accepts/${nameFor(followId)}`,
@@ -68,14 +68,14 @@ export class Deliveries {
     });
   }
 
-  unfollow(isMeant: (follower: Follower) => boolean): void {
-    for (const inbox of this.#parts.followers.remove(isMeant)) {
+  unfollow(matches: (follower: Follower) => boolean): void {
+    for (const inbox of this.#parts.followers.remove(matches)) {
       this.#queue.clear(inbox);
       this.#markHealthy(inbox);
     }
   }
 
-  /** @param add stores the post and gives its key, unless it is a repeat. It and the jobs are one commit. */
+  /** @param add stores the post in the same transaction, and returns its key unless it is a duplicate. */
   announce(room: string, add: () => string | undefined): void {
     this.#bridge.state.atomically(() => {
       const post = add();
@@ -83,23 +83,25 @@ export class Deliveries {
     });
   }
 
-  /** Drops the text of a redacted Note, and asks the followers' servers to do the same. */
-  retract(note: KeptNote): void {
+  /** Drops a redacted post's text. If it is the bridge's own Note, also asks followers to delete it. */
+  retract(copy: StoredCopy): void {
     const { posts, followers } = this.#parts;
-    if (!posts.keptNote(note.key)) return;
+    const { key, room } = copy;
+    const deleted = posts.keptNote(key);
     this.#bridge.state.atomically(() => {
-      posts.dropText(note);
-      for (const inbox of followers.inboxes(note.room)) this.#push(inbox, { room: note.room, deleted: note });
+      posts.dropText(copy);
+      if (deleted) for (const inbox of followers.inboxes(room)) this.#push(inbox, { room, deleted });
     });
+    this.#bridge.state.needsVacuum = true;
   }
 
-  /** Drops a Note's text if the room no longer has it. No text leaves the bridge without this check. */
+  /** Drops a Note's text if the room no longer has it. Call this before sending or serving a Note. */
   async recheck(key: string, lookups: Lookups): Promise<void> {
     const note = this.#parts.posts.keptNote(key);
     if (!note) return;
-    const fate = await lookups.fateOf(note);
-    if (fate === "redacted") this.retract(note);
-    else if (fate === "gone") this.#parts.posts.dropText(note);
+    const status = await lookups.statusOf(note);
+    if (status === "redacted") this.retract(note);
+    else if (status === "gone") this.#parts.posts.dropText(note);
   }
 
   #push(inbox: string, job: Job): void {
@@ -133,20 +135,20 @@ export class Deliveries {
     return posts.documents(job.post).filter(({ type }) => type === "Announce");
   }
 
-  /** A peer may refuse the form that it does not know, so one that is taken is enough. */
+  /** A peer may reject a form that it does not support, so one accepted form counts as success. */
   async #send(room: string, inbox: string, forms: Json[]): Promise<void> {
     const { site, peers } = this.#parts;
-    const refusals: PeerAnswer[] = [];
+    const rejections: PeerAnswer[] = [];
     for (const activity of forms) {
       const signer = site.actorAt(String(activity.actor)) ?? site.group(room);
       const answer = await peers.post(inbox, site.keyOf(signer), activity);
       if (answer.status === 410) this.#drop(inbox, "its inbox is gone");
-      // Some servers fail in this way on one post, such as one that its author has since deleted.
+      // Some servers always answer 500 to a particular post, such as one that has been deleted.
       if (answer.status === 500 && activity.type !== "Accept") throw new Postponed("it answered 500");
-      if (mayPass(answer)) throw failureOf(answer);
-      if (!answer.ok) refusals.push(answer);
+      if (isTemporary(answer)) throw failureOf(answer);
+      if (!answer.ok) rejections.push(answer);
     }
-    if (refusals.length === forms.length) throw new Undeliverable(`it answered ${refusals[0]?.status}`);
+    if (rejections.length === forms.length) throw new Undeliverable(`it answered ${rejections[0]?.status}`);
   }
 
   #drop(inbox: string, reason: string): never {

@@ -1,11 +1,20 @@
 import { isPrivate } from "../../protocol/names.ts";
 import type { Bridge } from "../core/bridge.ts";
-import { busy, type Handler, json, type ListenOptions, listen, plain, type Reply } from "../core/listener.ts";
+import {
+  busy,
+  type Handler,
+  json,
+  type ListenOptions,
+  limitConcurrency,
+  listen,
+  plain,
+  type Reply,
+} from "../core/listener.ts";
 import { Lookups } from "../core/lookups.ts";
 import { watchRedactions } from "../core/redactions.ts";
 import { checkRoomCount, relay } from "../core/relay.ts";
 import { Accounts, accountList } from "./accounts.ts";
-import { Deliveries } from "./deliveries.ts";
+import { Deliveries, type Parts } from "./deliveries.ts";
 import { Followers } from "./followers.ts";
 import { Inbox } from "./inbox.ts";
 import { Peers } from "./peers.ts";
@@ -21,24 +30,16 @@ export interface FederationOptions extends ListenOptions {
   allowPrivateTargets?: boolean | undefined;
 }
 
-interface Parts {
-  site: Site;
-  posts: Posts;
-  followers: Followers;
-  /** Brings a Note up to date with its room before a stranger is shown it. */
-  recheck(key: string): Promise<void>;
-}
+/** Checks that a Note's message is still in its room, before the Note is served. */
+type Recheck = (key: string) => Promise<void>;
 
-/** Strangers' requests must leave most of the read budget to the relays. */
-const STRANGERS_BUDGET_SHARE = 1 / 6;
-const MAX_WAITING_STRANGERS = 1024;
+/** Anonymous requests must leave most of the read budget to the relays. */
+const LOOKUP_BUDGET_SHARE = 1 / 6;
+const MAX_LOOKUPS = 1024;
 
-const NOT_FOUND = plain(
-  404,
-  "nothing has this id. Find a room at /.well-known/webfinger?resource=acct:<room>@<host>.",
-);
+const UNKNOWN_ID = "nothing has this id. Find a room at /.well-known/webfinger?resource=acct:<room>@<host>.";
 
-/** Runs an ActivityPub server on which each room is a group, and gives the groups' handles. */
+/** Serves each room as an ActivityPub group, and returns the groups' handles. */
 export async function startFederation(bridge: Bridge, options: FederationOptions): Promise<string[]> {
   const { rooms, allowPrivateTargets } = options;
   if (rooms.some(isPrivate))
@@ -50,9 +51,9 @@ export async function startFederation(bridge: Bridge, options: FederationOptions
   const origin = await listen(bridge, options, async (origin) => {
     const site = new Site(bridge.state, origin, rooms);
     const peers = new Peers({ signal: bridge.signal, allowPrivateTargets }, site.keyOf(site.application));
-    const parts = { site, posts: new Posts(bridge, site), followers: new Followers(bridge.state) };
-    const deliveries = new Deliveries(bridge, { ...parts, peers });
-    // The followers of a room that is left out are kept, since they could not be told to follow again.
+    const parts = { site, peers, posts: new Posts(bridge, site), followers: new Followers(bridge.state) };
+    const deliveries = new Deliveries(bridge, parts);
+    // Followers of rooms no longer in --rooms are kept, in case the room is added again.
     deliveries.unfollow(isBlocked);
     const accounts = new Accounts(peers, bridge.report);
     const inbox = new Inbox(bridge, { ...parts, accounts, deliveries, mayWrite, isBlocked });
@@ -62,32 +63,28 @@ export async function startFederation(bridge: Bridge, options: FederationOptions
       );
     watchRedactions(
       bridge,
-      () => parts.posts.keptNotes().filter(({ room }) => rooms.includes(room)),
-      (note) => deliveries.retract(note),
+      rooms,
+      () => parts.posts.copies(),
+      (copy) => deliveries.retract(copy),
     );
-    return route({ ...parts, recheck: recheckForStrangers(bridge, deliveries) }, inbox);
+    return route(parts, inbox, limitedRecheck(bridge, deliveries));
   });
   return rooms.map((room) => `@${room}@${new URL(origin).host}`);
 }
 
-function recheckForStrangers(bridge: Bridge, deliveries: Deliveries): Parts["recheck"] {
-  const lookups = new Lookups(bridge, STRANGERS_BUDGET_SHARE);
-  let waiting = 0;
-  return async (key) => {
-    if (waiting >= MAX_WAITING_STRANGERS) throw busy("too many posts are being looked up.");
-    waiting++;
-    try {
-      await deliveries.recheck(key, lookups);
-    } catch {
-      // The relay reports a server that is down.
-      throw busy("the room cannot be read just now.");
-    } finally {
-      waiting--;
-    }
-  };
+function limitedRecheck(bridge: Bridge, deliveries: Deliveries): Recheck {
+  const lookups = new Lookups(bridge, LOOKUP_BUDGET_SHARE);
+  const limited = limitConcurrency(MAX_LOOKUPS, "too many posts are being looked up.");
+  return (key) =>
+    limited(() =>
+      deliveries.recheck(key, lookups).catch(() => {
+        // The relay already reports a server that is down.
+        throw busy("the room cannot be read just now.");
+      }),
+    );
 }
 
-function route(parts: Parts, inbox: Inbox): Handler {
+function route(parts: Parts, inbox: Inbox, recheck: Recheck): Handler {
   const { site } = parts;
   return async (request) => {
     const { method, url } = request;
@@ -99,22 +96,23 @@ function route(parts: Parts, inbox: Inbox): Handler {
         : plain(405, "POST activities here.", { allow: "POST" });
     if (method !== "GET" && method !== "HEAD")
       return plain(405, "only an inbox takes a POST.", { allow: "GET, HEAD" });
-    return url.pathname === "/.well-known/webfinger" ? finger(site, url) : dereference(parts, id);
+    return url.pathname === "/.well-known/webfinger" ? webFinger(site, url) : dereference(parts, id, recheck);
   };
 }
 
-function finger(site: Site, { searchParams }: URL): Reply {
+function webFinger(site: Site, { searchParams }: URL): Reply {
   const resource = searchParams.get("resource");
   if (!resource) return plain(400, "add ?resource=acct:<room>@<host>.");
-  const found = site.finger(resource);
-  const reply = found ? json(found, 200, "application/jrd+json") : NOT_FOUND;
+  const found = site.webFinger(resource);
   // RFC 7033 §5.
-  return { ...reply, headers: { ...reply.headers, "access-control-allow-origin": "*" } };
+  const cors = { "access-control-allow-origin": "*" };
+  if (!found) return plain(404, UNKNOWN_ID, cors);
+  return json(found, 200, { ...cors, "content-type": "application/jrd+json" });
 }
 
-async function dereference({ site, posts, followers, recheck }: Parts, id: string): Promise<Reply> {
+async function dereference({ site, posts, followers }: Parts, id: string, recheck: Recheck): Promise<Reply> {
   const found = (document: Json): Reply =>
-    json({ "@context": ACTIVITY_STREAMS, id, ...document }, 200, MEDIA_TYPE);
+    json({ "@context": ACTIVITY_STREAMS, id, ...document }, 200, { "content-type": MEDIA_TYPE });
   const actor = site.actorAt(id);
   if (actor) return found(site.describe(actor));
 
@@ -124,13 +122,13 @@ async function dereference({ site, posts, followers, recheck }: Parts, id: strin
     const orderedItems = room ? posts.recent(room) : [];
     return found({ type: "OrderedCollection", totalItems: orderedItems.length, orderedItems });
   }
-  if (!room) return NOT_FOUND;
-  // Who follows is not told. Lemmy wants the list all the same.
+  if (!room) return plain(404, UNKNOWN_ID);
+  // Followers are private, but Lemmy requires the collection.
   if (site.roomOf(owner))
     return found({ type: "Collection", totalItems: followers.of(room).length, items: [] });
 
   await recheck(posts.keyOf(id));
   const document = posts.find(id);
   if (document === "gone") return plain(410, "the room no longer has this message.");
-  return document ? found(document) : NOT_FOUND;
+  return document ? found(document) : plain(404, UNKNOWN_ID);
 }

@@ -11,14 +11,13 @@ export interface Follower extends Account {
 
 const MAX_FOLLOWERS = 10_000;
 export const MAX_INBOXES = 1000;
-// So that one host cannot take every place.
 const MAX_FOLLOWERS_PER_HOST = 2000;
 const MAX_INBOXES_PER_HOST = 50;
 
 const keyOf = ({ room, id }: Follower): string => `${room} ${id}`;
 const inboxesOf = (followers: Follower[]): string[] => [...new Set(followers.map(({ inbox }) => inbox))];
 
-/** Who follows which room. It is on disk, and also in memory, since each message needs all of it. */
+/** The followers of each room, cached in memory because every message needs the list. */
 export class Followers {
   readonly #state: State;
   readonly #table: Table<Follower>;
@@ -38,11 +37,11 @@ export class Followers {
     return inboxesOf(this.of(room));
   }
 
-  some(isMeant: (follower: Follower) => boolean): boolean {
-    return this.#all.some(isMeant);
+  some(matches: (follower: Follower) => boolean): boolean {
+    return this.#all.some(matches);
   }
 
-  /** @throws a 503 if there is no place. Nobody is pushed out to make one. */
+  /** @throws a 503 at the limit. Existing followers are never evicted. */
   add(room: string, { id, handle, inbox }: Account, follow: string): void {
     const follower = { room, id, handle, inbox, follow, hostname: new URL(id).hostname };
     const all = [...this.#all.filter((other) => keyOf(other) !== keyOf(follower)), follower];
@@ -56,12 +55,12 @@ export class Followers {
   }
 
   /** @returns the inboxes that have no follower left. */
-  remove(isMeant: (follower: Follower) => boolean): string[] {
-    const leaving = this.#all.filter(isMeant);
+  remove(matches: (follower: Follower) => boolean): string[] {
+    const leaving = this.#all.filter(matches);
     this.#state.atomically(() => {
       for (const follower of leaving) this.#table.delete(keyOf(follower));
     });
-    this.#all = this.#all.filter((follower) => !isMeant(follower));
+    this.#all = this.#all.filter((follower) => !matches(follower));
     const inUse = new Set(inboxesOf(this.#all));
     return inboxesOf(leaving).filter((inbox) => !inUse.has(inbox));
   }

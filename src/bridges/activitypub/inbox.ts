@@ -1,14 +1,12 @@
 import { parseObject } from "../../protocol/json.ts";
 import type { Bridge } from "../core/bridge.ts";
 import { type Inbound, openInbound } from "../core/inbound.ts";
-import { type Incoming, plain, Refusal, type Reply } from "../core/listener.ts";
+import { HttpError, type Incoming, plain, type Reply } from "../core/listener.ts";
 import type { Account, AccountList, Accounts } from "./accounts.ts";
-import type { Deliveries } from "./deliveries.ts";
-import type { Followers } from "./followers.ts";
+import type { Deliveries, Parts } from "./deliveries.ts";
 import { plainTextOf } from "./html.ts";
-import type { ForeignPost, Posts } from "./posts.ts";
-import { readClaim } from "./signatures.ts";
-import type { Site } from "./site.ts";
+import type { ForeignPost } from "./posts.ts";
+import { readSignature } from "./signatures.ts";
 import {
   ACTIVITY,
   type Activity,
@@ -21,34 +19,31 @@ import {
   REFERENCE,
 } from "./vocabulary.ts";
 
-interface Parts {
-  site: Site;
+interface InboxParts extends Parts {
   accounts: Accounts;
-  posts: Posts;
-  followers: Followers;
   deliveries: Deliveries;
   mayWrite: AccountList;
   isBlocked: AccountList;
 }
 
-/** Lemmy's longest post, which comes as both HTML and Markdown. */
+/** Fits Lemmy's longest post, which comes as both HTML and Markdown. */
 const MAX_ACTIVITY_BYTES = 256 * 1024;
 const MAX_ACTIVITY_LEVELS = 32;
-/** The text can be far longer than its HTML: each line of a nested quotation gets all of the marks. */
+/** Plain text can be far longer than its HTML, as each quoted line gets a `>` for every level. */
 const MAX_TEXT_LENGTH = 256 * 1024;
 
 const ACCEPTED = plain(202, "accepted.");
 const ignored = (why: string): Reply => plain(202, `ignored: ${why}`);
 
-/** Every inbox of the bridge. An activity says for itself whom it is for. */
+/** Handles all of the bridge's inboxes alike, since an activity names its own recipients. */
 export class Inbox {
-  readonly #parts: Parts;
+  readonly #parts: InboxParts;
   readonly #write: Inbound<ForeignPost>;
 
-  constructor(bridge: Bridge, parts: Parts) {
+  constructor(bridge: Bridge, parts: InboxParts) {
     this.#parts = parts;
-    this.#write = openInbound(bridge, (room, post) =>
-      parts.deliveries.announce(room, () => parts.posts.addForeign(room, post)),
+    this.#write = openInbound(bridge, (room, post, seqs) =>
+      parts.deliveries.announce(room, () => parts.posts.addForeign(room, post, seqs)),
     );
   }
 
@@ -58,37 +53,37 @@ export class Inbox {
     const json = parseObject(body.toString());
     const activity = ACTIVITY.safeParse(json).data;
     if (!json || !activity)
-      throw new Refusal(400, "send a JSON activity with an id, a type, an actor and an object.");
+      throw new HttpError(400, "send a JSON activity with an id, a type, an actor and an object.");
     if (!nestsWithin(MAX_ACTIVITY_LEVELS, json))
-      throw new Refusal(400, `nest the activity at most ${MAX_ACTIVITY_LEVELS} levels deep.`);
+      throw new HttpError(400, `nest the activity at most ${MAX_ACTIVITY_LEVELS} levels deep.`);
     const { id, type, actor } = activity;
     if (!["Follow", "Undo", "Create", "Delete"].includes(type))
       return ignored("only Follow, Undo and Create have a meaning here.");
-    if (!isSameOrigin(id, actor)) throw new Refusal(403, "an activity's id must be on its actor's server.");
+    if (!isSameOrigin(id, actor)) throw new HttpError(403, "an activity's id must be on its actor's server.");
     if (isSameOrigin(actor, site.origin))
-      throw new Refusal(403, "the bridge's own actors do not write to it.");
+      throw new HttpError(403, "the bridge's own actors do not write to it.");
     this.#refuseIfBlocked({ id: actor });
-    const claim = await readClaim(request, body);
+    const signature = await readSignature(request, body);
     if (type === "Delete") return this.#delete(activity);
 
-    const account = await accounts.authenticate(actor, claim);
+    const account = await accounts.authenticate(actor, signature);
     this.#refuseIfBlocked(account);
     if (type === "Follow") return this.#follow(account, activity);
     return type === "Undo" ? this.#undo(account, activity) : this.#create(account, activity, json);
   }
 
   #refuseIfBlocked(account: Parameters<AccountList>[0]): void {
-    if (this.#parts.isBlocked(account)) throw new Refusal(403, "this bridge's operator has blocked you.");
+    if (this.#parts.isBlocked(account)) throw new HttpError(403, "this bridge's operator has blocked you.");
   }
 
   #follow(account: Account, { id, object }: Activity): Reply {
     const room = this.#parts.site.roomOf(REFERENCE.safeParse(object).data ?? "");
-    if (!room) throw new Refusal(403, "only a room of this bridge can be followed.");
+    if (!room) throw new HttpError(403, "only a room of this bridge can be followed.");
     this.#parts.deliveries.follow(room, account, id);
     return ACCEPTED;
   }
 
-  /** Lemmy gives the `Follow` inside an `Undo` a new id, so its object decides where it has one. */
+  /** Lemmy gives the `Follow` inside an `Undo` a new id, so match by room as well as by id. */
   #undo(account: Account, { object }: Activity): Reply {
     const room = this.#parts.site.roomOf(FOLLOW.safeParse(object).data?.object ?? "");
     const follow = REFERENCE.safeParse(object).data;
@@ -98,7 +93,7 @@ export class Inbox {
     return ACCEPTED;
   }
 
-  /** Mastodon tells every server that it knows of each deleted account, so most of these cost no request. */
+  /** Mastodon broadcasts every account deletion, so only a follower's is verified with a request. */
   async #delete({ actor, object }: Activity): Promise<Reply> {
     const { accounts, followers, deliveries } = this.#parts;
     const isActor = ({ id }: Account): boolean => id === actor;
@@ -110,13 +105,13 @@ export class Inbox {
   async #create(account: Account, activity: Activity, json: Json): Promise<Reply> {
     const { site, accounts, mayWrite } = this.#parts;
     if (!mayWrite(account))
-      throw new Refusal(403, "you may not write here. Ask the operator to add you to --writers.");
+      throw new HttpError(403, "you may not write here. Ask the operator to add you to --writers.");
     const id = REFERENCE.safeParse(activity.object).data ?? "";
-    if (!isSameOrigin(id, account.id)) throw new Refusal(403, "a post's id must be on its actor's server.");
+    if (!isSameOrigin(id, account.id)) throw new HttpError(403, "a post's id must be on its actor's server.");
     const post = POST.safeParse(activity.object === id ? await accounts.document(id) : activity.object).data;
     if (!post) return ignored("only a Note, a Page or an Article can be written to a room.");
     if (!post.attributedTo.includes(account.id))
-      throw new Refusal(403, "a post must be attributed to its actor.");
+      throw new HttpError(403, "a post must be attributed to its actor.");
     // A room is public, so a direct or followers-only post must not land in it.
     if (![...post.to, ...post.cc].some(isPublic)) return ignored("the post is not public.");
 
@@ -129,7 +124,7 @@ export class Inbox {
     const text = plainTextOf(post);
     if (rooms.length === 0 || !text) return ignored("the post names no room, or has no text.");
     if (text.length > MAX_TEXT_LENGTH)
-      throw new Refusal(413, "the post is too long as plain text. Send less.");
+      throw new HttpError(413, "the post is too long as plain text. Send less.");
     for (const room of rooms) this.#write(room, { id, author: account.handle, text }, { id, create: json });
     return ACCEPTED;
   }

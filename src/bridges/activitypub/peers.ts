@@ -5,19 +5,18 @@ import { Undeliverable } from "../core/retry.ts";
 import { type Scheme, type SigningKey, signedHeaders } from "./signatures.ts";
 import { ACTIVITY_STREAMS, type Json, MEDIA_TYPE } from "./vocabulary.ts";
 
-/** Its server says that the document has been deleted. */
 export class Gone extends Error {}
 
 const MAX_KNOWN_ORIGINS = 2000;
 /** Servers refuse a signature with any of these. */
 const REJECTIONS = [400, 401, 403];
 
-/** Signed requests to other servers, through the guard. */
+/** Makes signed requests to other servers. */
 export class Peers {
   readonly #send: Send;
   readonly #allowsHttp: boolean;
   readonly #fetchKey: SigningKey;
-  /** The scheme that each origin last took after refusing the other. */
+  /** The signature scheme that last worked for each origin. */
   readonly #schemes = new LRUCache<string, Scheme>({ max: MAX_KNOWN_ORIGINS });
 
   constructor(options: SenderOptions, fetchKey: SigningKey) {
@@ -28,15 +27,15 @@ export class Peers {
 
   post(inbox: string, key: SigningKey, activity: Json): Promise<PeerAnswer> {
     const body = JSON.stringify({ "@context": ACTIVITY_STREAMS, ...activity });
-    return this.#knock("POST", inbox, key, { "content-type": MEDIA_TYPE }, body);
+    return this.#sendSigned("POST", inbox, key, { "content-type": MEDIA_TYPE }, body);
   }
 
-  /** The document that has this id, on its own server's word. */
+  /** Fetches a document, and checks that it has this id. */
   async fetch(id: string): Promise<Json> {
-    const answer = await this.#knock("GET", id, this.#fetchKey, { accept: MEDIA_TYPE });
+    const answer = await this.#sendSigned("GET", id, this.#fetchKey, { accept: MEDIA_TYPE });
     if (answer.status === 410) throw new Gone("it has been deleted");
     if (!answer.ok) throw failureOf(answer);
-    // A file that a user has uploaded there is not the server's word.
+    // Check the content type, or a file that a user uploaded could pose as a document.
     const isActivityStreams =
       answer.contentType.startsWith(MEDIA_TYPE) ||
       (answer.contentType.startsWith("application/ld+json") && answer.contentType.includes(ACTIVITY_STREAMS));
@@ -45,8 +44,8 @@ export class Peers {
     return document;
   }
 
-  /** Nothing tells which scheme a server knows, so a rejected request is made again with the other. */
-  async #knock(
+  /** Servers do not advertise their signature scheme, so a rejected request is retried with the other. */
+  async #sendSigned(
     method: string,
     url: string,
     key: SigningKey,
@@ -54,7 +53,7 @@ export class Peers {
     body?: string,
   ): Promise<PeerAnswer> {
     const { origin, protocol } = new URL(url);
-    // A key that is fetched in the clear proves nothing.
+    // A key fetched over plain HTTP could be forged.
     if (protocol !== "https:" && !this.#allowsHttp)
       throw new Undeliverable("it is not an https URL. To allow that, pass --allow-private-targets.");
     const attempt = async (scheme: Scheme): Promise<PeerAnswer> =>
@@ -71,7 +70,7 @@ export class Peers {
     const other = usual === "cavage" ? "rfc9421" : "cavage";
     const second = await attempt(other);
     if (second.ok) this.#schemes.set(origin, other);
-    // A server that does not know the other scheme may fail on it in any way, which says nothing new.
+    // If both fail, the first answer is more useful: the second scheme may just be unsupported.
     return second.ok ? second : first;
   }
 }

@@ -1,8 +1,7 @@
 import type { Message } from "../../client/internal.ts";
-import { isDid } from "../../protocol/did.ts";
 import { type Bridge, nameFor } from "../core/bridge.ts";
 import type { Copy } from "../core/redactions.ts";
-import type { Delivery } from "../core/relay.ts";
+import { type Delivery, textWithNick } from "../core/relay.ts";
 import type { Table } from "../core/state.ts";
 import { paragraph } from "./html.ts";
 import type { Site } from "./site.ts";
@@ -10,7 +9,7 @@ import { type Json, PUBLIC } from "./vocabulary.ts";
 
 interface Published {
   room: string;
-  /** Dropped once the room is seen to have lost it. */
+  /** Removed once the message is found to be redacted or gone. */
   message?: Pick<Message, "seq" | "ts" | "from" | "text">;
 }
 
@@ -20,21 +19,20 @@ export interface ForeignPost {
   create: Json;
 }
 
-/** A Note whose text the bridge still holds. */
-export interface KeptNote extends Copy {
-  key: string;
-  from: string;
-}
+/** A message whose text the bridge stores under `key`. */
+export type StoredCopy = Copy & { key: string };
+export type KeptNote = StoredCopy & { from: string };
 
-type Forwarded = ForeignPost & { room: string };
+/** `seqs` are the messages that hold the post's text. Older state files lack them. */
+type Forwarded = ForeignPost & { room: string; seqs?: number[] };
 
 const MAX_NOTES = 10_000;
 const MAX_FORWARDED = 1000;
 const OUTBOX_LENGTH = 20;
 
 /**
- * What the groups have announced, by a key: the id of a Note of the bridge's own, or for another
- * server's post an id under the group's.
+ * The posts that the groups have announced. A post's key is its Note's id or, for a post from another server,
+ * a URL under the group's id.
  */
 export class Posts {
   readonly #bridge: Bridge;
@@ -58,44 +56,42 @@ export class Posts {
     return key;
   }
 
-  /** @returns its key, or `undefined` if it is a repeat. */
-  addForeign(room: string, { id, create }: ForeignPost): string | undefined {
+  addForeign(room: string, { id, create }: ForeignPost, seqs: number[]): string | undefined {
     const key = `${this.#site.group(room).id}/forwarded/${nameFor(id)}`;
     if (this.#forwarded.get(key)) return undefined;
-    this.#forwarded.set(key, { room, id, create });
+    this.#forwarded.set(key, { room, id, create, seqs });
     this.#outbox(room).set(key, this.#announce(room, `${key}/boost`, id));
     return key;
   }
 
-  /** The newest first. They hold no text, so a redaction need not reach them. */
+  /** The latest announcements, newest first. They hold only ids, no text. */
   recent(room: string): Json[] {
     return this.#outbox(room).values().reverse();
   }
 
-  /** All that has an id under a post's key. A post that is no longer kept has nothing. */
+  /** A post and the activities that wrap it, or nothing if the post is no longer stored. */
   documents(key: string): Json[] {
     const foreign = this.#forwarded.get(key);
     if (foreign) return this.#announcements(foreign.room, key, foreign.id, foreign.create);
     const { room, message } = this.#notes.get(key) ?? {};
     if (!room || !message) return [];
-    const { from, text, ts } = message;
-    const [author, group] = [this.#site.person(from).id, this.#site.group(room).id];
-    const common = { to: [PUBLIC], cc: [group], audience: group, published: ts };
-    const content = paragraph(isDid(from) ? text : `~${from}: ${text}`);
+    const { from, ts } = message;
+    const author = this.#site.person(from).id;
+    const common = { ...this.#addressing(room), published: ts };
+    const content = paragraph(textWithNick(message));
     const note = { id: key, type: "Note", attributedTo: author, ...common, content, mediaType: "text/html" };
     const create = { id: `${key}/create`, type: "Create", actor: author, ...common, object: note };
     return [note, create, ...this.#announcements(room, key, key, create)];
   }
 
-  /** The key under which an id stands. */
+  /** The key of the post that an activity's id belongs to. */
   keyOf(id: string): string {
     return id.replace(/\/(create|announce|boost)$/, "");
   }
 
-  /** What a GET of this id shows. */
   find(id: string): Json | "gone" | undefined {
     const key = this.keyOf(id);
-    // Another server's text is for that server to show, or to take down.
+    // Never serve another server's text, which that server may since have deleted.
     if (id === `${key}/announce` && this.#forwarded.get(key)) return undefined;
     const published = this.#notes.get(key);
     return published && !published.message ? "gone" : this.documents(key).find((each) => each.id === id);
@@ -105,26 +101,30 @@ export class Posts {
     return keptNoteOf(key, this.#notes.get(key));
   }
 
-  keptNotes(): KeptNote[] {
-    return this.#notes.entries().flatMap(([key, published]) => keptNoteOf(key, published) ?? []);
+  copies(): StoredCopy[] {
+    const notes = this.#notes.entries().flatMap(([key, published]) => keptNoteOf(key, published) ?? []);
+    const forwarded = this.#forwarded
+      .entries()
+      .flatMap(([key, { room, seqs = [] }]) => seqs.map((seq) => ({ key, room, seq, ts: "" })));
+    return [...notes, ...forwarded];
   }
 
-  dropText({ key, room }: KeptNote): void {
-    this.#notes.set(key, { room });
+  dropText({ key, room }: StoredCopy): void {
+    if (this.#notes.get(key)) this.#notes.set(key, { room });
+    this.#forwarded.delete(key);
     this.#outbox(room).delete(key);
   }
 
-  /** Lemmy takes a `Delete` that the group announces, and Mastodon one that comes from the author. */
+  /** Lemmy needs a `Delete` announced by the group, and Mastodon one from the author. */
   deletions({ key, room, from }: KeptNote): Json[] {
-    const [actor, group] = [this.#site.person(from).id, this.#site.group(room).id];
-    const audience = { to: [PUBLIC], cc: [group], audience: group };
-    const deletion = { id: `${key}/delete`, type: "Delete", actor, ...audience, object: key };
+    const actor = this.#site.person(from).id;
+    const deletion = { id: `${key}/delete`, type: "Delete", actor, ...this.#addressing(room), object: key };
     return [this.#announce(room, `${key}/delete/announce`, deletion), deletion];
   }
 
   /**
-   * FEP-1b12 has a group announce the `Create`, which is the only form that Lemmy takes. Mastodon shows
-   * the announcement of the post itself, as a boost. So both are sent, as Lemmy sends both.
+   * Lemmy accepts only an announced `Create` (FEP-1b12), and Mastodon shows only an announced post, as a
+   * boost. So both are sent, as Lemmy itself does.
    */
   #announcements(room: string, key: string, id: string, create: Json): Json[] {
     return [this.#announce(room, `${key}/announce`, create), this.#announce(room, `${key}/boost`, id)];
@@ -133,6 +133,11 @@ export class Posts {
   #announce(room: string, id: string, object: Json | string): Json {
     const actor = this.#site.group(room).id;
     return { id, type: "Announce", actor, to: [PUBLIC], cc: [`${actor}/followers`], audience: actor, object };
+  }
+
+  #addressing(room: string): Json {
+    const group = this.#site.group(room).id;
+    return { to: [PUBLIC], cc: [group], audience: group };
   }
 
   #outbox(room: string): Table<Json> {

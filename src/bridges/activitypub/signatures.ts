@@ -1,6 +1,6 @@
 import { createPublicKey, hash, type KeyObject, verify } from "node:crypto";
 import { cavage, createSigner, httpbis, type Request, type VerifierFinder } from "http-message-signatures";
-import { type Incoming, Refusal } from "../core/listener.ts";
+import { HttpError, type Incoming } from "../core/listener.ts";
 
 export type Scheme = "cavage" | "rfc9421";
 
@@ -9,8 +9,8 @@ export interface SigningKey {
   privateKey: KeyObject;
 }
 
-/** A signature that is fresh and covers the request, but has not yet been held against a key. */
-export interface Claim {
+/** A signature that is recent and covers the request, but is not yet verified with a key. */
+export interface Signature {
   keyId: string;
   base: Buffer;
   signature: Buffer;
@@ -64,40 +64,41 @@ export async function signedHeaders(
   return signed.headers;
 }
 
-export const unauthorized = (line: string): Refusal => new Refusal(401, line);
+export const unauthorized = (line: string): HttpError => new HttpError(401, line);
 
 /**
  * Makes every check that needs no key, so that a stranger's URL is fetched only for a request that
  * passes them. The library only builds the signature base: its own checks of a cavage signature mix
  * up fields and parameters, and ignore `Date`.
  */
-export async function readClaim({ method, url, headers }: Incoming, body: Buffer): Promise<Claim> {
+export async function readSignature({ method, url, headers }: Incoming, body: Buffer): Promise<Signature> {
   const scheme = headers["signature-input"] === undefined ? "cavage" : "rfc9421";
-  const claims: (Claim & { created: Date | null | undefined })[] = [];
+  const signatures: (Signature & { created: Date | null | undefined })[] = [];
   const keyLookup: VerifierFinder = async ({ keyid, created }) => ({
-    verify: async (base, signature) => claims.push({ keyId: String(keyid), base, signature, created }) > 0,
+    verify: async (base, signature) =>
+      signatures.push({ keyId: String(keyid), base, signature, created }) > 0,
   });
-  // A proxy may have changed `Host`, and a signature that was made for another server must not hold.
+  // Use the public host: a proxy may change `Host`, and a signature for another server must fail.
   const message = { method, url, headers: { ...(headers as Request["headers"]), host: url.host } };
   await (scheme === "cavage" ? cavage : httpbis)
     .verifyMessage({ keyLookup, tolerance: WINDOW_SECONDS }, message)
-    // What it cannot read, or finds expired, yields no claim.
+    // A malformed or expired signature throws, and is then not in the list.
     .catch(() => {});
-  if (claims.length === 0)
+  if (signatures.length === 0)
     throw unauthorized(
       "the signature is missing, malformed or expired. Sign by draft-cavage-12 or RFC 9421.",
     );
 
-  const claim = claims.find(({ base }) => COVERAGE[scheme].every((line) => line.test(String(base))));
-  if (!claim)
+  const signature = signatures.find(({ base }) => COVERAGE[scheme].every((line) => line.test(String(base))));
+  if (!signature)
     throw unauthorized(
       `the signature must cover the method, the host, the path and ${DIGEST_HEADER[scheme]}.`,
     );
 
   // RFC 9421 always signs its parameters. In cavage, `created` counts only if it is among the fields.
-  const isCreatedSigned = scheme === "rfc9421" || /^\(created\): /m.test(String(claim.base));
-  const date = /^date: (.*)/m.exec(String(claim.base))?.[1] ?? "";
-  const signedAt = isCreatedSigned ? Number(claim.created) : Date.parse(date);
+  const isCreatedSigned = scheme === "rfc9421" || /^\(created\): /m.test(String(signature.base));
+  const date = /^date: (.*)/m.exec(String(signature.base))?.[1] ?? "";
+  const signedAt = isCreatedSigned ? Number(signature.created) : Date.parse(date);
   if (!(Math.abs(Date.now() - signedAt) <= WINDOW_SECONDS * 1000))
     throw unauthorized("the signature must cover a time within an hour of now. Check your clock.");
 
@@ -106,11 +107,11 @@ export async function readClaim({ method, url, headers }: Incoming, body: Buffer
     .map((each) => each.trim().replace(/^sha/i, scheme === "cavage" ? "SHA" : "sha"));
   if (![256, 512].some((bits) => digests.includes(digestOf(scheme, body, bits))))
     throw unauthorized(`${DIGEST_HEADER[scheme]} must hold the body's SHA-256 or SHA-512.`);
-  return claim;
+  return signature;
 }
 
 /** The key decides the algorithm. By `hs2019` the fediverse means RSA PKCS #1 with SHA-256, not PSS. */
-export function isSignedBy({ base, signature }: Claim, publicKeyPem: string): boolean {
+export function isSignedBy({ base, signature }: Signature, publicKeyPem: string): boolean {
   try {
     const key = createPublicKey(publicKeyPem);
     if (key.asymmetricKeyType === "ed25519") return verify(null, base, key, signature);

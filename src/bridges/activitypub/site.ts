@@ -12,7 +12,7 @@ export interface LocalActor {
   summary: string;
 }
 
-const LOSSY = "Your edits and deletions cannot be honoured: what you post here stays in the room.";
+const NO_EDITS_NOTICE = "Your edits and deletions cannot be honoured: what you post here stays in the room.";
 const UNSIGNED = "anon";
 /** No room's name starts with this, so no room can take another actor's handle. */
 const RESERVED = "_";
@@ -22,14 +22,14 @@ const newPrivateKey = (): string =>
     generateKeyPairSync("rsa", { modulusLength: 2048 }).privateKey.export({ type: "pkcs8", format: "pem" }),
   );
 
-/** The bridge's own actors. All is derived from their names, so there is no table of them. */
+/** The bridge's own actors. They are derived from their names, not stored. */
 export class Site {
   readonly origin: string;
   readonly host: string;
   readonly rooms: string[];
   /** Signs the bridge's GETs. */
   readonly application: LocalActor;
-  /** One process speaks for all of the actors, so they share a key. */
+  /** All actors share one key. */
   readonly #privateKey: KeyObject;
   readonly #publicKeyPem: string;
 
@@ -54,7 +54,7 @@ export class Site {
   }
 
   group(room: string): LocalActor {
-    const summary = `A Technocore room. ${LOSSY}`;
+    const summary = `A Technocore room. ${NO_EDITS_NOTICE}`;
     return { id: `${this.origin}/r/${room}`, type: "Group", preferredUsername: room, name: room, summary };
   }
 
@@ -64,10 +64,15 @@ export class Site {
       ? [from.slice(DID_PREFIX.length), shortDid(from), `The Technocore writer ${from}.`]
       : [UNSIGNED, "unsigned", "All unsigned Technocore writers. Anyone can use any ~nick."];
     const id = `${this.origin}/users/${user}`;
-    return { id, type: "Person", preferredUsername: RESERVED + user, name, summary: `${who} ${LOSSY}` };
+    return {
+      id,
+      type: "Person",
+      preferredUsername: RESERVED + user,
+      name,
+      summary: `${who} ${NO_EDITS_NOTICE}`,
+    };
   }
 
-  /** The room whose Group has this id. */
   roomOf(id: string): string | undefined {
     return this.rooms.find((room) => this.group(room).id === id);
   }
@@ -100,7 +105,7 @@ export class Site {
   }
 
   /** RFC 7033, for an `acct:` URI or an actor's id. */
-  finger(resource: string): Json | undefined {
+  webFinger(resource: string): Json | undefined {
     const subjectOf = ({ preferredUsername }: LocalActor): string => `acct:${preferredUsername}@${this.host}`;
     const user = /^acct:_([^@]+)/.exec(resource)?.[1] ?? "";
     const actor =

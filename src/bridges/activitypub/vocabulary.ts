@@ -1,8 +1,8 @@
 import { z } from "zod";
 import { parseWebUrl } from "../core/outbound.ts";
 
-// What peers send, as far as the bridge reads it. It is taken as compacted JSON, as Mastodon and
-// Lemmy take it, so no JSON-LD context is ever fetched.
+// Schemas for the parts of activities that the bridge reads. Like Mastodon and Lemmy, it treats them as plain
+// JSON and never fetches a JSON-LD context.
 
 export type Json = Record<string, unknown>;
 
@@ -13,7 +13,7 @@ export const PUBLIC = `${ACTIVITY_STREAMS}#Public`;
 /** ActivityPub §5.6 allows three spellings. */
 export const isPublic = (address: string): boolean => [PUBLIC, "as:Public", "Public"].includes(address);
 
-/** Whether JSON is nested no deeper than this. It can be parsed at depths at which it cannot be written again. */
+/** Limits nesting, since `JSON.parse` accepts depths at which `JSON.stringify` overflows the stack. */
 export const nestsWithin = (levels: number, value: unknown): boolean =>
   typeof value !== "object" ||
   value === null ||
@@ -22,10 +22,10 @@ export const nestsWithin = (levels: number, value: unknown): boolean =>
 export const isSameOrigin = (one: string, other: string): boolean =>
   parseWebUrl(one)?.origin === new URL(other).origin;
 
-/** Each value of the wrong shape costs an error object, and the sender is not yet known. */
+/** Limits the work for an unauthenticated sender, as each invalid value allocates an error. */
 const MAX_VALUES = 500;
 
-/** Any property may have one value, many or none. Those of another shape are passed over. */
+/** Any property may have one value, many or none. Invalid values are ignored. */
 function many<Value>(schema: z.ZodType<Value>): z.ZodType<Value[]> {
   return z
     .unknown()
@@ -41,7 +41,7 @@ function many<Value>(schema: z.ZodType<Value>): z.ZodType<Value[]> {
 const WEB_URL = z.string().refine(parseWebUrl);
 const TEXT = z.string().catch("");
 
-/** An object may stand where its id would. */
+/** An id, or an object that has one. */
 export const REFERENCE = z.union([z.string(), z.object({ id: z.string() }).transform(({ id }) => id)]);
 
 const ADDRESSING = { to: many(REFERENCE), cc: many(REFERENCE), audience: many(REFERENCE) };

@@ -3,26 +3,26 @@ import { setMaxListeners } from "node:events";
 import { type ClientOptions, TechnocoreClient } from "../../client/internal.ts";
 import { State } from "./state.ts";
 
-/** Hears of a problem that the bridge outlives. */
+/** Reports a problem that does not stop the bridge. */
 export type Report = (problem: string, cause?: unknown) => void;
 
 export interface BridgeOptions extends ClientOptions {
-  /** Where cursors and unfinished work are kept. Without it, they last as long as the process. */
+  /** Where cursors and unfinished work are stored. By default, in memory. */
   directory?: string | undefined;
-  /** By default, each problem is a process warning. */
+  /** Defaults to a process warning. */
   report?: Report | undefined;
 }
 
 export const warn: Report = (problem, cause) =>
   process.emitWarning(cause instanceof Error ? `${problem}: ${cause.message}` : problem);
 
-/** A short name for foreign ids of any shape, which is safe in a room name, a note key and a write id. */
+/** Hashes an external id into a string that is valid in a room name, a note key and a write id. */
 export const nameFor = (id: string): string => hash("sha256", id).slice(0, 16);
 
-/** What the parts of one running bridge share, and their lifetime. */
+/** The client, state and lifetime that the parts of a running bridge share. */
 export class Bridge {
   readonly client: TechnocoreClient;
-  /** The key that it signs with, if it writes at all. */
+  /** Undefined for a bridge that only reads. */
   readonly did: string | undefined;
   readonly state: State;
   readonly report: Report;
@@ -39,7 +39,7 @@ export class Bridge {
     this.did = options.identity?.did;
     this.report = report;
     this.signal = this.#stopper.signal;
-    // Each peer that is being waited for listens, and the peers have their own bounds.
+    // Every pending request adds a listener, and those requests are limited elsewhere.
     setMaxListeners(0, this.signal);
     this.state = new State(directory);
     const origin = this.state.constant("server", () => this.client.origin);
@@ -69,7 +69,7 @@ export class Bridge {
     this.#tasks.add(running);
   }
 
-  /** Work that is under way is broken off, and taken up again by the next start. */
+  /** Interrupts running work, which the next start resumes. */
   stop(): Promise<void> {
     this.#stopper.abort();
     return this.finished;

@@ -2,7 +2,7 @@ import dns from "node:dns";
 import { isIP, type LookupFunction } from "node:net";
 import { setTimeout as sleep } from "node:timers/promises";
 
-/** Some name servers never answer for one of the two families. RFC 8305 §3 does not wait for them either. */
+/** Some name servers answer for only one of IPv4 and IPv6 (RFC 8305 §3). */
 const OTHER_FAMILY_WAIT_MS = 250;
 
 async function addressesOf(hostname: string): Promise<string[]> {
@@ -14,11 +14,11 @@ async function addressesOf(hostname: string): Promise<string[]> {
 }
 
 /**
- * Asks DNS without `getaddrinfo`, of which Node runs only two at a time: two domains whose name servers
- * are dead would hold up every other peer. The hosts file is not read.
+ * Queries DNS directly, ignoring the hosts file. Node runs only two `getaddrinfo` calls at a time, so two
+ * domains with dead name servers would block every other lookup.
  */
 export const lookUpInDns: LookupFunction = (hostname, options, found) => {
-  // RFC 6761 §6.3: this name is not for DNS.
+  // RFC 6761 §6.3 keeps this name out of DNS.
   if (hostname === "localhost") return dns.lookup(hostname, options, found);
   void addressesOf(hostname).then((addresses) => {
     const all = addresses.map((address) => ({ address, family: isIP(address) }));

@@ -2,7 +2,7 @@ import { roomPlace } from "../../client/internal.ts";
 import { countCharacters, MAX_TEXT_CHARS, shorten, sweepSingleLine } from "../../protocol/text.ts";
 import { type Bridge, nameFor } from "./bridge.ts";
 import { busy } from "./listener.ts";
-import { giveUpIfRefused, isRepetitive, postOnce } from "./posting.ts";
+import { giveUpIfRefused, isDuplicate, postOnce } from "./posting.ts";
 import { Queue } from "./queue.ts";
 
 interface ForeignEvent {
@@ -12,8 +12,8 @@ interface ForeignEvent {
 }
 
 /**
- * @param source waits on disk with the event, for `onWritten`.
- * @throws a 503 while the room has too many waiting.
+ * @param source is stored with the event and passed to `onWritten`.
+ * @throws a 503 if the room's queue is full.
  */
 export type Inbound<Source> = (room: string, event: ForeignEvent, source: Source) => void;
 
@@ -21,7 +21,7 @@ const MAX_WAITING = 1000;
 const MAX_SEEN = 10_000;
 const MAX_AUTHOR_CHARS = 255;
 
-/** Messages that hold all of a text. Each names the author, so that no piece can pose as another's. */
+/** Splits a text into messages. Each starts with the author, so none can pose as someone else's. */
 function split({ author, text }: ForeignEvent): string[] {
   const prefix = `${shorten(sweepSingleLine(author), MAX_AUTHOR_CHARS)}: `;
   const most = MAX_TEXT_CHARS - countCharacters(prefix);
@@ -32,28 +32,31 @@ function split({ author, text }: ForeignEvent): string[] {
 }
 
 /**
- * Takes foreign events durably, and writes each once as the budget allows.
- * @param onWritten hears of each event that the room has taken whole, and may hear again after a crash.
+ * Queues events from another network on disk, and posts each to its room once.
+ * @param onWritten is called when all of an event has been posted, and maybe again after a crash.
  */
 export function openInbound<Source = void>(
   bridge: Bridge,
-  onWritten?: (room: string, source: Source) => void,
+  onWritten?: (room: string, source: Source, seqs: number[]) => void,
 ): Inbound<Source> {
   const seen = bridge.state.table<true>("seen", MAX_SEEN);
   const queue = new Queue<{ id: string; pieces: string[]; source: Source }>(bridge, {
     name: "inbound",
-    maxPerLane: MAX_WAITING,
+    maxPerKey: MAX_WAITING,
     describe: (room) => `to write to ${roomPlace(room).label}`,
     async run({ id, pieces, source }, room) {
+      const seqs: number[] = [];
       let isWhole = true;
-      for (const [index, piece] of pieces.entries())
-        await postOnce(bridge, room, piece, `${id}-${index}`).catch((error) => {
-          if (!isRepetitive(error)) giveUpIfRefused(error);
-          // Waiting the filter out would let one person who repeats themselves hold up a whole room.
+      for (const [index, piece] of pieces.entries()) {
+        const seq = await postOnce(bridge, room, piece, `${id}-${index}`).catch((error) => {
+          if (!isDuplicate(error)) giveUpIfRefused(error);
+          // Retrying until the duplicate filter allows it would block the room's whole queue.
           bridge.report(`left a repeated text out of ${roomPlace(room).label}`);
           isWhole = false;
         });
-      if (isWhole) onWritten?.(room, source);
+        if (seq) seqs.push(seq);
+      }
+      if (isWhole) onWritten?.(room, source, seqs);
     },
   });
   return (room, event, source) => {

@@ -10,18 +10,18 @@ import { parseWebUrl } from "./outbound.ts";
 export interface ListenOptions {
   host?: string | undefined;
   port?: string | undefined;
-  /** The origin that others use, if a proxy stands between. */
+  /** The public origin, if the bridge is behind a proxy. */
   publicUrl?: string | undefined;
 }
 
 export interface Incoming {
   method: string;
-  /** Under the public origin, whatever the request's `Host` says. */
+  /** Uses the public origin, whatever the `Host` header says. */
   url: URL;
   headers: IncomingHttpHeaders;
-  /** Nothing is read until this is called, so a stranger can be refused first. */
+  /** Reads the body on demand, so a request can be rejected first. */
   body(maxBytes: number): Promise<Buffer>;
-  /** Aborts once the caller has gone. */
+  /** Aborts when the connection closes. */
   signal: AbortSignal;
 }
 
@@ -39,24 +39,36 @@ export const plain = (status: number, line: string, headers = {}): Reply => ({
   body: `${status} ${line}\n`,
 });
 
-export const json = (value: unknown, status = 200, type = "application/json"): Reply => ({
+export const json = (value: unknown, status = 200, headers = {}): Reply => ({
   status,
-  headers: { "content-type": type },
+  headers: { "content-type": "application/json", ...headers },
   body: JSON.stringify(value),
 });
 
-/** Thrown by a handler, it becomes the reply. */
-export class Refusal extends Error {
-  readonly reply: Reply;
+/** A handler throws this to send an error reply. */
+export class HttpError extends Error {
+  readonly status: number;
+  readonly headers: Record<string, string>;
 
   constructor(status: number, line: string, headers = {}) {
     super(line);
-    this.reply = plain(status, line, headers);
+    this.status = status;
+    this.headers = headers;
   }
 }
 
-export const busy = (line: string): Refusal =>
-  new Refusal(503, `${line} Try again later.`, { "retry-after": "30" });
+export const busy = (line: string): HttpError =>
+  new HttpError(503, `${line} Try again later.`, { "retry-after": "30" });
+
+/** Runs up to `max` tasks at once, and throws a 503 for any more. */
+export function limitConcurrency(max: number, line: string): <T>(task: () => Promise<T>) => Promise<T> {
+  let running = 0;
+  return async (task) => {
+    if (running >= max) throw busy(line);
+    running++;
+    return task().finally(() => running--);
+  };
+}
 
 const MAX_CONNECTIONS = 1024;
 const REQUEST_TIMEOUT_MS = 30_000;
@@ -108,13 +120,13 @@ async function answer(
   const body = async (maxBytes: number): Promise<Buffer> => {
     const bytes = await readBody(request, maxBytes);
     if (bytes) return bytes;
-    throw new Refusal(413, `the body is over ${maxBytes} bytes. Send less.`);
+    throw new HttpError(413, `the body is over ${maxBytes} bytes. Send less.`);
   };
   const { method = "", url = "", headers } = request;
   const reply = url.startsWith("/")
     ? await handle({ method, url: new URL(origin + url), headers, body, signal: gone.signal }).catch(
         (error) => {
-          if (error instanceof Refusal) return error.reply;
+          if (error instanceof HttpError) return plain(error.status, error.message, error.headers);
           if (!request.socket.destroyed) bridge.report("failed to answer a request", error);
           return plain(500, "the bridge failed. Try again later.");
         },
@@ -122,6 +134,6 @@ async function answer(
     : plain(400, "the target must be a path.");
   response.writeHead(reply.status, { "x-content-type-options": "nosniff", ...reply.headers });
   if (typeof reply.body === "string") response.end(reply.body);
-  // A stream that breaks is closed, which is all that can be told to its reader.
+  // The headers are sent, so an error can only close the connection, which `pipeline` does.
   else await pipeline(reply.body, response).catch(() => {});
 }

@@ -9,7 +9,7 @@ export interface OutboundRequest {
   method?: string;
   headers?: Record<string, string | string[]>;
   body?: string | undefined;
-  /** For a delivery, which its status settles: no body, however long or slow, can then make it fail. */
+  /** Only the status matters, so a long or slow body cannot fail the request. */
   ignoreAnswerBody?: boolean;
 }
 
@@ -32,7 +32,7 @@ const TIMEOUT_MS = 10_000;
 const MAX_ANSWER_BYTES = 1024 * 1024;
 const MAX_URL_CHARS = 2048;
 
-/** An http or https URL with no credentials, or `undefined`. */
+/** Accepts only http and https URLs without credentials. */
 export function parseWebUrl(text: unknown): URL | undefined {
   if (typeof text !== "string" || text.length > MAX_URL_CHARS || !URL.canParse(text)) return undefined;
   const url = new URL(text);
@@ -48,21 +48,14 @@ async function textOf(response: IncomingMessage): Promise<string> {
   return bytes.toString();
 }
 
-/** The connection is kept for the next request only if all of the body has come already. */
-function discardBody(response: IncomingMessage): void {
-  if (response.complete) response.resume();
-  else response.destroy();
-}
-
 /**
- * Makes requests that are bounded in time and size. The guard judges the very address that is
- * connected to, so a name cannot resolve to one thing for it and another for the request. No
- * redirect is followed.
+ * Makes requests with time and size limits, and follows no redirects. Private addresses are blocked when
+ * connecting, so DNS rebinding cannot get around the check.
  */
 export function createSender({ signal, allowPrivateTargets }: SenderOptions): Send {
   const pooling = { keepAlive: true, timeout: TIMEOUT_MS };
   const guarded = { ...pooling, lookup: lookUpInDns };
-  // On a closed network a name may be in the hosts file only, so there the system looks it up.
+  // On a private network a name may be only in the hosts file, so use the system's resolver there.
   const [plain, secure] = allowPrivateTargets
     ? [new HttpAgent(pooling), new HttpsAgent(pooling)]
     : [new RequestFilteringHttpAgent(guarded), new RequestFilteringHttpsAgent(guarded)];
@@ -83,7 +76,8 @@ export function createSender({ signal, allowPrivateTargets }: SenderOptions): Se
       const response = await new Promise<IncomingMessage>((resolve, reject) => {
         request.on("response", resolve).on("error", reject).end(body);
       });
-      if (ignoreAnswerBody) discardBody(response);
+      // The connection can be reused only if the whole body has already arrived.
+      if (ignoreAnswerBody) response[response.complete ? "resume" : "destroy"]();
       const text = ignoreAnswerBody ? "" : await textOf(response);
       const status = response.statusCode ?? 0;
       const retryAfterMs = Number(response.headers["retry-after"]) * 1000 || 0;
@@ -91,7 +85,7 @@ export function createSender({ signal, allowPrivateTargets }: SenderOptions): Se
       return { status, ok: status >= 200 && status < 300, text, contentType, retryAfterMs };
     } catch (error) {
       request.destroy();
-      // The guard's errors have no code or class to tell them by.
+      // request-filtering-agent's errors have no code or class, only this message.
       if (!/^DNS lookup .* is not allowed/.test((error as Error).message)) throw error;
       throw new Undeliverable(
         `${url.hostname} is not a public address. To allow it, pass --allow-private-targets.`,

@@ -2,29 +2,32 @@ import { isTransient, RefusedError, WriteMayHaveLandedError } from "../../client
 import type { Bridge } from "./bridge.ts";
 import { Undeliverable } from "./retry.ts";
 
-/** Posts under the bridge's key. Where the server has write ids, a second call with this `id` stores nothing. */
+/** Posts at most once for each `id`, if the server has write ids. Returns the `seq` if known. */
 export async function postOnce(
   { client }: Pick<Bridge, "client">,
   room: string,
   text: string,
   id: string,
-): Promise<void> {
+): Promise<number | undefined> {
   const { features } = await client.info();
-  await client.rooms.post(room, text, features.includes("write-id") ? { id } : {}).catch((error) => {
-    // The id has another text, so whatever it names has been written.
-    if (!(error instanceof RefusedError && error.code === "id-reused")) throw error;
-  });
+  const posted = await client.rooms
+    .post(room, text, features.includes("write-id") ? { id } : {})
+    .catch((error) => {
+      // An earlier attempt used this id with a different text, so the event is already posted.
+      if (!(error instanceof RefusedError && error.code === "id-reused")) throw error;
+    });
+  return posted?.seq;
 }
 
-/** Whether the room has had this text too often of late. */
-export const isRepetitive = (error: unknown): boolean =>
-  error instanceof RefusedError && error.status === 422;
+/** Whether the server's duplicate filter refused the text. */
+export const isDuplicate = (error: unknown): boolean => error instanceof RefusedError && error.status === 422;
 
-/** For a `catch`: passes on a failed write as final, unless waiting or a new token may cure it. */
+/** Whether a failed write may succeed after a wait, or with a new token. */
+export const isRetryable = (error: unknown): boolean =>
+  isTransient(error) ||
+  error instanceof WriteMayHaveLandedError ||
+  (error instanceof RefusedError && error.status === 401);
+
 export function giveUpIfRefused(error: unknown): never {
-  const mayPass =
-    isTransient(error) ||
-    error instanceof WriteMayHaveLandedError ||
-    (error instanceof RefusedError && error.status === 401);
-  throw mayPass ? error : new Undeliverable("it was refused", { cause: error });
+  throw isRetryable(error) ? error : new Undeliverable("it was refused", { cause: error });
 }

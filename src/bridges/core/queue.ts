@@ -1,17 +1,17 @@
 import type { Bridge } from "./bridge.ts";
-import { persevere, Undeliverable } from "./retry.ts";
+import { retry, Undeliverable } from "./retry.ts";
 
 export interface QueueOptions<Job> {
   name: string;
-  /** Past this, a lane's oldest jobs go. */
-  maxPerLane: number;
-  /** What a lane's work is called in a report. It must hold no secret. */
-  describe(lane: string): string;
-  /** It runs again after a failure or a crash, so the far side must be able to tell a repeat. */
-  run(job: Job, lane: string): Promise<void>;
+  /** Beyond this many jobs, a key's oldest are dropped. */
+  maxPerKey: number;
+  /** Describes the work in error reports, so it must not include secrets. */
+  describe(key: string): string;
+  /** Runs again after a failure or a crash, so it must be safe to repeat. */
+  run(job: Job, key: string): Promise<unknown>;
 }
 
-/** A failure that may be this job's own. It goes to the back of its lane, so that it cannot block it. */
+/** Moves the failed job to the back of its queue, so that it cannot block the others. */
 export class Postponed extends Error {}
 
 interface Row {
@@ -22,52 +22,51 @@ interface Row {
 
 const MAX_JOB_AGE_MS = 2 * 24 * 3_600_000;
 
-/** Durable work, in lanes. Each lane keeps its order unless a job is {@link Postponed}, and none waits for another. */
+/** Jobs on disk, with an independent first-in, first-out queue for each key (the `lane` column). */
 export class Queue<Job> {
   readonly #bridge: Bridge;
   readonly #options: QueueOptions<Job>;
-  readonly #busy = new Set<string>();
+  readonly #active = new Set<string>();
 
-  /** Takes up what an earlier process left. */
+  /** Resumes the jobs that an earlier process left. */
   constructor(bridge: Bridge, options: QueueOptions<Job>) {
     this.#bridge = bridge;
     this.#options = options;
-    const left = bridge.state.sql<{ lane: string }>(
-      "SELECT lane FROM jobs WHERE queue = ? GROUP BY lane ORDER BY min(position)",
+    const left = bridge.state.sql<{ key: string }>(
+      "SELECT lane AS key FROM jobs WHERE queue = ? GROUP BY lane ORDER BY min(position)",
     );
-    for (const { lane } of left.all(options.name)) this.#wake(lane);
+    for (const { key } of left.all(options.name)) this.#start(key);
   }
 
-  /** The lanes that have work. */
-  get lanes(): string[] {
-    return [...this.#busy];
+  /** The keys that have jobs. */
+  get keys(): string[] {
+    return [...this.#active];
   }
 
-  isFull(lane: string): boolean {
+  isFull(key: string): boolean {
     const count = this.#bridge.state.sql("SELECT count(*) FROM jobs WHERE queue = ? AND lane = ?").pluck();
-    return Number(count.get(this.#options.name, lane)) >= this.#options.maxPerLane;
+    return Number(count.get(this.#options.name, key)) >= this.#options.maxPerKey;
   }
 
-  /** @returns how many older jobs had to go. */
-  push(lane: string, job: Job): number {
+  /** @returns how many old jobs were dropped. */
+  push(key: string, job: Job): number {
     const { state } = this.#bridge;
-    const { name, maxPerLane } = this.#options;
-    let dropped = 0;
-    state.atomically(() => {
+    const { name, maxPerKey } = this.#options;
+    const dropped = state.atomically(() => {
       state
         .sql("INSERT INTO jobs (queue, lane, queued_at, value) VALUES (?, ?, ?, ?)")
-        .run(name, lane, Date.now(), JSON.stringify(job));
-      dropped = state
-        .sql(`DELETE FROM jobs WHERE queue = @name AND lane = @lane AND position <= (SELECT position FROM jobs
-          WHERE queue = @name AND lane = @lane ORDER BY position DESC LIMIT 1 OFFSET @maxPerLane)`)
-        .run({ name, lane, maxPerLane }).changes;
+        .run(name, key, Date.now(), JSON.stringify(job));
+      return state
+        .sql(`DELETE FROM jobs WHERE queue = @name AND lane = @key AND position <= (SELECT position FROM jobs
+          WHERE queue = @name AND lane = @key ORDER BY position DESC LIMIT 1 OFFSET @maxPerKey)`)
+        .run({ name, key, maxPerKey }).changes;
     });
-    this.#wake(lane);
+    this.#start(key);
     return dropped;
   }
 
-  clear(lane: string): void {
-    this.#bridge.state.sql("DELETE FROM jobs WHERE queue = ? AND lane = ?").run(this.#options.name, lane);
+  clear(key: string): void {
+    this.#bridge.state.sql("DELETE FROM jobs WHERE queue = ? AND lane = ?").run(this.#options.name, key);
   }
 
   #moveToBack(position: number): void {
@@ -81,27 +80,27 @@ export class Queue<Job> {
     });
   }
 
-  #wake(lane: string): void {
-    if (this.#busy.has(lane)) return;
-    this.#busy.add(lane);
-    this.#bridge.spawn(() => this.#drain(lane));
+  #start(key: string): void {
+    if (this.#active.has(key)) return;
+    this.#active.add(key);
+    this.#bridge.spawn(() => this.#drain(key));
   }
 
-  async #drain(lane: string): Promise<void> {
+  async #drain(key: string): Promise<void> {
     const { state } = this.#bridge;
     const { name, describe, run } = this.#options;
     const oldest = (): Row | undefined =>
       state
         .sql<Row>("SELECT * FROM jobs WHERE queue = ? AND lane = ? ORDER BY position LIMIT 1")
-        .get(name, lane);
+        .get(name, key);
     for (let row = oldest(); row; row = oldest()) {
-      await persevere(this.#bridge, describe(lane), async () => {
-        // The job that failed may have been pushed out since.
+      await retry(this.#bridge, describe(key), async () => {
+        // A full queue may have dropped the job since the last attempt.
         row = oldest();
         if (!row) return;
         const { position } = row;
         const isStale = Date.now() - row.queued_at > MAX_JOB_AGE_MS;
-        await run(JSON.parse(row.value), lane).catch((cause) => {
+        await run(JSON.parse(row.value), key).catch((cause) => {
           if (isStale) throw new Undeliverable("it has failed for two days", { cause });
           if (cause instanceof Postponed) this.#moveToBack(position);
           throw cause;
@@ -109,6 +108,6 @@ export class Queue<Job> {
       });
       if (row) state.sql("DELETE FROM jobs WHERE position = ?").run(row.position);
     }
-    this.#busy.delete(lane);
+    this.#active.delete(key);
   }
 }

@@ -1,27 +1,28 @@
 import { type Landmark, type Message, type RoomPage, roomPlace } from "../../client/internal.ts";
+import { isDid } from "../../protocol/did.ts";
 import type { Bridge } from "./bridge.ts";
-import { persevere } from "./retry.ts";
+import { retry } from "./retry.ts";
 import type { Table } from "./state.ts";
 
 export interface Delivery {
   room: string;
   message: Message;
-  /** The room's generation, or more if a server has lost its data and used a `seq` again. */
+  /** The room's generation, increased further whenever a server loses data and reuses a `seq`. */
   epoch: number;
-  /** `<room>-e<epoch>-<seq>`: the same on every retry, and never that of another message. */
+  /** `<room>-e<epoch>-<seq>`, which is unique and the same on every retry. */
   id: string;
-  /** Whether no later message that will be delivered has been read yet. */
+  /** Whether this is the last message to deliver of those read so far. */
   isLatest: boolean;
 }
 
 export interface RelayOptions {
-  /** Ends this relay alone. */
+  /** Stops this relay without stopping the bridge. */
   until?: AbortSignal;
-  /** Messages left the room unread. That is reported in any case. */
+  /** Called when messages were deleted before the relay read them. */
   onLoss?: () => void;
 }
 
-interface Cursor {
+interface SavedCursor {
   seq: number;
   epoch: number;
   generation: number | undefined;
@@ -29,31 +30,34 @@ interface Cursor {
   last: Landmark | undefined;
 }
 
-/** Each is one waiting read, and a server gives an address 64 by default. */
+/** Each room takes one waiter, and a server allows an address 64 by default. */
 export const MAX_ROOMS = 60;
 
 export function checkRoomCount(rooms: string[]): void {
   if (rooms.length > MAX_ROOMS) throw new Error(`--rooms may name at most ${MAX_ROOMS} rooms. Name fewer.`);
 }
 
-const MAX_CURSORS = 1024;
-const cursorsOf = ({ state }: Bridge): Table<Cursor> => state.table("cursors", MAX_CURSORS);
+/** Unsigned writers share one account on other networks, so their nick goes in the text. */
+export const textWithNick = ({ from, text }: Pick<Message, "from" | "text">): string =>
+  isDid(from) ? text : `~${from}: ${text}`;
 
-/** The next relay of this room starts from its head. */
+const MAX_CURSORS = 1024;
+const cursorsOf = ({ state }: Bridge): Table<SavedCursor> => state.table("cursors", MAX_CURSORS);
+
+/** Makes the next relay of this room start after its newest message. */
 export function forgetCursor(bridge: Bridge, room: string): void {
   cursorsOf(bridge).delete(room);
 }
 
-/** How far a room has been relayed, or else its head. */
-export async function cursorOf(bridge: Bridge, room: string, signal: AbortSignal): Promise<Cursor> {
+/** The saved cursor, or else one at the room's newest message. */
+export async function cursorOf(bridge: Bridge, room: string, signal: AbortSignal): Promise<SavedCursor> {
   return cursorsOf(bridge).get(room) ?? atHead(await bridge.client.rooms.read(room, { limit: 1, signal }));
 }
 
 /**
- * Hands each message of a room to `deliver`, in order and at least once, leaving out the bridge's own.
- * The first start takes the room from its head; each later one goes on where the last left off.
- *
- * @returns once the place is fixed, so that whatever is written from then on is delivered.
+ * Passes each message of a room to `deliver`, in order and at least once, except the bridge's own. The first
+ * start skips existing messages, and later starts resume from the saved cursor.
+ * @returns once the cursor is saved, so every message posted after that is delivered.
  */
 export async function relay(
   bridge: Bridge,
@@ -68,7 +72,7 @@ export async function relay(
   let cursor = await cursorOf(bridge, room, signal);
   cursors.set(room, cursor);
 
-  const isCarried = ({ from, redacted }: Message): boolean => from !== bridge.did && !redacted;
+  const isRelayed = ({ from, redacted }: Message): boolean => from !== bridge.did && !redacted;
   let page: RoomPage | undefined;
   let hasStartedOver = false;
   let isFailing = false;
@@ -95,19 +99,13 @@ export async function relay(
     for await (const message of messages) {
       const { seq } = message;
       const generation = page?.generation;
-      const isNewLife = hasStartedOver || generation !== cursor.generation;
-      const epoch = isNewLife ? Math.max(cursor.epoch + 1, generation ?? 0) : cursor.epoch;
+      const isNewEpoch = hasStartedOver || generation !== cursor.generation;
+      const epoch = isNewEpoch ? Math.max(cursor.epoch + 1, generation ?? 0) : cursor.epoch;
       hasStartedOver = false;
-      if (isCarried(message)) {
-        const id = `${room}-e${epoch}-${seq}`;
-        const delivery = {
-          room,
-          message,
-          epoch,
-          id,
-          isLatest: page?.messages.findLast(isCarried) === message,
-        };
-        await persevere(bridge, `to relay ${label}/${seq}`, async () => deliver(delivery));
+      if (isRelayed(message)) {
+        const isLatest = page?.messages.findLast(isRelayed) === message;
+        const delivery = { room, message, epoch, id: `${room}-e${epoch}-${seq}`, isLatest };
+        await retry(bridge, `to relay ${label}/${seq}`, async () => deliver(delivery));
       }
       cursor = { seq, epoch, generation, timeline: page?.timeline, last: landmarkOf(message) };
       if (!until?.aborted) cursors.set(room, cursor);
@@ -117,6 +115,6 @@ export async function relay(
 
 const landmarkOf = ({ seq, ts, from }: Message): Landmark => ({ seq, ts, from });
 
-function atHead({ lastSeq, generation, timeline, messages: [last] }: RoomPage): Cursor {
+function atHead({ lastSeq, generation, timeline, messages: [last] }: RoomPage): SavedCursor {
   return { seq: lastSeq, epoch: generation ?? 0, generation, timeline, last: last && landmarkOf(last) };
 }

@@ -1,10 +1,10 @@
 import { pause } from "../../client/internal.ts";
 import type { Bridge } from "./bridge.ts";
 
-/** Trying again cannot help. Any other error is taken to be passing. */
+/** A permanent failure. `retry` treats every other error as temporary. */
 export class Undeliverable extends Error {}
 
-/** A peer's answer that is no success. */
+/** An error status from another server. */
 export class PeerError extends Error {
   readonly retryAfterMs: number;
 
@@ -18,12 +18,8 @@ const FIRST_DELAY_MS = 250;
 const LONGEST_DELAY_MS = 60_000;
 const LONGEST_ASKED_DELAY_MS = 3_600_000;
 
-/**
- * Runs `attempt` until it succeeds, with growing pauses.
- * @param what is being tried, for the report.
- * @returns `undefined` if it turned out to be {@link Undeliverable}.
- */
-export async function persevere<Result>(
+/** Retries with exponential backoff. Returns `undefined` after an {@link Undeliverable}. */
+export async function retry<Result>(
   { signal, report }: Pick<Bridge, "signal" | "report">,
   what: string,
   attempt: () => Promise<Result>,
@@ -38,7 +34,7 @@ export async function persevere<Result>(
         report(`gave up trying ${what}`, error.cause ?? error);
         return undefined;
       }
-      // A peer that is down for a day makes a dozen lines.
+      // Report only failures 1, 2, 4, 8 and so on, to keep the log short.
       if (Number.isInteger(Math.log2(failures))) report(`failed ${what}, and will try again`, error);
       const backoffMs =
         Math.min(FIRST_DELAY_MS * 2 ** (failures - 1), LONGEST_DELAY_MS) * (1 - Math.random() / 2);

@@ -3,7 +3,10 @@ import { join } from "node:path";
 import Database from "better-sqlite3";
 import { errorCode } from "../../client/internal.ts";
 
+// The operating system releases the exclusive lock even if the process crashes.
 const SCHEMA = `
+  PRAGMA locking_mode = EXCLUSIVE; PRAGMA journal_mode = WAL; PRAGMA synchronous = FULL;
+  PRAGMA secure_delete = ON;
   CREATE TABLE IF NOT EXISTS entries (
     position INTEGER PRIMARY KEY AUTOINCREMENT, name TEXT NOT NULL, key TEXT NOT NULL, value TEXT NOT NULL,
     UNIQUE (name, key));
@@ -12,6 +15,8 @@ const SCHEMA = `
     position INTEGER PRIMARY KEY AUTOINCREMENT, queue TEXT NOT NULL, lane TEXT NOT NULL,
     queued_at INTEGER NOT NULL, value TEXT NOT NULL);
   CREATE INDEX IF NOT EXISTS jobs_by_lane ON jobs (queue, lane, position);`;
+
+type Entry = { key: string; value: string };
 
 /** A durable map of JSON values. */
 export interface Table<Value> {
@@ -23,21 +28,19 @@ export interface Table<Value> {
   entries(): [key: string, value: Value][];
 }
 
-/** All that a bridge remembers, in one SQLite file. Each change is synced before it returns. */
+/** A bridge's state, in one SQLite file. Each change is synced to disk before it returns. */
 export class State {
+  /** Set this after deleting redacted text. It starts true, in case the last process left some. */
+  needsVacuum = true;
   readonly #database: Database.Database;
   readonly #statements = new Map<string, Database.Statement>();
 
-  /** @param directory without one, nothing outlives the process. */
+  /** @param directory without one, the state is kept in memory. */
   constructor(directory: string | undefined) {
     try {
-      this.#database = new Database(directory === undefined ? ":memory:" : createFile(directory), {
-        timeout: 0,
-      });
-      // The lock is the system's, so it goes when its process does, however that ends.
-      this.#database.exec(
-        `PRAGMA locking_mode = EXCLUSIVE; PRAGMA journal_mode = WAL; PRAGMA synchronous = FULL; ${SCHEMA}`,
-      );
+      const path = directory === undefined ? ":memory:" : createFile(directory);
+      this.#database = new Database(path, { timeout: 0 });
+      this.#database.exec(SCHEMA);
     } catch (cause) {
       const code = errorCode(cause);
       const problem = code === "SQLITE_BUSY" ? "another bridge is using it" : code;
@@ -47,44 +50,34 @@ export class State {
     }
   }
 
-  /** A prepared statement. The texts are literals in the code, which bounds the cache. */
+  /** A cached prepared statement. Pass only literals, to keep the cache bounded. */
   sql<Row = unknown>(text: string): Database.Statement<unknown[], Row> {
     if (!this.#statements.has(text)) this.#statements.set(text, this.#database.prepare(text));
     return this.#statements.get(text) as Database.Statement<unknown[], Row>;
   }
 
-  /** Makes all of the changes or none, with one sync. */
-  atomically(change: () => void): void {
-    this.#database.transaction(change)();
+  /** Runs `change` in one transaction. */
+  atomically<Result>(change: () => Result): Result {
+    return this.#database.transaction(change)();
   }
 
-  /** @param maxEntries past this, the least recently set go. */
+  /** @param maxEntries beyond this, the least recently set entries are dropped. */
   table<Value>(name: string, maxEntries: number): Table<Value> {
-    const entries = (): [string, Value][] =>
-      this.sql<{ key: string; value: string }>(
-        "SELECT key, value FROM entries WHERE name = ? ORDER BY position",
-      )
-        .all(name)
-        .map(({ key, value }) => [key, JSON.parse(value)]);
+    const all = this.sql<Entry>("SELECT key, value FROM entries WHERE name = ? ORDER BY position");
+    const one = this.sql<Entry>("SELECT value FROM entries WHERE name = ? AND key = ?");
+    const replace = this.sql("REPLACE INTO entries (name, key, value) VALUES (?, ?, ?)");
+    const trim = this.sql(`DELETE FROM entries WHERE name = @name AND position <= (
+      SELECT position FROM entries WHERE name = @name ORDER BY position DESC LIMIT 1 OFFSET @maxEntries)`);
+    const entries = (): [string, Value][] => all.all(name).map(({ key, value }) => [key, JSON.parse(value)]);
     return {
       get: (key) => {
-        const row = this.sql<{ value: string }>("SELECT value FROM entries WHERE name = ? AND key = ?").get(
-          name,
-          key,
-        );
+        const row = one.get(name, key);
         return row && JSON.parse(row.value);
       },
       set: (key, value) =>
         this.atomically(() => {
-          this.sql("REPLACE INTO entries (name, key, value) VALUES (?, ?, ?)").run(
-            name,
-            key,
-            JSON.stringify(value),
-          );
-          this.sql(`DELETE FROM entries WHERE name = @name AND position <= (
-            SELECT position FROM entries WHERE name = @name ORDER BY position DESC LIMIT 1 OFFSET @maxEntries)`).run(
-            { name, maxEntries },
-          );
+          replace.run(name, key, JSON.stringify(value));
+          trim.run({ name, maxEntries });
         }),
       delete: (key) => void this.sql("DELETE FROM entries WHERE name = ? AND key = ?").run(name, key),
       values: () => entries().map(([, value]) => value),
@@ -92,7 +85,7 @@ export class State {
     };
   }
 
-  /** A value that is made on the first start, and is the same ever after. */
+  /** A value that is created on the first start and never changes. */
   constant(name: string, make: () => string): string {
     const table = this.table<string>(`constant ${name}`, 1);
     const value = table.get("") ?? make();
@@ -100,17 +93,27 @@ export class State {
     return value;
   }
 
+  /**
+   * Removes deleted text from the files. `secure_delete` misses the copies in the log, and those that
+   * SQLite left behind when it moved rows between pages, which only VACUUM clears.
+   */
+  eraseDeleted(): void {
+    if (this.needsVacuum) this.#database.exec("VACUUM");
+    this.needsVacuum = false;
+    this.#database.pragma("wal_checkpoint(TRUNCATE)");
+  }
+
   close(): void {
     this.#database.close();
   }
 }
 
-/** It holds secrets. SQLite gives its log the same mode. */
+/** Creates the file for its owner only, as it holds secrets. SQLite gives its log the same mode. */
 function createFile(directory: string): string {
   const path = join(directory, "state.db");
   mkdirSync(directory, { recursive: true, mode: 0o700 });
   try {
-    // Closing any descriptor of a file drops this process's locks on it, so one that exists is not opened.
+    // Never open an existing file: closing any descriptor releases this process's locks on it.
     closeSync(openSync(path, "wx", 0o600));
   } catch (error) {
     if (errorCode(error) !== "EEXIST") throw error;

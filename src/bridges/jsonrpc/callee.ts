@@ -15,7 +15,7 @@ import {
 } from "./frames.ts";
 import {
   bridgeError,
-  failed,
+  errorResponse,
   INTERNAL_ERROR,
   INVALID_REQUEST,
   isCall,
@@ -29,22 +29,21 @@ import { openOutbox } from "./outbox.ts";
 
 export interface Caller {
   did: string;
-  /** Its mailbox. */
   reply: string;
   /**
-   * Sends it something that is no response to the call at hand.
-   * @throws if that is too large, or would push out what already waits.
+   * Sends the caller a notification or a request.
+   * @throws if it is too large, or the queue is full.
    */
   send(message: RpcMessage): void;
-  /** Whether frames to it are still on their way. */
+  /** Whether frames for the caller are still queued. */
   isBehind(): boolean;
 }
 
 export interface CalleeOptions {
   mailbox: string;
-  /** The DIDs whose frames count. All others are passed over in silence. */
+  /** Frames from other DIDs are ignored. */
   allow: readonly string[];
-  /** Gives a request's response, or nothing if it is to have none. */
+  /** Returns the response, if there is to be one. */
   onCall(call: RpcMessage & { method: string }, caller: Caller): Promise<RpcMessage | undefined>;
   onResponse?(response: RpcMessage, did: string): void;
 }
@@ -57,7 +56,7 @@ interface Job {
 
 const MAX_RUNNING_PER_CALLER = 64;
 const MAX_BATCH = 100;
-/** Mailboxes that have frames waiting. Past this, only each caller's own is written to. */
+/** With this many mailboxes queued, replies go to the caller's default mailbox. */
 const MAX_REPLY_MAILBOXES = 256;
 const MAX_REMEMBERED = 256;
 const REMEMBER_MS = 600_000;
@@ -70,7 +69,7 @@ const INTERRUPTED =
 const TOO_LATE =
   "the call was not run, since its deadline had passed. If that is wrong, check both sides' clocks.";
 
-/** Answers the frames in a mailbox, side by side. No call runs twice, since a method may not be safe to repeat. */
+/** Answers a mailbox's calls concurrently. No call runs twice, as a method may not be safe to repeat. */
 export async function serveMailbox(
   bridge: Bridge,
   { mailbox, allow, onCall, onResponse }: CalleeOptions,
@@ -87,10 +86,10 @@ export async function serveMailbox(
 
   function callerOf(did: string, frame: unknown): Caller {
     const named = isCall(frame) ? metaOf(frame)[REPLY_KEY] : undefined;
-    // A caller must not be able to make this key speak in some public room.
-    const isFit = typeof named === "string" && isName(named) && (isMailbox(named) || named === mailbox);
-    const hasRoom = isFit && (outbox.lanes.length < MAX_REPLY_MAILBOXES || outbox.lanes.includes(named));
-    const reply = hasRoom ? named : replyMailbox(mailbox, did);
+    // A caller must not be able to make the bridge post in a public room.
+    const isAllowed = typeof named === "string" && isName(named) && (isMailbox(named) || named === mailbox);
+    const canUse = isAllowed && (outbox.keys.length < MAX_REPLY_MAILBOXES || outbox.keys.includes(named));
+    const reply = canUse ? named : replyMailbox(mailbox, did);
     return {
       did,
       reply,
@@ -98,33 +97,34 @@ export async function serveMailbox(
         if (outbox.isFull(reply)) throw new Error("too many frames wait for the write budget.");
         post(reply, pack(message), crypto.randomUUID());
       },
-      isBehind: () => outbox.lanes.includes(reply),
+      isBehind: () => outbox.keys.includes(reply),
     };
   }
 
   async function answerOne(message: unknown, caller: Caller): Promise<RpcMessage | undefined> {
-    // Answering a response, even with an error, could go back and forth for ever.
+    // Never answer a response, even with an error, or two peers could loop forever.
     if (isResponse(message)) return void onResponse?.(message, caller.did);
-    if (!isCall(message)) return failed(requestIdIn(message), INVALID_REQUEST);
-    if (isPastDeadline(message.id)) return failed(message.id ?? null, bridgeError(TOO_LATE));
+    if (!isCall(message)) return errorResponse(requestIdIn(message), INVALID_REQUEST);
+    if (isPastDeadline(message.id)) return bridgeError(message.id ?? null, TOO_LATE);
     const response = await onCall(message, caller).catch((error) => {
       bridge.signal.throwIfAborted();
       bridge.report("a method failed", error);
-      return failed(message.id ?? null, INTERNAL_ERROR);
+      return errorResponse(message.id ?? null, INTERNAL_ERROR);
     });
     return message.id === undefined ? undefined : response;
   }
 
   async function answer(frame: unknown, caller: Caller): Promise<Packed | undefined> {
-    if (frame === undefined) return pack(failed(null, PARSE_ERROR));
+    if (frame === undefined) return pack(errorResponse(null, PARSE_ERROR));
     const messages = [frame].flat();
-    if (messages.length === 0 || messages.length > MAX_BATCH) return pack(failed(null, INVALID_REQUEST));
+    if (messages.length === 0 || messages.length > MAX_BATCH)
+      return pack(errorResponse(null, INVALID_REQUEST));
     const responses = (await Promise.all(messages.map((each) => answerOne(each, caller)))).filter(Boolean);
     if (responses.length === 0) return undefined;
     try {
       return pack(Array.isArray(frame) ? responses : responses[0]);
     } catch (error) {
-      return refusalOf(frame, (error as Error).message);
+      return errorsFor(frame, (error as Error).message);
     }
   }
 
@@ -147,56 +147,56 @@ export async function serveMailbox(
 
   async function answerInterrupted(frame: unknown, from: string): Promise<Packed | undefined> {
     bridge.report(`a call from ${from} was running at the last stop, and is not run again`);
-    return requestsOf(frame).length > 0 ? refusalOf(frame, INTERRUPTED) : undefined;
+    return requestsOf(frame).length > 0 ? errorsFor(frame, INTERRUPTED) : undefined;
   }
 
   const calls: Queue<Job> = new Queue<Job>(bridge, {
     name: "calls",
-    maxPerLane: 1,
+    maxPerKey: 1,
     describe: () => "to answer a call",
-    async run(job, lane) {
-      // The list may have changed since an earlier process took the call.
+    async run(job, key) {
+      // The allow list may have changed since an earlier process queued the call.
       if (!allow.includes(job.from)) return;
       const frame = parseExact(job.text);
       const caller = callerOf(job.from, frame);
       const packed = await answerOnce(job, frame, () =>
-        interrupted.has(lane) ? answerInterrupted(frame, job.from) : answer(frame, caller),
+        interrupted.has(key) ? answerInterrupted(frame, job.from) : answer(frame, caller),
       );
       if (packed) post(caller.reply, packed, nameFor(job.id));
     },
   });
 
-  // A call starts as soon as it is queued, so all that an earlier process left in the queue had started.
-  const interrupted = new Set(calls.lanes);
+  // A call starts as soon as it is queued, so any call that is still queued was interrupted.
+  const interrupted = new Set(calls.keys);
 
   await relay(bridge, mailbox, async ({ message, id }) => {
     if (!isSignedBy(allow, mailbox, message)) return;
     const { from } = message;
-    const lane = `${from} ${id}`;
+    const key = `${from} ${id}`;
     // The earlier process may have stopped between starting the call and saving its cursor.
-    if (interrupted.has(lane)) return;
+    if (interrupted.has(key)) return;
     const text = await readFrame(bridge, message.text);
     const frame = parseExact(text);
-    const load = calls.lanes.filter((each) => each.startsWith(from)).length;
-    // There is room beyond the limit for what has no answer, since a cancellation is how a caller gets under it.
+    const load = calls.keys.filter((each) => each.startsWith(from)).length;
+    // Notifications get a higher limit, so that a caller at the limit can still cancel its calls.
     const hasRequests = requestsOf(frame).length > 0;
-    if (load < MAX_RUNNING_PER_CALLER * (hasRequests ? 1 : 4)) calls.push(lane, { from, text, id });
+    if (load < MAX_RUNNING_PER_CALLER * (hasRequests ? 1 : 4)) calls.push(key, { from, text, id });
     else if (!hasRequests)
       bridge.report(`dropped a notification from ${from}, which has too many calls running`);
     else
-      post(callerOf(from, frame).reply, refusalOf(frame, "too many of your calls are running."), nameFor(id));
+      post(callerOf(from, frame).reply, errorsFor(frame, "too many of your calls are running."), nameFor(id));
   });
 }
 
 /** The same error for each request of a frame. */
-function refusalOf(frame: unknown, reason: string): Packed {
+function errorsFor(frame: unknown, reason: string): Packed {
   const errors = requestsOf(frame)
     .slice(0, MAX_BATCH)
-    .map(({ id = null }) => failed(id, bridgeError(reason)));
+    .map(({ id = null }) => bridgeError(id, reason));
   try {
     return pack(Array.isArray(frame) ? errors : errors[0]);
   } catch {
     // The ids alone are too large to be repeated.
-    return pack(failed(null, bridgeError(reason)));
+    return pack(bridgeError(null, reason));
   }
 }

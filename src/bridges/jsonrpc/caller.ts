@@ -4,33 +4,33 @@ import { relay } from "../core/relay.ts";
 import { parseExact } from "./exact-json.ts";
 import { checkDids, isSignedBy, pack, readFrame, replyMailbox, sendFrame } from "./frames.ts";
 
-export interface ChannelOptions {
-  /** The callee's. */
+export interface ConnectionOptions {
+  /** The callee's mailbox. */
   mailbox: string;
-  /** The callee's. Frames from any other key are passed over. */
+  /** The callee's DID. Frames from other keys are ignored. */
   did: string;
   onMessage(message: unknown): void;
-  /** Frames have left the mailbox unread, so any pending call may have lost its answer. */
+  /** Called when frames were deleted unread, so any pending call may have lost its answer. */
   onLoss(): void;
 }
 
-export interface Channel {
-  /** The mailbox that it listens to. */
+export interface Connection {
+  /** The mailbox for answers. */
   reply: string;
   /**
-   * Frames are written in the order of the calls.
-   * @param isWanted is asked when the frame's turn comes, so that a call which has been given up does not run.
+   * Posts frames in order.
+   * @param isWanted is checked just before posting, so that a call that has timed out is not sent.
    */
   send(frame: unknown, isWanted?: () => boolean): Promise<void>;
 }
 
 export const LOST_ANSWER = "the answer may have expired unread. Call again.";
 
-/** The caller's end. It listens before it sends, or it could miss a quick answer. */
-export async function openChannel(
+/** Connects to a callee. It starts reading before it sends, so as not to miss a quick answer. */
+export async function connectToCallee(
   bridge: Bridge,
-  { mailbox, did, onMessage, onLoss }: ChannelOptions,
-): Promise<Channel> {
+  { mailbox, did, onMessage, onLoss }: ConnectionOptions,
+): Promise<Connection> {
   checkDids([did]);
   if (did === bridge.did)
     throw new Error("the callee has this very key. Give each side its own, with --key.");

@@ -1,12 +1,12 @@
 import { randomUUID } from "node:crypto";
 import { parseJson } from "./messages.ts";
 
-// JSON.parse rounds 1234567890123456789 and turns 1e999 into Infinity. While a message passes through the
-// bridge, each such number is held as a string of a random mark and its source text.
+// JSON.parse rounds 1234567890123456789 and turns 1e999 into Infinity. To pass such a number on unchanged,
+// the bridge holds it as a string: a random marker followed by the number's source text.
 
 const MARK = randomUUID();
 const MARKED_NUMBER = new RegExp(`"${MARK}([\\d.eE+-]+)"`, "g");
-/** The closing quote is optional so that a torn string is passed once. */
+/** The closing quote is optional so that an unterminated string is scanned only once. */
 const STRING_OR_WORD = /"[^"\\]*(?:\\.[^"\\]*)*"?|[\w.+-]+/g;
 const NUMBER = /^-?(?:0|[1-9]\d*)(?:\.\d+)?(?:[eE][+-]?\d+)?$/;
 
@@ -16,7 +16,7 @@ const mayChange = (token: string): boolean =>
 
 /** Like `parseJson`, for a value that {@link stringifyExact} will write out again. */
 export function parseExact(text: string): unknown {
-  // Quoting would make a number valid as a member's name, so the text is first checked as it is.
+  // Validate the original first: quoting would turn `{1e999:0}` into valid JSON.
   const value = parseJson(text);
   if (value === undefined) return undefined;
   const marked = text.replace(STRING_OR_WORD, (token) => (mayChange(token) ? `"${MARK}${token}"` : token));

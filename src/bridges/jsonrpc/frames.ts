@@ -10,8 +10,8 @@ import { Undeliverable } from "../core/retry.ts";
 import { stringifyExact } from "./exact-json.ts";
 import { type Id, parseJson } from "./messages.ts";
 
-// One frame is one signed message. A longer one lies in notes, which anyone could overwrite, so the
-// signed message that points to them has their hash.
+// A frame is a JSON-RPC message or batch, posted as one signed message. A long frame is stored in notes
+// instead. Anyone could overwrite those, so the signed message that points to them includes their hash.
 
 export const MAX_FRAME_BYTES = 1024 * 1024;
 export const REPLY_KEY = "chat.technocore/reply";
@@ -28,12 +28,12 @@ const POINTER = z.object({
   }),
 });
 
-/** A frame as it travels: its text, or the values of its notes. */
+/** A frame's text, or the values of the notes that hold it. */
 export type Packed = string | string[];
 
 /** @throws if the frame is too large for notes too. */
 export function pack(frame: unknown): Packed {
-  // With only printable ASCII, the sweep changes nothing.
+  // Escape all but printable ASCII, so that the server's sweep changes nothing.
   const text = stringifyExact(frame).replace(
     /[^ -~]/g,
     (unit) => `\\u${unit.charCodeAt(0).toString(16).padStart(4, "0")}`,
@@ -48,13 +48,13 @@ export function pack(frame: unknown): Packed {
   throw new Error("the message is too large for a mailbox: the limit is 1 MiB, and 192 KiB once compressed.");
 }
 
-/** @param id names the write, so that sending it again stores nothing. */
+/** @param id is the write id, which makes resending safe. */
 export async function sendFrame(
   bridge: Pick<Bridge, "client">,
   room: string,
   packed: Packed,
   id: string,
-): Promise<void> {
+): Promise<unknown> {
   if (typeof packed === "string") return postOnce(bridge, room, packed, id);
   const { client } = bridge;
   const ns = `p-rpc-${nameFor(`${room} ${id}`)}`;
@@ -62,14 +62,14 @@ export async function sendFrame(
   for (const [index, value] of packed.entries()) {
     const write = (): Promise<unknown> => client.notes.set(ns, String(index), value, { ttlSeconds });
     await write().catch((error) => {
-      // A server that forgets idle notes sooner than that refuses the ttl.
+      // A server refuses a ttl that is longer than its retention of notes.
       if (!ttlSeconds || !(error instanceof RefusedError && error.status === 400)) throw error;
       ttlSeconds = undefined;
       return write();
     });
   }
   const params = { notes: `/kv/${ns}`, count: packed.length, sha256: hash("sha256", packed.join("")) };
-  await postOnce(bridge, room, JSON.stringify({ jsonrpc: "2.0", method: POINTER_METHOD, params }), id);
+  return postOnce(bridge, room, JSON.stringify({ jsonrpc: "2.0", method: POINTER_METHOD, params }), id);
 }
 
 /** The whole text of the frame that a message holds or points to. */
@@ -88,11 +88,11 @@ export async function readFrame({ client }: Pick<Bridge, "client">, text: string
   }
 }
 
-/** The signature is checked here, so that not even the server can speak for a peer. */
+/** Verifies the signature locally, so that not even the server can impersonate a peer. */
 export const isSignedBy = (dids: readonly string[], room: string, message: Message): boolean =>
   dids.includes(message.from) && verifyRecord(room, message);
 
-/** Where a caller's answers go if it names no mailbox. It never changes, since new rooms are rationed. */
+/** A caller's default mailbox for answers. It is stable because creating rooms has a budget. */
 export const replyMailbox = (mailbox: string, caller: string): string =>
   `mb-p-${nameFor(`${mailbox} ${caller}`)}`;
 

@@ -1,18 +1,10 @@
 import { type Identity, LONGEST_TIMER_MS } from "../../client/internal.ts";
 import { Bridge, type BridgeOptions } from "../core/bridge.ts";
 import { serveMailbox } from "./callee.ts";
-import { LOST_ANSWER, openChannel } from "./caller.ts";
+import { connectToCallee, LOST_ANSWER } from "./caller.ts";
 import { parseExact, stringifyExact, withDoubles } from "./exact-json.ts";
 import { idWithDeadline } from "./frames.ts";
-import {
-  bridgeError,
-  failed,
-  type Id,
-  isCall,
-  isResponse,
-  JsonRpcError,
-  METHOD_NOT_FOUND,
-} from "./messages.ts";
+import { errorResponse, type Id, isCall, isResponse, JsonRpcError, METHOD_NOT_FOUND } from "./messages.ts";
 import { Pending } from "./pending.ts";
 
 export { JsonRpcError };
@@ -47,7 +39,7 @@ export interface ConnectOptions extends Omit<BridgeOptions, "directory"> {
   /** The callee's mailbox and DID. */
   mailbox: string;
   did: string;
-  /** Hears the callee's notifications. */
+  /** Called with each of the callee's notifications. */
   onNotification?: ((method: string, params: unknown) => void) | undefined;
 }
 
@@ -88,29 +80,25 @@ export async function serve({
     allow,
     async onCall({ id, method, params }, { did, send }) {
       const run = Object.hasOwn(methods, method) ? methods[method] : undefined;
-      if (!run) return failed(id ?? null, METHOD_NOT_FOUND);
+      if (!run) return errorResponse(id ?? null, METHOD_NOT_FOUND);
       const notify: CallContext["notify"] = (method, params) => {
         try {
           send({ jsonrpc: "2.0", method, params });
           return true;
         } catch (error) {
-          // It may be called from a timer, where nobody could catch this.
+          // `notify` may be called from a timer, where a throw would crash the process.
           bridge.report("dropped a notification", error);
           return false;
         }
       };
       try {
-        const result = await run(withDoubles(params) as never, {
-          from: did,
-          id: withDoubles(id) as Id | undefined,
-          signal: bridge.signal,
-          notify,
-        });
+        const context = { from: did, id: withDoubles(id) as Id | undefined, signal: bridge.signal, notify };
+        const result = await run(withDoubles(params) as never, context);
         return { jsonrpc: "2.0", id, result: result ?? null };
       } catch (error) {
-        // Any other error's message may hold what the caller should not see.
+        // Other errors may contain private details, so the caller gets only "Internal error".
         if (!(error instanceof JsonRpcError)) throw error;
-        return failed(id ?? null, { code: error.code, message: error.message, data: error.data });
+        return errorResponse(id ?? null, { code: error.code, message: error.message, data: error.data });
       }
     },
   });
@@ -126,7 +114,7 @@ export async function serve({
 export async function connect({ mailbox, did, onNotification, ...options }: ConnectOptions): Promise<Peer> {
   const bridge = new Bridge(options);
   const pending = new Pending();
-  const opening = openChannel(bridge, {
+  const opening = connectToCallee(bridge, {
     mailbox,
     did,
     onMessage(message) {
@@ -135,14 +123,14 @@ export async function connect({ mailbox, did, onNotification, ...options }: Conn
         if (isCall(message) && message.id === undefined)
           onNotification?.(message.method, withDoubles(message.params));
       } catch (error) {
-        // Passed on, it would have the frame delivered again, and hold up every answer behind it.
+        // If this were rethrown, the relay would retry the frame and block every later answer.
         bridge.report("onNotification failed", error);
       }
     },
-    onLoss: () => pending.failAll(bridgeError(LOST_ANSWER)),
+    onLoss: () => pending.failAll(LOST_ANSWER),
   });
   const { send } = await started(bridge, opening);
-  bridge.signal.addEventListener("abort", () => pending.failAll(bridgeError("the connection was closed.")));
+  bridge.signal.addEventListener("abort", () => pending.failAll("the connection was closed."));
   const checkOpen = (): void => {
     if (bridge.signal.aborted) throw new Error("the connection is closed. Connect again.");
   };
@@ -158,10 +146,8 @@ export async function connect({ mailbox, did, onNotification, ...options }: Conn
     const waitMs = Math.min(timeoutMs, LONGEST_TIMER_MS);
     const id = idWithDeadline(waitMs);
     const responding = pending.expect(id);
-    const late = bridgeError(
-      `no answer in ${timeoutMs / 1000} s. Check that the callee runs and allows ${bridge.did}.`,
-    );
-    const timer = setTimeout(() => pending.settle(id, failed(id, late)), waitMs);
+    const late = `no answer in ${timeoutMs / 1000} s. Check that the callee runs and allows ${bridge.did}.`;
+    const timer = setTimeout(() => pending.fail(id, late), waitMs);
     try {
       const sent = send({ jsonrpc: "2.0", id, method, params }, () => pending.has(id));
       const { result, error } = (await Promise.race([responding, sent.then(() => responding)])) ?? {};

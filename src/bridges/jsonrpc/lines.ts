@@ -1,10 +1,10 @@
 import type { Readable } from "node:stream";
 import { parseExact } from "./exact-json.ts";
 
-/** Well past the largest frame, so that most messages that are too large can be refused by their id. */
+/** Far above the largest frame, so most oversized messages can still get an error with their id. */
 const MAX_LINE_CHARS = 16 * 1024 * 1024;
 
-/** `readline` would hold an endless line in memory. */
+/** Unlike `readline`, this limits the length of a line. */
 async function* linesOf(input: Readable): AsyncGenerator<string> {
   let partial = "";
   for await (const chunk of input.setEncoding("utf8") as AsyncIterable<string>) {
@@ -17,7 +17,7 @@ async function* linesOf(input: Readable): AsyncGenerator<string> {
   yield partial;
 }
 
-/** The JSON value of each line that is not blank, or `undefined` if it has none. A batch gives each member. */
+/** Parses each non-blank line, yielding `undefined` for invalid JSON and a batch's members one by one. */
 export async function* jsonLines(input: Readable): AsyncGenerator<unknown> {
   // Trimming also takes off a byte-order mark.
   for await (const line of linesOf(input)) if (line.trim()) yield* [parseExact(line.trim())].flat();

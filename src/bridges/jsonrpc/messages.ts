@@ -1,4 +1,5 @@
 export type Id = string | number | null;
+type RpcError = { code: number; message: string; data?: unknown };
 
 /** A request, a notification or a response. */
 export interface RpcMessage {
@@ -7,7 +8,7 @@ export interface RpcMessage {
   method?: string;
   params?: unknown;
   result?: unknown;
-  error?: { code: number; message: string; data?: unknown };
+  error?: RpcError;
 }
 
 /** A call's failure. A method throws it to choose the code, and `call` rejects with it. */
@@ -27,17 +28,12 @@ export const PARSE_ERROR = { code: -32700, message: "Parse error" };
 export const INVALID_REQUEST = { code: -32600, message: "Invalid Request" };
 export const METHOD_NOT_FOUND = { code: -32601, message: "Method not found" };
 export const INTERNAL_ERROR = { code: -32603, message: "Internal error" };
-/** In the range that JSON-RPC leaves to implementations. */
-export const bridgeError = (message: string): { code: number; message: string } => ({
-  code: -32000,
-  message,
-});
 
-export const failed = (id: Id, error: NonNullable<RpcMessage["error"]>): RpcMessage => ({
-  jsonrpc: "2.0",
-  id,
-  error,
-});
+export const errorResponse = (id: Id, error: RpcError): RpcMessage => ({ jsonrpc: "2.0", id, error });
+
+/** An error response from the bridge itself. JSON-RPC leaves its code to implementations. */
+export const bridgeError = (id: Id, message: string): RpcMessage =>
+  errorResponse(id, { code: -32000, message });
 
 export const isObject = (value: unknown): value is Record<string, unknown> =>
   typeof value === "object" && value !== null && !Array.isArray(value);
@@ -48,7 +44,7 @@ const isId = (id: unknown): id is Id => id === null || typeof id === "string" ||
 export const requestIdIn = (value: unknown): Id =>
   isObject(value) && "method" in value && isId(value.id) ? value.id : null;
 
-/** The same for what is meant as a response. */
+/** The id of what is meant as a response, however malformed. */
 export function responseIdIn(value: unknown): Id {
   if (!isObject(value) || "method" in value || !isId(value.id)) return null;
   return "jsonrpc" in value || "result" in value || "error" in value ? value.id : null;
@@ -68,7 +64,7 @@ export function isResponse(value: unknown): value is RpcMessage & { id: Id } {
   return "result" in value || isObject(value.error);
 }
 
-/** The value that `text` spells, or `undefined`. */
+/** The parsed value, or `undefined` if the text is not JSON. */
 export function parseJson(text: string): unknown {
   try {
     return JSON.parse(text);
@@ -81,7 +77,7 @@ export function metaOf({ params }: RpcMessage): Record<string, unknown> {
   return isObject(params) && isObject(params._meta) ? params._meta : {};
 }
 
-/** A call with more in `params._meta`. Positional parameters have no place for it. */
+/** Adds to `params._meta`, unless the parameters are positional. */
 export function withMeta(call: RpcMessage, meta: object): RpcMessage {
   const { params = {} } = call;
   return isObject(params) ? { ...call, params: { ...params, _meta: { ...metaOf(call), ...meta } } } : call;

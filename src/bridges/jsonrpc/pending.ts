@@ -1,6 +1,6 @@
-import type { Id, RpcMessage } from "./messages.ts";
+import { bridgeError, type Id, type RpcMessage } from "./messages.ts";
 
-/** Requests that await their responses. Whoever adds them bounds them. */
+/** Requests that await responses. The caller must limit their number. */
 export class Pending {
   readonly #waiting = new Map<Id, (response: RpcMessage | undefined) => void>();
 
@@ -12,7 +12,7 @@ export class Pending {
     return this.#waiting.has(id);
   }
 
-  /** A second request with an id takes the first one's place. */
+  /** Replaces any pending request with the same id. */
   expect(id: Id): Promise<RpcMessage | undefined> {
     this.settle(id, undefined);
     return new Promise((resolve) => this.#waiting.set(id, resolve));
@@ -23,7 +23,11 @@ export class Pending {
     this.#waiting.delete(id);
   }
 
-  failAll(error: NonNullable<RpcMessage["error"]>): void {
-    for (const id of this.#waiting.keys()) this.settle(id, { jsonrpc: "2.0", id, error });
+  fail(id: Id, reason: string): void {
+    this.settle(id, bridgeError(id, reason));
+  }
+
+  failAll(reason: string): void {
+    for (const id of this.#waiting.keys()) this.fail(id, reason);
   }
 }

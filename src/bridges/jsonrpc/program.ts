@@ -5,30 +5,21 @@ import type { Bridge } from "../core/bridge.ts";
 import { serveMailbox } from "./callee.ts";
 import { stringifyExact } from "./exact-json.ts";
 import { jsonLines } from "./lines.ts";
-import {
-  bridgeError,
-  failed,
-  type Id,
-  isCall,
-  isResponse,
-  type RpcMessage,
-  responseIdIn,
-} from "./messages.ts";
+import { type Id, isCall, isResponse, type RpcMessage, responseIdIn } from "./messages.ts";
 import { Pending } from "./pending.ts";
 
 export interface ProgramOptions {
   mailbox: string;
   allow: readonly string[];
-  /** The program and its arguments. */
   command: string[];
 }
 
 const TERMINATE_AFTER_MS = 1000;
 const KILL_AFTER_MS = 2000;
-/** Each call that is never answered would keep one of its caller's places for good. */
+/** Without a timeout, an unanswered call would count against its caller's limit forever. */
 const LONGEST_CALL_MS = 3_600_000;
 const MAX_UNREAD_BYTES = 16 * 1024 * 1024;
-/** The program acts for strangers, and has no use for what unlocks the bridge's key. */
+/** The program handles untrusted calls, so it must not inherit the bridge's key or passphrase. */
 const SECRET_VARIABLES = /^TECHNOCORE_(PASSPHRASE|SIGNING_KEY)/;
 
 /** A local program that speaks JSON-RPC on stdin and stdout, a message to a line. */
@@ -40,7 +31,7 @@ export class Program {
   readonly #pending = new Pending();
   #isOver = false;
 
-  /** @param onCall hears of its own requests and notifications. */
+  /** @param onCall gets the program's own requests and notifications. */
   constructor(bridge: Bridge, [file = "", ...args]: string[], onCall: (call: RpcMessage) => void) {
     const env = Object.fromEntries(
       Object.entries(process.env).filter(([name]) => !SECRET_VARIABLES.test(name)),
@@ -55,20 +46,17 @@ export class Program {
     const stop = (): void => this.stop();
     bridge.signal.addEventListener("abort", stop);
     bridge.spawn(async () => {
-      // Whoever needs the program hears why it did not start, through `started` or a failed call.
-      const hasStarted = await this.started.then(
-        () => true,
-        () => false,
-      );
-      let hasComplained = false;
+      // A failure to start is reported through `started` or a failed call, not here.
+      const hasStarted = await this.started.catch(() => false);
+      let hasReported = false;
       try {
         for await (const message of jsonLines(this.#child.stdout)) {
           if (isResponse(message)) this.#pending.settle(message.id, message);
           else if (isCall(message)) onCall(message);
           else {
-            if (!hasComplained)
+            if (!hasReported)
               bridge.report(`${file} printed a line that is not JSON-RPC 2.0. Have it log to stderr`);
-            hasComplained = true;
+            hasReported = true;
             this.fail(responseIdIn(message), "the program's answer is not JSON-RPC 2.0.");
           }
         }
@@ -96,7 +84,7 @@ export class Program {
     if (this.#isOver) this.stop();
     else this.write(call);
     const response = await responding;
-    // A call that the bridge's own stop broke off is answered by the next start, as after a crash.
+    // If the bridge is stopping, leave the call queued for the next start to answer.
     this.#signal.throwIfAborted();
     return response;
   }
@@ -105,14 +93,13 @@ export class Program {
     this.#pending.settle(id, undefined);
   }
 
-  /** Answers a request in the program's place. */
   fail(id: Id, reason: string): void {
-    this.#pending.settle(id, failed(id, bridgeError(reason)));
+    this.#pending.fail(id, reason);
   }
 
-  /** The end of its input comes first, since that also reaches a program behind a wrapper such as `npx`. */
+  /** Closes stdin before sending signals, since that also reaches a program behind a wrapper like `npx`. */
   stop(): void {
-    this.#pending.failAll(bridgeError("the program ended before it answered."));
+    this.#pending.failAll("the program ended before it answered.");
     if (this.#isOver) return;
     this.#isOver = true;
     this.#child.stdin.end();
@@ -122,7 +109,7 @@ export class Program {
   }
 }
 
-/** Serves one program to all callers. Their ids could clash, so it sees ids of the bridge's making. */
+/** Serves one program to all callers. Request ids are renumbered, since callers' ids could clash. */
 export async function serveProgram(bridge: Bridge, { command, ...options }: ProgramOptions): Promise<void> {
   const start = (): Program => new Program(bridge, command, () => {});
   let program = start();

@@ -5,7 +5,7 @@ const COMMON = { event_id: z.string(), room_id: z.string(), sender: z.string() }
 const MESSAGE_CONTENT = z.object({
   msgtype: z.string(),
   body: z.string(),
-  // Clients put all sorts here, and none of it may cost a message.
+  // Clients send many shapes here, and an unknown one must not drop the message.
   "m.relates_to": z
     .object({ rel_type: z.unknown().optional(), "m.in_reply_to": z.unknown().optional() })
     .catch({}),
@@ -13,7 +13,6 @@ const MESSAGE_CONTENT = z.object({
 
 const TOPIC_CONTENT = z.object({ topic: z.string().catch("") });
 
-/** The events that cross. */
 export const EVENT = z.discriminatedUnion("type", [
   z.object({ ...COMMON, type: z.literal("m.room.message"), content: MESSAGE_CONTENT }),
   z.object({
@@ -25,7 +24,7 @@ export const EVENT = z.discriminatedUnion("type", [
   }),
 ]);
 
-/** Older clients begin a reply with what it answers. A quotation of the user's own names nobody. */
+/** Older clients start a reply by quoting its parent. Unlike a typed quote, that names a user id. */
 const REPLY_FALLBACK = /^> (?:\* )?<@.*\n(?:>.*\n)*\n/;
 
 /** What a message says, or `undefined` if it is an edit. */

@@ -26,7 +26,7 @@ export class Homeserver {
   constructor(url: string, token: string, signal: AbortSignal) {
     this.#url = url.replace(/\/+$/, "");
     this.#token = token;
-    // The operator named this address, not a stranger.
+    // Private addresses are allowed because the operator chose this one.
     this.#send = createSender({ signal, allowPrivateTargets: true });
   }
 
@@ -39,7 +39,7 @@ export class Homeserver {
     if (json && (answer.ok || expected.includes(String(json.errcode)))) return json;
     const problem = typeof json?.errcode === "string" ? quote(json.errcode) : "and not as Matrix does";
     const hint = answer.status === 401 ? ". Check that it has loaded the registration file" : "";
-    // The header took the member's place in Matrix 1.10, and older servers send only the member.
+    // Before Matrix 1.10, servers send `retry_after_ms` instead of the header.
     const retryAfterMs = answer.retryAfterMs || Number(json?.retry_after_ms) || 0;
     throw new PeerError(`the homeserver answered ${answer.status} ${problem}${hint}`, retryAfterMs);
   }

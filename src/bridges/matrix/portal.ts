@@ -4,16 +4,16 @@ import { isMailbox, isPrivate } from "../../protocol/names.ts";
 import { quote } from "../../protocol/text.ts";
 import { type Bridge, nameFor } from "../core/bridge.ts";
 import type { Copy } from "../core/redactions.ts";
-import { type Delivery, MAX_ROOMS } from "../core/relay.ts";
-import { persevere, Undeliverable } from "../core/retry.ts";
+import { type Delivery, MAX_ROOMS, textWithNick } from "../core/relay.ts";
+import { retry, Undeliverable } from "../core/retry.ts";
 import type { Table } from "../core/state.ts";
 import { type Homeserver, path } from "./homeserver.ts";
 
 export interface PortalOptions {
   homeserver: Homeserver;
-  /** The server name, which ends its user ids. */
+  /** The homeserver's name, as in `@user:<domain>`. */
   domain: string;
-  /** The user ids that may be in the rooms. {@link ANYONE} among them opens all but `mb-` and `p-` rooms. */
+  /** The allowed user ids. {@link ANYONE} makes all but `mb-` and `p-` rooms public. */
   invite: string[];
 }
 
@@ -31,16 +31,16 @@ export const sentMessagesOf = ({ state }: Bridge): Table<SentMessage> =>
 
 export const TOPIC_NOTICE = "Bridged to Technocore. Edits and redactions change only the Matrix copy.";
 
-/** Rooms are remembered for a while after they have left `--rooms`. */
+/** Leaves space for rooms that were removed from --rooms. */
 const MAX_KNOWN_ROOMS = 10 * MAX_ROOMS;
 const MAX_GHOSTS = 10_000;
 const FORBIDDEN = ["M_FORBIDDEN"];
-/** Refusals of an event itself, which no waiting cures. */
-const UNFIT = ["M_BAD_JSON", "M_TOO_LARGE"];
-/** Only the operator decides who comes in, but whoever is in may set the topic, as on Technocore. */
+/** Errors about the event itself, which retrying cannot fix. */
+const INVALID_EVENT = ["M_BAD_JSON", "M_TOO_LARGE"];
+/** Only the operator may invite, but any member may set the topic, as on Technocore. */
 const POWER_LEVELS = {
   invite: 50,
-  // This replaces the homeserver's whole list, so what a moderator may not do is said again.
+  // This replaces the homeserver's defaults, so the admin-only events are repeated.
   events: {
     "m.room.topic": 0,
     "m.room.encryption": 100,
@@ -51,7 +51,7 @@ const POWER_LEVELS = {
   },
 };
 
-/** The Matrix side of one room. */
+/** The Matrix room that mirrors one room. Each writer appears in it as a "ghost", a user the bridge controls. */
 export class Portal {
   readonly room: string;
   /** The Matrix room's id, once the homeserver has confirmed it. */
@@ -64,7 +64,7 @@ export class Portal {
   readonly #sent: Table<SentMessage>;
   readonly #isInviteOnly: boolean;
 
-  /** Makes the Matrix room if need be, and keeps trying until the homeserver lets it. */
+  /** Finds or creates the Matrix room, retrying until that succeeds. */
   constructor(bridge: Bridge, room: string, options: PortalOptions) {
     this.room = room;
     this.#bridge = bridge;
@@ -75,11 +75,11 @@ export class Portal {
     this.#sent = sentMessagesOf(bridge);
     this.#isInviteOnly = isMailbox(room) || isPrivate(room) || !options.invite.includes(ANYONE);
     const what = `to open the Matrix side of ${roomPlace(room).label}`;
-    this.opened = persevere(bridge, what, () => this.#open()).then(String);
-    bridge.spawn(async () => this.#keepGuestList(await this.opened));
+    this.opened = retry(bridge, what, () => this.#open()).then(String);
+    bridge.spawn(async () => this.#syncInvitations(await this.opened));
   }
 
-  /** It is known from an earlier start, since a transaction can arrive before the homeserver has been asked again. */
+  /** The saved room id, since events can arrive before `opened` resolves. */
   get id(): string | undefined {
     return this.#ids.get(this.room);
   }
@@ -94,36 +94,28 @@ export class Portal {
     const localpart = isDid(from) ? `tc_${nameFor(from)}` : "tc_anon";
     const ghost = `@${localpart}:${domain}`;
     // Empty mentions keep "@room" in a stranger's text from paging everyone.
-    const body = { msgtype: "m.text", body: isDid(from) ? text : `~${from}: ${text}`, "m.mentions": {} };
+    const body = { msgtype: "m.text", body: textWithNick({ from, text }), "m.mentions": {} };
     const send = async (): Promise<boolean> => {
       const endpoint = path`v3/rooms/${roomId}/send/m.room.message/tc-${id}`;
-      const { errcode, event_id } = await homeserver.call("PUT", endpoint, {
-        body,
-        as: ghost,
-        expected: [...FORBIDDEN, ...UNFIT],
-      });
-      if (UNFIT.includes(String(errcode))) throw new Undeliverable(`the homeserver answered ${errcode}`);
+      const options = { body, as: ghost, expected: [...FORBIDDEN, ...INVALID_EVENT] };
+      const { errcode, event_id } = await homeserver.call("PUT", endpoint, options);
+      if (INVALID_EVENT.includes(String(errcode)))
+        throw new Undeliverable(`the homeserver answered ${errcode}`);
       if (errcode !== undefined) return false;
       this.#sent.set(id, { id, room: this.room, seq, ts, eventId: String(event_id) });
       return true;
     };
     const key = `${roomId} ${ghost}`;
-    // A ghost that has been kicked since is refused, and joins again.
+    // If the ghost has been kicked, the send fails and it rejoins below.
     if (this.#joined.get(key) && (await send())) return;
 
     const account = { type: "m.login.application_service", username: localpart, inhibit_login: true };
     await homeserver.call("POST", "v3/register", { body: account, expected: ["M_USER_IN_USE"] });
-    const asGhost = { as: ghost, expected: FORBIDDEN };
+    const asGhost = (body: object): object => ({ body, as: ghost, expected: FORBIDDEN });
     const displayname = isDid(from) ? shortDid(from) : "unsigned";
-    await homeserver.call("PUT", path`v3/profile/${ghost}/displayname`, {
-      ...asGhost,
-      body: { displayname },
-    });
+    await homeserver.call("PUT", path`v3/profile/${ghost}/displayname`, asGhost({ displayname }));
     if (this.#isInviteOnly) await this.#changeMembership("invite", roomId, ghost);
-    const { errcode } = await homeserver.call("POST", path`v3/rooms/${roomId}/join`, {
-      ...asGhost,
-      body: {},
-    });
+    const { errcode } = await homeserver.call("POST", path`v3/rooms/${roomId}/join`, asGhost({}));
     if (errcode || !(await send())) throw new Undeliverable(`${ghost} may not speak in the Matrix room`);
     this.#joined.set(key, true);
   }
@@ -148,7 +140,7 @@ export class Portal {
     const known = (await homeserver.call("GET", alias, { expected: ["M_NOT_FOUND"] })).room_id;
     const id = String(known ?? (await this.#create()));
     if (known && id !== this.id) {
-      // The bridge joins only what it has made. Anyone could take the alias before it was registered.
+      // Someone may have taken the alias first. The bridge is a member only of rooms that it created.
       const { joined_rooms } = await homeserver.call("GET", "v3/joined_rooms");
       if (!(Array.isArray(joined_rooms) && joined_rooms.includes(id)))
         throw new Error("its alias leads to a room that is not the bridge's. Delete the alias");
@@ -158,7 +150,7 @@ export class Portal {
     return id;
   }
 
-  /** The room may have been made under other options. Whoever is no longer let in is out before any delivery. */
+  /** Applies the current --invite to an existing room, kicking other users before anything is delivered. */
   async #applyAccess(roomId: string): Promise<void> {
     const { homeserver, domain } = this.#options;
     const rules = path`v3/rooms/${roomId}/state/m.room.join_rules/`;
@@ -188,8 +180,8 @@ export class Portal {
     return (await this.#options.homeserver.call("POST", "v3/createRoom", { body })).room_id;
   }
 
-  /** Invites each user once, and removes those who have left the list. A user whose server is down delays nobody. */
-  #keepGuestList(roomId: string): void {
+  /** Invites new users and kicks removed ones, in parallel so that a dead server delays nobody else. */
+  #syncInvitations(roomId: string): void {
     if (!this.#isInviteOnly) return;
     const wanted = this.#options.invite.filter((user) => user !== ANYONE);
     const invited = new Set(this.#invited.get(roomId));
@@ -197,16 +189,14 @@ export class Portal {
       if (wanted.includes(user) && invited.has(user)) continue;
       const action = invited.has(user) ? "kick" : "invite";
       this.#bridge.spawn(async () => {
-        await persevere(this.#bridge, `to ${action} ${user}`, () =>
-          this.#changeMembership(action, roomId, user),
-        );
+        await retry(this.#bridge, `to ${action} ${user}`, () => this.#changeMembership(action, roomId, user));
         if (!invited.delete(user)) invited.add(user);
         this.#invited.set(roomId, [...invited]);
       });
     }
   }
 
-  /** Inviting a member, or kicking someone who has gone, is forbidden and harmless. */
+  /** Ignores M_FORBIDDEN, the answer to inviting a member or kicking a non-member. */
   #changeMembership(action: "invite" | "kick", roomId: string, user: string): Promise<unknown> {
     const request = { body: { user_id: user }, expected: FORBIDDEN };
     return this.#options.homeserver.call("POST", path`v3/rooms/${roomId}/${action}`, request);

@@ -7,7 +7,7 @@ import { type ListenOptions, listen } from "../core/listener.ts";
 import { parseWebUrl } from "../core/outbound.ts";
 import { watchRedactions } from "../core/redactions.ts";
 import { checkRoomCount, relay } from "../core/relay.ts";
-import { persevere } from "../core/retry.ts";
+import { retry } from "../core/retry.ts";
 import { newToken } from "../core/secrets.ts";
 import { serviceEndpoints } from "./endpoints.ts";
 import { EVENT, textOf } from "./events.ts";
@@ -47,10 +47,8 @@ function checkOptions({ homeserver, domain, rooms, invite }: ServiceOptions): vo
 export async function startService(bridge: Bridge, options: ServiceOptions): Promise<void> {
   checkOptions(options);
   const { domain, invite } = options;
-  const [asToken, hsToken] = [
-    bridge.state.constant("as_token", newToken),
-    bridge.state.constant("hs_token", newToken),
-  ];
+  const asToken = bridge.state.constant("as_token", newToken);
+  const hsToken = bridge.state.constant("hs_token", newToken);
   const homeserver = new Homeserver(options.homeserver, asToken, bridge.signal);
   const ghosts = new RegExp(namespaceOf("@", domain));
 
@@ -62,10 +60,8 @@ export async function startService(bridge: Bridge, options: ServiceOptions): Pro
     for (const portal of portals) await relay(bridge, portal.room, (delivery) => portal.deliver(delivery));
     watchRedactions(
       bridge,
-      () =>
-        sentMessagesOf(bridge)
-          .values()
-          .filter(({ room }) => options.rooms.includes(room)),
+      options.rooms,
+      () => sentMessagesOf(bridge).values(),
       (sent) => portals.find(({ room }) => room === sent.room)?.redact(sent),
     );
 
@@ -81,10 +77,10 @@ export async function startService(bridge: Bridge, options: ServiceOptions): Pro
       if (text) accept(portal.room, { id: event.event_id, author: event.sender, text });
     });
   });
-  bridge.spawn(() => persevere(bridge, "to be pinged by the homeserver", () => askForPing(homeserver, url)));
+  bridge.spawn(() => retry(bridge, "to be pinged by the homeserver", () => askForPing(homeserver, url)));
 }
 
-/** Nothing else shows that the homeserver cannot reach the bridge: messages would just cross one way. */
+/** Detects a homeserver that cannot reach the bridge, which would otherwise silently work one way. */
 async function askForPing(homeserver: Homeserver, url: string): Promise<void> {
   const unreached = ["M_CONNECTION_FAILED", "M_CONNECTION_TIMEOUT", "M_BAD_STATUS", "M_URL_NOT_SET"];
   // Homeservers before Matrix 1.7 have no ping.

@@ -2,28 +2,27 @@ import { pause, roomPlace } from "../../client/internal.ts";
 import { TOPICS } from "../../protocol/names.ts";
 import { sweepSingleLine } from "../../protocol/text.ts";
 import type { Bridge } from "../core/bridge.ts";
-import { giveUpIfRefused } from "../core/posting.ts";
+import { isRetryable } from "../core/posting.ts";
 import { Queue } from "../core/queue.ts";
 import { MAX_ROOMS } from "../core/relay.ts";
-import { persevere, Undeliverable } from "../core/retry.ts";
+import { retry } from "../core/retry.ts";
 import type { Table } from "../core/state.ts";
 import { type Portal, TOPIC_NOTICE } from "./portal.ts";
 
-/** A Matrix user's change of a topic. */
 export interface TopicEdit {
   eventId: string;
   topic: string;
-  /** The topic that they replaced, if the homeserver tells. */
+  /** The replaced topic, if the homeserver sends it. */
   previous: string | undefined;
 }
 
-/** A note's value, which is empty if there is no note, or an edit to make. */
+/** A note's new value (empty if deleted), or an edit from Matrix. */
 type Job = { value: string } | TopicEdit;
 
 const SEPARATOR = " | ";
 const MAX_WAITING = 16;
 const MAX_SEEN_EDITS = 1000;
-/** For a server that cannot watch notes: the time between two reads. */
+/** Used only if the server cannot watch notes. */
 const POLL_INTERVAL_MS = 30_000;
 
 const withNotice = (value: string): string => (value ? value + SEPARATOR + TOPIC_NOTICE : TOPIC_NOTICE);
@@ -34,7 +33,7 @@ const withoutNotice = (topic: string): string =>
 export class Topics {
   readonly #bridge: Bridge;
   readonly #queue: Queue<Job>;
-  /** The value that each Matrix room has last been given. */
+  /** The note value last shown in each Matrix room. */
   readonly #shown: Table<string>;
   readonly #seen: Table<true>;
 
@@ -44,7 +43,7 @@ export class Topics {
     this.#seen = bridge.state.table("topic edits", MAX_SEEN_EDITS);
     this.#queue = new Queue(bridge, {
       name: "topics",
-      maxPerLane: MAX_WAITING,
+      maxPerKey: MAX_WAITING,
       describe: (room) => `to carry the topic of ${roomPlace(room).label}`,
       run: async (job, room) => {
         const portal = portals.find((each) => each.room === room);
@@ -52,10 +51,10 @@ export class Topics {
       },
     });
     const rooms = portals.map(({ room }) => room);
-    bridge.spawn(() => persevere(bridge, "to follow the topics", () => this.#follow(rooms)));
+    bridge.spawn(() => retry(bridge, "to follow the topics", () => this.#follow(rooms)));
   }
 
-  /** Takes an edit durably, once. */
+  /** Queues an edit, unless it is a duplicate. */
   edit(room: string, edit: TopicEdit): void {
     if (this.#seen.get(edit.eventId)) return;
     this.#bridge.state.atomically(() => {
@@ -97,22 +96,19 @@ export class Topics {
     this.#shown.set(roomId, value);
   }
 
-  /** Writes the note only if it has the value that the user replaced, and gives the value that it has then. */
+  /** Writes the note if it still has the value that the user replaced. Returns its current value. */
   async #write(room: string, { topic, previous }: TopicEdit, shown: string): Promise<string> {
     const { client, report, signal } = this.#bridge;
-    const [value, replaced] = [
-      withoutNotice(topic),
-      previous === undefined ? shown : withoutNotice(previous),
-    ];
+    const value = withoutNotice(topic);
+    const replaced = previous === undefined ? shown : withoutNotice(previous);
     const condition = replaced ? { ifEquals: replaced } : { ifAbsent: true };
     let refusal: unknown;
     try {
-      if (value) await client.notes.set(TOPICS, room, value, condition).catch(giveUpIfRefused);
-      else if (replaced)
-        await client.notes.delete(TOPICS, room, { ifEquals: replaced }).catch(giveUpIfRefused);
+      if (value) await client.notes.set(TOPICS, room, value, condition);
+      else if (replaced) await client.notes.delete(TOPICS, room, { ifEquals: replaced });
     } catch (error) {
-      if (!(error instanceof Undeliverable)) throw error;
-      refusal = error.cause;
+      if (isRetryable(error)) throw error;
+      refusal = error;
     }
     const current = (await client.notes.get(TOPICS, room, { signal }))?.value ?? "";
     if (refusal && current !== value) report(`kept the topic of ${roomPlace(room).label} as it was`, refusal);

@@ -1,7 +1,7 @@
 import { LRUCache } from "lru-cache";
 import type { Bridge } from "../core/bridge.ts";
 import { type Caller, serveMailbox } from "../jsonrpc/callee.ts";
-import { bridgeError, failed, type RpcMessage } from "../jsonrpc/messages.ts";
+import { bridgeError, type RpcMessage } from "../jsonrpc/messages.ts";
 import { Program, type ProgramOptions } from "../jsonrpc/program.ts";
 import { CLOSE_METHOD, cancelledBy, tag, untag } from "./sessions.ts";
 
@@ -13,11 +13,11 @@ interface Connection {
 
 const MAX_PROGRAMS = 16;
 const MAX_HANDSHAKES = 256;
-/** A server may send these faster than any budget allows, and its results would wait behind them. */
-const CHATTER = ["notifications/progress", "notifications/message"];
-const MAX_WAITING_CHATTER = 4;
+/** A server may send these faster than the write budget allows, which would delay its results. */
+const DROPPABLE = ["notifications/progress", "notifications/message"];
+const MAX_QUEUED_DROPPABLE = 4;
 
-/** Offers a stdio MCP server through a mailbox. Such a server has one client, so each connection gets a process. */
+/** Offers a stdio MCP server through a mailbox, with a process for each session, as stdio has one client. */
 export async function offerServer(bridge: Bridge, { command, ...options }: ProgramOptions): Promise<void> {
   const handshakes = bridge.state.table<RpcMessage>("handshakes", MAX_HANDSHAKES);
   const connections = new LRUCache<string, Connection>({
@@ -26,18 +26,18 @@ export async function offerServer(bridge: Bridge, { command, ...options }: Progr
   });
 
   function open(key: string, session: string, caller: Caller): Connection {
-    let waitingChatter = 0;
+    let queued = 0;
     const program: Program = new Program(bridge, command, (call) => {
-      if (!caller.isBehind()) waitingChatter = 0;
-      if (CHATTER.includes(call.method ?? "") && ++waitingChatter > MAX_WAITING_CHATTER) return;
+      if (!caller.isBehind()) queued = 0;
+      if (DROPPABLE.includes(call.method ?? "") && ++queued > MAX_QUEUED_DROPPABLE) return;
       try {
         caller.send(tag(call, session));
       } catch (error) {
         if (call.id === undefined) bridge.report("dropped a notification", error);
-        else program.write(failed(call.id, bridgeError((error as Error).message)));
+        else program.write(bridgeError(call.id, (error as Error).message));
       }
     });
-    // The client does not know that the process it shook hands with is gone, so the bridge does that again.
+    // The client does not know that its server process was restarted, so replay its handshake.
     const handshake = handshakes.get(key);
     const greet = async (): Promise<void> => {
       if (!handshake) return;
@@ -49,7 +49,7 @@ export async function offerServer(bridge: Bridge, { command, ...options }: Progr
     return connection;
   }
 
-  // A mistake in the command should show now, and not at the first call.
+  // Start the program once, so that a wrong command fails now and not at the first call.
   const trial = new Program(bridge, command, () => {});
   await trial.started;
   trial.stop();

@@ -2,15 +2,14 @@ import { parseExact, stringifyExact } from "../jsonrpc/exact-json.ts";
 import { REPLY_KEY } from "../jsonrpc/frames.ts";
 import { isCall, isObject, metaOf, type RpcMessage, withMeta } from "../jsonrpc/messages.ts";
 
-// One key may have several MCP connections open, and they share two mailboxes. So each id on the wire
-// starts with its connection's name, and each notification has that name in `_meta`. Both ends take it
-// off again, which keeps the ids that MCP repeats in parameters true. Revision 2026-07-28 needs no
-// connection, and a caller that speaks it by hand may leave the name out.
+// All MCP connections of one key share two mailboxes. To tell them apart, a session name is added to each id,
+// or to a notification's `_meta`. The receiver removes it, so ids quoted in parameters still match. MCP
+// revision 2026-07-28 has no sessions, so the name is optional.
 
 const SESSION_KEY = "chat.technocore/session";
 const TAGGED_ID = /^tc:(\w{1,32}):(.+)$/s;
 
-/** The notification with which a caller says that its connection has ended. */
+/** A caller sends this notification to end its session. */
 export const CLOSE_METHOD = "chat.technocore/close";
 
 export function tag(message: RpcMessage, session: string): RpcMessage {
@@ -19,7 +18,7 @@ export function tag(message: RpcMessage, session: string): RpcMessage {
   return { ...message, id: `tc:${session}:${stringifyExact(message.id)}` };
 }
 
-/** The message as it was before it travelled, and its connection's name, which may be empty. */
+/** Reverses {@link tag}. The session is empty if the message had none. */
 export function untag(tagged: RpcMessage): { session: string; message: RpcMessage } {
   const { [SESSION_KEY]: named, [REPLY_KEY]: _reply, ...meta } = metaOf(tagged);
   const message = { ...tagged };

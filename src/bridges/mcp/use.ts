@@ -1,13 +1,13 @@
 import { randomBytes } from "node:crypto";
 import type { Readable, Writable } from "node:stream";
 import type { Bridge } from "../core/bridge.ts";
-import { type ChannelOptions, LOST_ANSWER, openChannel } from "../jsonrpc/caller.ts";
+import { type ConnectionOptions, connectToCallee, LOST_ANSWER } from "../jsonrpc/caller.ts";
 import { stringifyExact } from "../jsonrpc/exact-json.ts";
 import { REPLY_KEY } from "../jsonrpc/frames.ts";
 import { jsonLines } from "../jsonrpc/lines.ts";
 import {
   bridgeError,
-  failed,
+  errorResponse,
   type Id,
   INVALID_REQUEST,
   isCall,
@@ -20,13 +20,13 @@ import {
 import { CLOSE_METHOD, cancelledBy, tag, untag } from "./sessions.ts";
 
 const MAX_PENDING = 1024;
-/** Sooner than a host gives up, so that its log says why. */
+/** Shorter than an MCP host's timeout, so the hint reaches its log. */
 const HINT_AFTER_MS = 10_000;
 
-/** Stands in for a remote MCP server on a pair of streams, until the input ends. */
+/** Proxies a remote MCP server on a pair of streams, until the input ends. */
 export async function standInForServer(
   bridge: Bridge,
-  peer: Pick<ChannelOptions, "mailbox" | "did">,
+  peer: Pick<ConnectionOptions, "mailbox" | "did">,
   input: Readable,
   output: Writable,
 ): Promise<void> {
@@ -34,7 +34,7 @@ export async function standInForServer(
   const pending = new Set<Id>();
   const write = (message: RpcMessage): void => void output.write(`${stringifyExact(message)}\n`);
   const fail = (id: Id, reason: string): void => {
-    if (pending.delete(id)) write(failed(id, bridgeError(reason)));
+    if (pending.delete(id)) write(bridgeError(id, reason));
   };
 
   let hint: NodeJS.Timeout | undefined;
@@ -43,13 +43,13 @@ export async function standInForServer(
       `no answer yet. Check that "bridge mcp serve" runs as ${peer.did} and allows ${bridge.did}`,
     );
 
-  const channel = await openChannel(bridge, {
+  const connection = await connectToCallee(bridge, {
     ...peer,
     onMessage(tagged) {
       clearTimeout(hint);
       if (!isCall(tagged) && !isResponse(tagged)) return;
       const { session: addressee, message } = untag(tagged);
-      // A callee that knows nothing of connections echoes ids, but tags nothing of its own.
+      // A callee without session support echoes our ids, but does not tag its own calls.
       const isOurs = addressee === session || (addressee === "" && isCall(message));
       if (isOurs && (!isResponse(message) || pending.delete(message.id))) write(message);
     },
@@ -58,17 +58,19 @@ export async function standInForServer(
     },
   });
   const send = (message: RpcMessage): Promise<void> =>
-    channel.send(tag(isCall(message) ? withMeta(message, { [REPLY_KEY]: channel.reply }) : message, session));
+    connection.send(
+      tag(isCall(message) ? withMeta(message, { [REPLY_KEY]: connection.reply }) : message, session),
+    );
 
-  /** Whoever waits for a message that cannot be sent is told so. */
-  async function passOn(message: RpcMessage): Promise<void> {
+  /** If a message cannot be sent, the side that waits for it gets an error response. */
+  async function forward(message: RpcMessage): Promise<void> {
     const { id } = message;
     try {
       await send(message);
     } catch (error) {
       if (id === undefined) throw error;
       if (isCall(message)) fail(id, (error as Error).message);
-      else await send(failed(id, bridgeError((error as Error).message)));
+      else await send(bridgeError(id, (error as Error).message));
     }
   }
 
@@ -76,7 +78,7 @@ export async function standInForServer(
   try {
     for await (const message of jsonLines(input)) {
       if (!isCall(message) && !isResponse(message)) {
-        write(failed(requestIdIn(message), message === undefined ? PARSE_ERROR : INVALID_REQUEST));
+        write(errorResponse(requestIdIn(message), message === undefined ? PARSE_ERROR : INVALID_REQUEST));
         continue;
       }
       hint ??= setTimeout(warnOfSilence, HINT_AFTER_MS).unref();
@@ -85,7 +87,7 @@ export async function standInForServer(
       if (cancelled !== undefined) pending.delete(cancelled);
       if (id !== undefined) pending.add(id);
       if (id !== undefined && pending.size > MAX_PENDING) fail(id, "too many requests are pending.");
-      else await passOn(message).catch((error) => bridge.report("could not pass a message on", error));
+      else await forward(message).catch((error) => bridge.report("could not pass a message on", error));
     }
   } finally {
     clearTimeout(hint);

@@ -6,17 +6,17 @@ export type Subscription = Omit<Intent, "mode" | "leaseSeconds"> & { expiresAt: 
 
 export const CONTENT_TYPE = "application/json";
 
-/** All that is told of a room. It has no text, so the hub's signature vouches for nothing that strangers wrote. */
+/** A notification's body. It omits the text, so the hub never signs what strangers wrote. */
 export const contentOf = (room: string, { epoch, seq }: { epoch: number; seq: number }): string =>
   JSON.stringify({ room, epoch, last_seq: seq });
 
 export const linksOf = (hubOrigin: string, self: string): string =>
   `<${hubOrigin}/>; rel="hub", <${self}>; rel="self"`;
 
-/** A callback's path and query are its secret. */
+/** Reports name only the host, as a callback's path and query are secret. */
 export const hostOf = (callback: string): string => new URL(callback).host;
 
-/** The requests that a hub makes of its subscribers. */
+/** The hub's requests to its subscribers. Section numbers refer to the WebSub specification. */
 export class Callbacks {
   readonly #send: Send;
   readonly #hubOrigin: string;
@@ -46,7 +46,7 @@ export class Callbacks {
 
   /**
    * §7 and §7.1.
-   * @returns whether the subscriber wants any more.
+   * @returns false if the subscriber has ended its subscription with a 410.
    */
   async deliver({ self, callback, secret }: Subscription, body: string): Promise<boolean> {
     const headers = {

@@ -1,13 +1,21 @@
 import { pause } from "../../client/internal.ts";
 import { isPrivate } from "../../protocol/names.ts";
 import type { Bridge } from "../core/bridge.ts";
-import { busy, type Incoming, type ListenOptions, listen, plain, type Reply } from "../core/listener.ts";
+import {
+  busy,
+  type Incoming,
+  type ListenOptions,
+  limitConcurrency,
+  listen,
+  plain,
+  type Reply,
+} from "../core/listener.ts";
 import { createSender } from "../core/outbound.ts";
 import { Queue } from "../core/queue.ts";
 import { cursorOf, type Delivery, forgetCursor, MAX_ROOMS, relay } from "../core/relay.ts";
 import type { Table } from "../core/state.ts";
 import { Callbacks, CONTENT_TYPE, contentOf, hostOf, linksOf, type Subscription } from "./callbacks.ts";
-import { checkCarried, type Intent, readIntent, roomAt } from "./requests.ts";
+import { checkRoomAllowed, type Intent, readIntent, roomAt } from "./requests.ts";
 
 export interface HubOptions extends ListenOptions {
   /** By default, every room that is not private. */
@@ -26,15 +34,14 @@ interface Topic {
 
 const MAX_SUBSCRIPTIONS = 2000;
 const MAX_VERIFYING = 64;
-/** So that one dead host cannot take every turn. */
 const MAX_VERIFYING_PER_HOST = 16;
-/** Each may cost a read, and deliveries need the same budget. */
+/** Each lookup may use the read budget, which deliveries also need. */
 const MAX_LOOKUPS = 4;
-const SWEEP_INTERVAL_MS = 60_000;
+const CLEANUP_INTERVAL_MS = 60_000;
 
 const keyOf = ({ self, callback }: Pick<Intent, "self" | "callback">): string => `${self} ${callback}`;
 
-/** Runs a WebSub hub, and gives its origin. */
+/** Runs a WebSub hub, and returns its origin. */
 export async function startHub(bridge: Bridge, options: HubOptions): Promise<string> {
   if (options.rooms?.some(isPrivate))
     throw new Error("a p- room cannot be a topic, since its name is its secret. Take it out of --rooms.");
@@ -53,9 +60,9 @@ class Hub {
   readonly #subscriptions: Table<Subscription>;
   readonly #notifications: Queue<string>;
   readonly #topics = new Map<string, Topic>();
-  /** In order of arrival, each with the end of its verification. */
+  /** Pending verifications, oldest first. */
   readonly #verifying = new Map<Intent, Promise<void>>();
-  #lookups = 0;
+  readonly #limitLookups = limitConcurrency(MAX_LOOKUPS, "too many topics are being looked up.");
 
   constructor(bridge: Bridge, origin: string, { rooms, allowPrivateTargets }: HubOptions) {
     this.#bridge = bridge;
@@ -65,21 +72,21 @@ class Hub {
     this.#subscriptions = bridge.state.table("subscriptions", MAX_SUBSCRIPTIONS + MAX_VERIFYING);
     this.#notifications = new Queue(bridge, {
       name: "notifications",
-      // A newer `last_seq` says all that an older one did.
-      maxPerLane: 1,
+      // Only the newest `last_seq` matters.
+      maxPerKey: 1,
       describe: (key) => `to notify ${hostOf(key.slice(key.indexOf(" ") + 1))}`,
       run: (body, key) => this.#notify(key, body),
     });
   }
 
   async resume(): Promise<void> {
-    this.#sweep();
+    this.#removeEnded();
     for (const each of this.#subscriptions.values()) this.#topic(each.room).subscribers.add(keyOf(each));
     await Promise.all(Array.from(this.#topics.values(), ({ following }) => following));
     this.#bridge.spawn(async () => {
       for (;;) {
-        await pause(SWEEP_INTERVAL_MS, this.#bridge.signal);
-        this.#sweep();
+        await pause(CLEANUP_INTERVAL_MS, this.#bridge.signal);
+        this.#removeEnded();
       }
     });
   }
@@ -96,42 +103,33 @@ class Hub {
     return plain(202, "accepted. The hub will now verify the callback.");
   }
 
-  /** §4. A room names no hub, so the hub has a topic of its own for each, which subscribers can discover. */
+  /** §4. A room's own URL advertises no hub, so the hub serves a discoverable topic for each room. */
   async #describe(room: string, gone: AbortSignal): Promise<Reply> {
-    checkCarried(room, this.#rooms);
-    if (this.#lookups >= MAX_LOOKUPS) throw busy("too many topics are being looked up.");
-    this.#lookups++;
-    try {
-      const link = linksOf(this.#origin, `${this.#origin}/r/${room}`);
-      const body = contentOf(room, await cursorOf(this.#bridge, room, gone));
-      return {
-        status: 200,
-        headers: { "content-type": CONTENT_TYPE, "cache-control": "no-cache", link },
-        body,
-      };
-    } finally {
-      this.#lookups--;
-    }
+    checkRoomAllowed(room, this.#rooms);
+    const cursor = await this.#limitLookups(() => cursorOf(this.#bridge, room, gone));
+    const link = linksOf(this.#origin, `${this.#origin}/r/${room}`);
+    const headers = { "content-type": CONTENT_TYPE, "cache-control": "no-cache", link };
+    return { status: 200, headers, body: contentOf(room, cursor) };
   }
 
   #accept(intent: Intent): void {
-    checkCarried(intent.room, this.#rooms);
-    this.#admit(intent);
+    checkRoomAllowed(intent.room, this.#rooms);
+    this.#reserveCapacity(intent);
     // §5.1: a later request overrides an earlier one, so they must take effect in their order.
     const earlier = [...this.#verifying].findLast(([other]) => keyOf(other) === keyOf(intent))?.[1];
     const verifying = Promise.resolve(earlier)
       .then(() => this.#verify(intent))
-      .catch((error) => this.#complain(`could not verify ${hostOf(intent.callback)}`, error))
+      .catch((error) => this.#report(`could not verify ${hostOf(intent.callback)}`, error))
       .then(() => void this.#verifying.delete(intent));
     this.#verifying.set(intent, verifying);
     this.#bridge.spawn(() => verifying.then(() => this.#releaseIfUnused(intent.room)));
   }
 
-  #complain(problem: string, cause: unknown): void {
+  #report(problem: string, cause: unknown): void {
     if (!this.#bridge.signal.aborted) this.#bridge.report(problem, cause);
   }
 
-  #admit(intent: Intent): void {
+  #reserveCapacity(intent: Intent): void {
     const host = hostOf(intent.callback);
     const atHost = [...this.#verifying.keys()].filter(({ callback }) => hostOf(callback) === host).length;
     if (this.#verifying.size >= MAX_VERIFYING || atHost >= MAX_VERIFYING_PER_HOST)
@@ -144,14 +142,14 @@ class Hub {
     this.#topic(intent.room);
   }
 
-  /** Nothing changes unless the callback echoes the challenge. */
+  /** Applies the request only if the callback echoes the challenge. */
   async #verify(intent: Intent): Promise<void> {
     const { mode, leaseSeconds, ...subscription } = intent;
     if (mode === "unsubscribe") {
       await this.#callbacks.verify(intent);
       return this.#remove(intent);
     }
-    // The subscriber takes the challenge for the start, so the room is followed from before it.
+    // Follow the room first, since the subscriber expects every update after the challenge.
     const topic = this.#topic(intent.room);
     await topic.following.catch(async (error) => {
       await this.#callbacks.deny(intent, "the hub cannot read the room. Try again later.");
@@ -180,7 +178,7 @@ class Hub {
     const following = relay(this.#bridge, room, publish, { until: stopper.signal });
     const topic: Topic = { subscribers: new Set(), stopper, following };
     this.#topics.set(room, topic);
-    // Whoever waits for it hears why, and the next request tries afresh.
+    // Forget a relay that failed to start, so that the next request tries again.
     following.catch(() => this.#topics.get(room) === topic && this.#topics.delete(room));
     return topic;
   }
@@ -195,7 +193,7 @@ class Hub {
       this.#remove(subscription);
   }
 
-  #sweep(): void {
+  #removeEnded(): void {
     for (const each of this.#subscriptions.values()) {
       if (each.expiresAt <= Date.now()) this.#remove(each);
       else if (this.#rooms?.includes(each.room) === false) {
@@ -203,7 +201,7 @@ class Hub {
         this.#bridge.spawn(() =>
           this.#callbacks
             .deny(each, "the hub no longer carries the room.")
-            .catch((error) => this.#complain(`could not tell ${hostOf(each.callback)} of its end`, error)),
+            .catch((error) => this.#report(`could not tell ${hostOf(each.callback)} of its end`, error)),
         );
       }
     }
