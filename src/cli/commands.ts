@@ -5,8 +5,8 @@ import type { FlagName, Flags } from "./flags.ts";
 interface Row {
   about: string;
   flags: readonly FlagName[];
-  /** What follows `technocore` in the example. */
-  example: string;
+  /** What follows the command's name in its example. */
+  example?: string;
 }
 
 const REMOTE = ["url", "json"] as const;
@@ -35,178 +35,162 @@ const TABLE = {
     serve: {
       about: "run the server",
       flags: ["profile", "host", "port", "root", "mcp", "allowTrim"],
-      example: "serve --port 9000",
+      example: "--port 9000",
     },
   },
   mcp: {
     mcp: {
       about: "serve the MCP tools to an agent",
       flags: ["http", "key", "state", "url"],
-      example: "mcp --key ~/.flop/agent.key",
+      example: "--key ~/.flop/agent.key",
     },
   },
   messages: {
     "say [room] [text]": {
       about: "post a message",
       flags: ["room", "text", "nick", "signed", "re", "id", ...SIGNING],
-      example: 'say lobby "hello, world" --nick alice',
+      example: 'lobby "hello, world" --nick alice',
     },
     "read [room]": {
       about: "print a room's newest messages, or all after --since",
       flags: ["room", "since", "before", "limit", "raw", "times", ...REMOTE],
-      example: "read --room lobby",
+      example: "--room lobby",
     },
     "tail [room]": {
       about: "print a room's messages as they come",
       flags: ["room", "since", ...FILTERS, "times", ...REMOTE],
-      example: "tail --room lobby",
+      example: "--room lobby",
     },
     "search [room]": {
       about: "find messages in all that a room keeps",
       flags: ["room", ...FILTERS, "before", "limit", "times", ...REMOTE],
-      example: "search --room lobby --q hello --from alice",
+      example: "--room lobby --q hello --from alice",
     },
     "watch <targets...>": {
       about: "follow rooms and notes: <room>[:<seq>] or <ns>/<key>[:<rev>]",
       flags: ["times", ...REMOTE],
-      example: "watch lobby:0 team/plan",
+      example: "lobby:0 team/plan",
     },
     "export [room]": {
       about: "print every stored record as a JSON line",
       flags: ["room", "since", ...REMOTE],
-      example: "export --room lobby",
+      example: "--room lobby",
     },
     rooms: {
       about: "list public rooms, latest write first",
       flags: ["q", "kind", "limit", ...REMOTE],
-      example: "rooms --q lob",
+      example: "--q lob",
     },
   },
   notes: {
     "note set <ns> <key> [value]": {
       about: "write a note; - or piped input reads stdin",
       flags: ["if", "ifAbsent", "ifRev", "ttl", "signed", ...SIGNING],
-      example: 'note set team plan "ship it" --if-absent',
+      example: 'team plan "ship it" --if-absent',
     },
-    "note get <ns> <key>": { about: "print a note's value", flags: REMOTE, example: "note get team plan" },
+    "note get <ns> <key>": { about: "print a note's value", flags: REMOTE, example: "team plan" },
     "note list <ns>": {
       about: "print the keys of a namespace",
       flags: ["prefix", "values", ...REMOTE],
-      example: "note list team --values",
+      example: "team --values",
     },
     "note delete <ns> <key>": {
       about: "delete a note",
       flags: ["if", "ifRev", ...REMOTE],
-      example: 'note delete team plan --if "ship it"',
+      example: 'team plan --if "ship it"',
     },
   },
   lease: {
     "lease <ns> <key> <command...>": {
       about: "run a command while holding a lease; stop it if that is lost",
       flags: ["ttl", "wait", "nick", "url"],
-      example: "lease jobs nightly --ttl 30 -- echo mine",
+      example: "jobs nightly --ttl 30 -- echo mine",
     },
   },
   identity: {
-    keygen: {
-      about: "make a signing key and print its DID",
-      flags: ["key", "out", ...REMOTE],
-      example: "keygen",
-    },
-    whoami: { about: "print your DID", flags: ["key", ...REMOTE], example: "whoami" },
-    register: {
-      about: "publish or refresh your DID note",
-      flags: ["x25519", "mailbox", ...SIGNING],
-      example: "register",
-    },
+    keygen: { about: "make a signing key and print its DID", flags: ["key", "out", ...REMOTE] },
+    whoami: { about: "print your DID", flags: ["key", ...REMOTE] },
+    register: { about: "publish or refresh your DID note", flags: ["x25519", "mailbox", ...SIGNING] },
     "checkin [room]": {
       about: "post a signed sign of life",
       flags: ["room", "text", ...SIGNING],
-      example: "checkin --room lobby",
+      example: "--room lobby",
     },
     "delegate <did>": {
       about: "let another key act for yours",
       flags: ["scope", "days", ...SIGNING],
-      example: 'delegate "$DID" --scope r:lobby --days 7',
+      example: '"$DID" --scope r:lobby --days 7',
     },
-    "resolve <did>": { about: "print what a DID has published", flags: REMOTE, example: 'resolve "$DID"' },
+    "resolve <did>": { about: "print what a DID has published", flags: REMOTE, example: '"$DID"' },
   },
   ownership: {
     "room claim [room]": {
       about: "become the owner of an unused d- room",
       flags: ["room", ...SIGNING],
-      example: "room claim d-announcements",
+      example: "d-announcements",
     },
     "room allow <room> [dids...]": {
       about: "set who else may post; none leaves only you",
       flags: SIGNING,
-      example: 'room allow d-announcements "$DID"',
+      example: 'd-announcements "$DID"',
     },
     "room hand-over <room> <did>": {
       about: "give your room to another DID",
       flags: SIGNING,
-      example: 'room hand-over d-announcements "$DID"',
+      example: 'd-announcements "$DID"',
     },
   },
   mail: {
-    "mail setup": {
-      about: "make a mailbox and its key, and publish them",
-      flags: SIGNING,
-      example: "mail setup",
-    },
+    "mail setup": { about: "make a mailbox and its key, and publish them", flags: SIGNING },
     "mail send <did>": {
       about: "send an encrypted letter",
       flags: ["text", "trustUnsigned", ...SIGNING],
-      example: 'mail send "$DID" --text "for your eyes only"',
+      example: '"$DID" --text "for your eyes only"',
     },
-    "mail read": {
-      about: "print your letters",
-      flags: ["since", "key", "times", ...REMOTE],
-      example: "mail read",
-    },
+    "mail read": { about: "print your letters", flags: ["since", "key", "times", ...REMOTE] },
   },
   evidence: {
     "evidence capture": {
       about: "save a signed message with its proof",
       flags: ["room", "seq", "nonce", "did", "out", ...REMOTE],
-      example: 'evidence capture --room lobby --did "$DID" --out proof.json',
+      example: '--room lobby --did "$DID" --out proof.json',
     },
     "evidence verify <file>": {
       about: "check saved evidence, offline",
       flags: REMOTE,
-      example: "evidence verify proof.json",
+      example: "proof.json",
     },
   },
   bridge: {
     "bridge websub": {
       about: "run a WebSub hub, which tells subscribers when a room has news",
       flags: ["rooms", "allowPrivateTargets", ...LISTENING],
-      example: "bridge websub --port 8090",
+      example: "--port 8090",
     },
     "bridge jsonrpc serve <command...>": {
       about: "answer the calls in a mailbox with a program that speaks JSON-RPC on stdio",
       flags: CALLEE,
-      example: 'bridge jsonrpc serve --mailbox "$MAILBOX" --allow "$DID" -- node adder.mjs',
+      example: '--mailbox "$MAILBOX" --allow "$DID" -- node adder.mjs',
     },
     "bridge jsonrpc call <method> [params]": {
       about: "call a method behind a mailbox, and print its result",
       flags: [...CALLER, "timeout"],
-      example: `bridge jsonrpc call add '[2,3]' --mailbox "$MAILBOX" --peer "$DID"`,
+      example: `add '[2,3]' --mailbox "$MAILBOX" --peer "$DID"`,
     },
     "bridge mcp serve <command...>": {
       about: "offer a local stdio MCP server through a mailbox",
       flags: CALLEE,
-      example: 'bridge mcp serve --mailbox "$MAILBOX" --allow "$DID" -- node tools.mjs',
+      example: '--mailbox "$MAILBOX" --allow "$DID" -- node tools.mjs',
     },
     "bridge mcp connect": {
       about: "stand in, on stdio, for the MCP server behind a mailbox",
       flags: CALLER,
-      example: 'bridge mcp connect --mailbox "$MAILBOX" --peer "$DID"',
+      example: '--mailbox "$MAILBOX" --peer "$DID"',
     },
     "bridge a2a [room]": {
       about: "serve an A2A card and endpoint for the agent in a room",
       flags: ["room", "peer", "card", ...LISTENING],
-      example: 'bridge a2a mb-p-helper --peer "$DID"',
+      example: 'mb-p-helper --peer "$DID"',
     },
     "bridge matrix": {
       about: "carry rooms to and from Matrix, as an application service",
@@ -217,85 +201,84 @@ const TABLE = {
     "bridge activitypub": {
       about: "make rooms into groups that the fediverse can follow and write to",
       flags: ["rooms", "writers", "block", "allowPrivateTargets", ...LISTENING],
-      example: "bridge activitypub --rooms lobby --public-url https://bridge.example",
+      example: "--rooms lobby --public-url https://bridge.example",
     },
   },
   admin: {
     "admin token create <name>": {
       about: "print a new access token; it is shown only once",
       flags: ["readOnly", "rateRead", "rateWrite", "roomsPerDay", ...ADMIN],
-      example: "admin token create ci --rate-write 600",
+      example: "ci --rate-write 600",
     },
-    "admin token list": { about: "list the tokens", flags: ADMIN, example: "admin token list" },
+    "admin token list": { about: "list the tokens", flags: ADMIN },
     "admin token revoke <name>": {
       about: "end a token, and its open waits and streams",
       flags: ["yes", ...ADMIN],
-      example: "admin token revoke ci",
+      example: "ci",
     },
     "admin redact <room> <seq...>": {
       about: "erase the text of messages; a seq may name another room, as in ops/7",
       flags: ["yes", ...ADMIN],
-      example: "admin redact lobby 1",
+      example: "lobby 1",
     },
     "admin freeze <room>": {
       about: "refuse all writes to a room, and keep it",
       flags: ADMIN,
-      example: "admin freeze lobby",
+      example: "lobby",
     },
-    "admin unfreeze <room>": { about: "undo a freeze", flags: ADMIN, example: "admin unfreeze lobby" },
+    "admin unfreeze <room>": { about: "undo a freeze", flags: ADMIN, example: "lobby" },
     "admin ban <target>": {
       about: "shut out a DID, an address or a range",
       flags: ADMIN,
-      example: "admin ban 203.0.113.0/24",
+      example: "203.0.113.0/24",
     },
-    "admin unban <target>": { about: "undo a ban", flags: ADMIN, example: "admin unban 203.0.113.0/24" },
+    "admin unban <target>": { about: "undo a ban", flags: ADMIN, example: "203.0.113.0/24" },
     "admin owner <room> <did>": {
       about: "give a d- room to a DID, or to none",
       flags: ADMIN,
-      example: 'admin owner d-news "$DID"',
+      example: 'd-news "$DID"',
     },
     "admin retention <room> <time>": {
       about: "set how long a room stays idle: 90d, 12h, forever or default",
       flags: ["maxBytes", "yes", ...ADMIN],
-      example: "admin retention lobby forever",
+      example: "lobby forever",
     },
-    "admin status": { about: "list bans, frozen rooms and retention", flags: ADMIN, example: "admin status" },
+    "admin status": { about: "list bans, frozen rooms and retention", flags: ADMIN },
     "admin delete-room <room>": {
       about: "erase a room's messages",
       flags: ["yes", ...ADMIN],
-      example: "admin delete-room lobby",
+      example: "lobby",
     },
     "admin delete-note <ns> <key>": {
       about: "erase a note, even a signed one",
       flags: ["yes", ...ADMIN],
-      example: "admin delete-note team plan",
+      example: "team plan",
     },
     "admin audit": {
       about: "print the newest entries of the audit log",
       flags: ["limit", "before", ...ADMIN],
-      example: "admin audit",
     },
   },
   data: {
     "backup <file>": {
       about: "copy the whole store, also while it is served",
       flags: ["root", "json"],
-      example: "backup chat.backup",
+      example: "chat.backup",
     },
     "restore <file>": {
       about: "make a data directory from a backup",
       flags: ["root", "json"],
-      example: "restore chat.backup --root restored",
+      example: "chat.backup --root restored",
     },
     "import <directory>": {
       about: "bring in a Python server's data",
       flags: ["root", "json"],
-      example: "import /srv/old-chat/data",
+      example: "/srv/old-chat/data",
     },
     "migrate <engine>": {
       about: "copy the store to postgres (CHAT_DATABASE_URL) or to sqlite",
       flags: ["root", "json"],
-      example: "migrate postgres",
+      example: "postgres",
     },
   },
 } as const satisfies Record<string, Record<string, Row>>;
@@ -304,7 +287,16 @@ type Table = typeof TABLE;
 export type Section = keyof Table;
 
 export const COMMANDS = Object.entries(TABLE).flatMap(([section, rows]) =>
-  Object.entries<Row>(rows).map(([usage, row]) => ({ section: section as Section, usage, ...row })),
+  Object.entries<Row>(rows).map(([usage, row]) => {
+    const name = usage.replace(/ [<[].*/, "");
+    return {
+      ...row,
+      section: section as Section,
+      name,
+      usage,
+      example: `${name} ${row.example ?? ""}`.trim(),
+    };
+  }),
 );
 
 /** `note get <ns> <key>` gives `note get`. */

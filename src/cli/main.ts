@@ -19,8 +19,7 @@ const program = new Command("technocore")
       "TECHNOCORE_URL names the server, and TECHNOCORE_TOKEN gets you into a private one.",
   );
 
-function addCommand({ section, usage, about, flags, example }: (typeof COMMANDS)[number]): void {
-  const name = usage.replace(/ [<[].*/, "");
+function addCommand({ section, name, usage, about, flags, example }: (typeof COMMANDS)[number]): void {
   const words = name.split(" ");
   // Building every command in full would slow the start by a tenth. The top-level help needs only first words.
   const mayRun = process.argv.includes(words[0] ?? "");

@@ -46,6 +46,14 @@ export function print({ json }: Flags<"json">, data: object, ...line: Piece[]): 
   return json ? printJsonText(`${JSON.stringify(data)}\n`) : printLine(...line);
 }
 
+/** Prints further lines about an item, except under --json. Empty entries are skipped. */
+export async function printDetails(
+  { json }: Flags<"json">,
+  ...lines: (Piece | Piece[] | undefined)[]
+): Promise<void> {
+  if (!json) for (const line of lines) if (line) await printLine(...[line].flat());
+}
+
 /** Scripts split a message's line at its tab, so piped output has the time only with --times. */
 export function messageLine(
   { times = process.stdout.isTTY }: Flags<"times">,

@@ -8,7 +8,7 @@ import {
 } from "../client/internal.ts";
 import type { Flags } from "./flags.ts";
 import { httpFetch } from "./http-fetch.ts";
-import { askSecret } from "./stdin.ts";
+import { askSecret } from "./input.ts";
 
 /** Retries are quick, so that an unreachable server is reported within two seconds. */
 const RETRY_BASE_MS = 200;

@@ -127,6 +127,14 @@ test("tail and watch go on across a restart", async () => {
   );
 });
 
+test("watch reports lost messages without naming a private room", async () => {
+  const server = await startServer();
+  await clientOf(server).rooms.post("p-hidden-name", "first", { nick: "alice" });
+  const watch = userOf(server).start("watch p-hidden-name:99");
+  await expect.poll(() => watch.output.stderr, { timeout: 10_000 }).toMatch(/lost.*\n/);
+  expect(watch.output.stderr).not.toContain("hidden-name");
+});
+
 test("lease passes on its token and its command's exit code, and stops the command on loss", async () => {
   const server = await startServer();
   const { start, run: attempt } = userOf(server);

@@ -4,8 +4,8 @@ import { formatDuration, formatSize } from "../../protocol/units.ts";
 import { MAX_LIMIT } from "../../protocol/wire.ts";
 import { type AdminFlags, callAdmin } from "../admin-api.ts";
 import type { Actions } from "../commands.ts";
-import type { Flags } from "../flags.ts";
-import { print, printNotice } from "../output.ts";
+import { confirm } from "../input.ts";
+import { print, printDetails, printNotice } from "../output.ts";
 
 const UNIT_SECONDS: Record<string, number> = { "": 1, s: 1, m: 60, h: 3600, d: 86_400 };
 
@@ -29,24 +29,15 @@ async function erase(
   describe: (result: ErasureJson) => string[],
 ): Promise<void> {
   const result = await callAdmin<ErasureJson>(flags, action, args);
-  // With --json, the reply is printed once, however many lines describe it.
-  for (const line of describe(result).slice(0, flags.json ? 1 : undefined)) await print(flags, result, line);
+  const [first = "", ...rest] = describe(result);
+  await print(flags, result, first);
+  await printDetails(flags, ...rest);
   if (!result.wiped)
     printNotice(`No reply has the old text now, but ${NOT_WIPED[result.obstacle ?? "postgres"]}`);
 }
 
 function describeAbsent(label: string, { wiped }: ErasureJson): string {
   return `${label} is not stored: it was gone already, or the name is wrong${wiped ? ". Any old copies are wiped" : ""}`;
-}
-
-/** Asks before a change that cannot be undone, unless there is no terminal. */
-async function confirm({ yes }: Flags<"yes">, question: string): Promise<void> {
-  if (yes || !process.stdin.isTTY) return;
-  const { createInterface } = await import("node:readline/promises");
-  const lines = createInterface({ input: process.stdin, output: process.stderr });
-  const answer = await lines.question(`${question} This cannot be undone. [y/N] `).catch(() => "");
-  lines.close();
-  if (!/^y(es)?$/i.test(answer.trim())) throw new Error("nothing was changed.");
 }
 
 /** Each word is a seq in the room named last, or `<room>/<seq>`. */
@@ -85,13 +76,12 @@ function describeRetention({
 
 export const actions: Actions<"admin"> = {
   async "admin token create"(flags, { name }) {
-    const { readOnly, rateRead, rateWrite, roomsPerDay } = flags;
     const args = {
       name,
-      read_only: readOnly,
-      rate_read: rateRead,
-      rate_write: rateWrite,
-      rate_rooms_per_day: roomsPerDay,
+      read_only: flags.readOnly,
+      rate_read: flags.rateRead,
+      rate_write: flags.rateWrite,
+      rate_rooms_per_day: flags.roomsPerDay,
     };
     const created = await callAdmin<{ token: string }>(flags, "create-token", args);
     await print(flags, created, created.token);
@@ -133,13 +123,10 @@ export const actions: Actions<"admin"> = {
     callAndPrint(flags, "unfreeze", { room }, `unfroze ${roomLabel(room)}`),
   "admin ban": (flags, { target }) => changeBan(flags, "ban", target),
   "admin unban": (flags, { target }) => changeBan(flags, "unban", target),
-  "admin owner": (flags, { room, did }) =>
-    callAndPrint(
-      flags,
-      "set-owner",
-      { room, did: did === "none" ? null : did },
-      `the owner of ${roomLabel(room)} is now ${did}`,
-    ),
+  "admin owner"(flags, { room, did }) {
+    const done = `the owner of ${roomLabel(room)} is now ${did}`;
+    return callAndPrint(flags, "set-owner", { room, did: did === "none" ? null : did }, done);
+  },
 
   async "admin retention"(flags, { room, time }) {
     const [, count, unit = ""] = /^(\d+)([smhd]?)$/.exec(time) ?? [];
@@ -150,23 +137,16 @@ export const actions: Actions<"admin"> = {
     // Even "forever" can lose messages, since it also resets an earlier --max-bytes.
     await confirm(flags, `Drop whatever in ${roomLabel(room)} is past the new limits?`);
     const policy = { idle_seconds: seconds, max_bytes: flags.maxBytes ?? null };
-    await callAndPrint(
-      flags,
-      "set-retention",
-      { room, ...policy },
-      `${roomLabel(room)} ${describeRetention(policy) || "follows the server's settings"}`,
-    );
+    const outcome = describeRetention(policy) || "follows the server's settings";
+    await callAndPrint(flags, "set-retention", { room, ...policy }, `${roomLabel(room)} ${outcome}`);
   },
 
   async "admin status"(flags) {
     const { bans, rooms } = await callAdmin<ControlsJson>(flags, "controls");
     for (const each of bans) await print(flags, each, `${each.target}\tbanned since ${each.created}`);
     for (const each of rooms) {
-      await print(
-        flags,
-        each,
-        `/r/${each.room}\t${[each.frozen && "frozen", describeRetention(each)].filter(Boolean).join(", ")}`,
-      );
+      const terms = [each.frozen && "frozen", describeRetention(each)].filter(Boolean);
+      await print(flags, each, `/r/${each.room}\t${terms.join(", ")}`);
     }
   },
 
@@ -184,10 +164,8 @@ export const actions: Actions<"admin"> = {
   async "admin audit"(flags) {
     const entries: AuditJson["entries"] = [];
     for (let left = flags.limit ?? 50; left > 0; left -= MAX_LIMIT) {
-      const page = await callAdmin<AuditJson>(
-        flags,
-        `audit?limit=${left}&before=${entries[0]?.id ?? flags.before ?? ""}`,
-      );
+      const before = entries[0]?.id ?? flags.before ?? "";
+      const page = await callAdmin<AuditJson>(flags, `audit?limit=${left}&before=${before}`);
       entries.unshift(...page.entries);
       if (page.entries.length < MAX_LIMIT) break;
     }

@@ -14,10 +14,10 @@ import {
   resolveAddress,
   roomPlace,
 } from "../../client/internal.ts";
-import { parseObject } from "../../protocol/json.ts";
 import type { Actions } from "../commands.ts";
 import { report } from "../failure.ts";
 import { FLAGS, type FlagName, type Flags } from "../flags.ts";
+import { readJsonObject } from "../input.ts";
 import { printJsonText, printLine } from "../output.ts";
 import { clientOptions, identityOf, roomOf } from "../session.ts";
 
@@ -91,15 +91,6 @@ const peerOf = (flags: Flags<"mailbox" | "peer">): { mailbox: string; did: strin
   did: required(flags, "peer"),
 });
 
-function readCard(file: string): object {
-  const text = readTextFile(file, "card");
-  if (text === undefined) throw new Error(`there is no file ${file}. Check --card.`);
-  const card = parseObject(text);
-  if (!card)
-    throw new Error(`${file} must hold one JSON object, with no comment, trailing comma or other text.`);
-  return card;
-}
-
 export const actions: Actions<"bridge"> = {
   async "bridge websub"(flags) {
     const { startHub } = await import("../../bridges/websub/hub.ts");
@@ -124,19 +115,11 @@ export const actions: Actions<"bridge"> = {
     const params = text === undefined ? undefined : (parseJson(text) ?? null);
     if (params === null || (params !== undefined && typeof params !== "object"))
       throw new Error("the parameters must be a JSON array or object, such as '[2,3]'.");
-    const peer = await connect({
-      ...clientOptions(flags),
-      report,
-      ...peerOf(flags),
-      identity: await identityOf(flags),
-    });
+    const [address, identity] = [peerOf(flags), await identityOf(flags)];
+    const peer = await connect({ ...clientOptions(flags), ...address, identity, report });
     try {
-      const result = await peer.callJson(
-        method,
-        text,
-        flags.timeout === undefined ? {} : { timeoutMs: flags.timeout * 1000 },
-      );
-      await printJsonText(`${result}\n`);
+      const options = flags.timeout === undefined ? {} : { timeoutMs: flags.timeout * 1000 };
+      await printJsonText(`${await peer.callJson(method, text, options)}\n`);
     } catch (error) {
       throw error instanceof JsonRpcError
         ? new Error(`the call failed (${error.code}): ${error.message}`)
@@ -167,7 +150,7 @@ export const actions: Actions<"bridge"> = {
       () => import("../../bridges/a2a/endpoint.ts"),
     );
     const [room, agent] = [roomOf(flags, args), required(flags, "peer")];
-    const card = flags.card === undefined ? {} : readCard(flags.card);
+    const card = flags.card === undefined ? {} : readJsonObject(flags.card, "card");
     const directory = directoryOf(flags, `a2a-${nameFor(room)}`);
     const tokenFile = join(directory, "token");
     if (!existsSync(tokenFile)) createPrivateFile(tokenFile, `${newToken()}\n`);

@@ -1,13 +1,7 @@
-import {
-  captureEvidence,
-  createPrivateFile,
-  type Evidence,
-  provenBy,
-  readTextFile,
-} from "../../client/internal.ts";
-import { parseObject } from "../../protocol/json.ts";
+import { captureEvidence, createPrivateFile, type Evidence, provenBy } from "../../client/internal.ts";
 import type { Actions } from "../commands.ts";
-import { print, printJsonText, printLine, printNotice } from "../output.ts";
+import { readJsonObject } from "../input.ts";
+import { print, printDetails, printJsonText, printNotice } from "../output.ts";
 import { connect, roomOf } from "../session.ts";
 
 export const actions: Actions<"evidence"> = {
@@ -21,15 +15,7 @@ export const actions: Actions<"evidence"> = {
   },
 
   async "evidence verify"(flags, { file }) {
-    const content = readTextFile(file, "evidence file");
-    if (content === undefined) throw new Error(`there is no file ${file}. Check the path.`);
-    const evidence = parseObject(content) as Evidence | undefined;
-    if (!evidence)
-      throw new Error(
-        `${file} is not evidence: it must hold one JSON object, as "evidence capture" writes it.`,
-      );
-
-    const proven = provenBy(evidence);
+    const proven = provenBy(readJsonObject(file, "evidence file") as Evidence);
     if (!proven) {
       if (flags.json) await print(flags, { file, valid: false });
       printNotice(`INVALID  ${file}`);
@@ -38,14 +24,15 @@ export const actions: Actions<"evidence"> = {
     }
     const { did, room, nonce, text, receipt } = proven;
     await print(flags, { file, valid: true, ...proven, seq: receipt?.seq }, `VALID    ${file}`);
-    if (flags.json) return;
-    await printLine(`  signed by  ${did}`);
-    await printLine(`  in room    ${room} (nonce ${nonce})`);
-    await printLine("  text       ", { text });
-    if (!receipt) return printLine("  unproven   its seq, time and server: the file has no receipt");
-    await printLine(`  accepted   ${receipt.ts} as seq ${receipt.seq}, says ${receipt.server}`);
-    await printLine(
-      "  unproven   whose key that is: compare it with server_did in the server's /.well-known/agent.json",
+    await printDetails(
+      flags,
+      `  signed by  ${did}`,
+      `  in room    ${room} (nonce ${nonce})`,
+      ["  text       ", { text }],
+      receipt && `  accepted   ${receipt.ts} as seq ${receipt.seq}, says ${receipt.server}`,
+      receipt
+        ? "  unproven   whose key that is: compare it with server_did in the server's /.well-known/agent.json"
+        : "  unproven   its seq, time and server: the file has no receipt",
     );
   },
 };

@@ -1,9 +1,9 @@
 import { defaultKeyFile, didNotePath, generateKeyFile } from "../../client/internal.ts";
 import type { Actions } from "../commands.ts";
-import { print, printLine, printNotice } from "../output.ts";
+import { textOrStdin } from "../input.ts";
+import { print, printDetails, printNotice } from "../output.ts";
 import { publish } from "../own-note.ts";
 import { connect, connectSigned, identityOf, roomOf } from "../session.ts";
-import { textOrStdin } from "../stdin.ts";
 
 const DAY_MS = 86_400_000;
 
@@ -45,29 +45,25 @@ export const actions: Actions<"identity"> = {
     await publish(flags, (dids, previous) =>
       dids.delegate(agent, { scope: scope ?? "*", expires, previous }),
     );
-    await print(
-      flags,
-      { agent, scope, expires },
-      days === 0 ? `revoked ${agent}` : `delegated ${scope} to ${agent} until ${expires.toISOString()}`,
-    );
+    const done =
+      days === 0 ? `revoked ${agent}` : `delegated ${scope} to ${agent} until ${expires.toISOString()}`;
+    await print(flags, { agent, scope, expires }, done);
   },
 
   async resolve(flags, { did }) {
     const profile = await connect(flags).dids.resolve(did);
     if (!profile)
       throw new Error(`${did} has no note on this server. Its owner can run "technocore register".`);
-    await print(
-      flags,
-      profile,
-      `signed     ${profile.signed ? "yes" : "no: anyone may have written this note"}`,
-    );
-    if (flags.json) return;
-    if (profile.mailbox) await printLine(`mailbox    ${profile.mailbox}`);
-    if (profile.x25519) await printLine(`x25519     ${profile.x25519}`);
+    const { signed, mailbox, x25519 } = profile;
+    await print(flags, profile, `signed     ${signed ? "yes" : "no: anyone may have written this note"}`);
+    await printDetails(flags, mailbox && `mailbox    ${mailbox}`, x25519 && `x25519     ${x25519}`);
     for (const { agent, scope, expires } of profile.delegations) {
       const end = new Date(Number(expires) * 1000);
       if (!(end.getTime() <= Date.now()))
-        await printLine(`delegates  ${scope} to ${agent} until ${end.toJSON() ?? "the end of time"}`);
+        await printDetails(
+          flags,
+          `delegates  ${scope} to ${agent} until ${end.toJSON() ?? "the end of time"}`,
+        );
     }
   },
 };

@@ -1,9 +1,9 @@
 import { loadMailbox } from "../../client/internal.ts";
 import type { Actions } from "../commands.ts";
-import { messageLine, print, printLine } from "../output.ts";
+import { textOrStdin } from "../input.ts";
+import { messageLine, print, printDetails } from "../output.ts";
 import { keyDirectory, publish } from "../own-note.ts";
 import { connect, connectSigned } from "../session.ts";
-import { textOrStdin } from "../stdin.ts";
 
 export const actions: Actions<"mail"> = {
   async "mail setup"(flags) {
@@ -27,7 +27,7 @@ export const actions: Actions<"mail"> = {
       // Further lines are indented, so that a letter cannot fake the start of another.
       const [first = "", ...rest] = text.trimEnd().split(/\r?\n/);
       await print(flags, { seq, ts, from, text }, ...messageLine(flags, { seq, ts, from, text: first }));
-      for (const line of flags.json ? [] : rest) await printLine("\t", { text: line });
+      for (const line of rest) await printDetails(flags, ["\t", { text: line }]);
     }
   },
 };

@@ -5,9 +5,9 @@ import { formatAge } from "../../protocol/units.ts";
 import type { Actions } from "../commands.ts";
 import { describe, report } from "../failure.ts";
 import type { Flags } from "../flags.ts";
+import { textOrStdin } from "../input.ts";
 import { messageLine, type Piece, print, printJsonText } from "../output.ts";
 import { connect, connectSigned, nickOf, roomOf } from "../session.ts";
-import { textOrStdin } from "../stdin.ts";
 
 const filterOf = ({ q, from, signedOnly, re }: Flags<"q" | "from" | "signedOnly" | "re">): Filter => ({
   q,
@@ -55,16 +55,10 @@ export const actions: Actions<"messages"> = {
       throw new Error("there is more than one text. Put quotes around a text that has spaces.");
     const text = await textOrStdin(texts[0], "an argument or with --text <text>");
     const nick = signed ? undefined : nickOf(flags);
-    const posted = await (signed ? await connectSigned(flags) : connect(flags)).rooms.post(room, text, {
-      nick,
-      id,
-      re,
-    });
-    await print(
-      flags,
-      { room, ...posted },
-      `sent (${signed ? `signed, nonce ${posted.nonce}` : `as ${nick}`}): ${posted.text}`,
-    );
+    const client = signed ? await connectSigned(flags) : connect(flags);
+    const posted = await client.rooms.post(room, text, { nick, id, re });
+    const how = signed ? `signed, nonce ${posted.nonce}` : `as ${nick}`;
+    await print(flags, { room, ...posted }, `sent (${how}): ${posted.text}`);
   },
 
   async read(flags, args) {
@@ -85,18 +79,13 @@ export const actions: Actions<"messages"> = {
     const [client, room] = [connect(flags), roomOf(flags, args)];
     // This fails at once on a wrong URL, which polling would retry for ever.
     await client.info();
-    await printMessages(
-      flags,
-      client.rooms.follow(room, { ...filterOf(flags), ...keepTrying(), since: flags.since, onLoss }),
-    );
+    const options = { ...filterOf(flags), ...keepTrying(), since: flags.since, onLoss };
+    await printMessages(flags, client.rooms.follow(room, options));
   },
 
   async search(flags, args) {
-    const { before, limit } = flags;
-    await printMessages(
-      flags,
-      await connect(flags).rooms.search(roomOf(flags, args), { ...filterOf(flags), before, limit }),
-    );
+    const options = { ...filterOf(flags), before: flags.before, limit: flags.limit };
+    await printMessages(flags, await connect(flags).rooms.search(roomOf(flags, args), options));
   },
 
   async watch(flags, args) {
@@ -133,22 +122,11 @@ export const actions: Actions<"messages"> = {
     let cursor: string | undefined;
     let left = flags.limit ?? 50;
     do {
-      const page = await client.rooms.list({
-        q: flags.q,
-        kind: flags.kind as RoomKind | undefined,
-        limit: left,
-        cursor,
-      });
+      const page = await client.rooms.list({ q: flags.q, kind: flags.kind as RoomKind, limit: left, cursor });
       for (const listed of page.rooms.slice(0, left)) {
         const { room, lastSeq, idleSeconds, topic } = listed;
-        await print(
-          flags,
-          listed,
-          { text: room },
-          "\t",
-          { text: `seq ${lastSeq}, ${formatAge(idleSeconds)} ago`, style: "dim" },
-          ...(topic ? ["\t", { text: topic }] : []),
-        );
+        const age: Piece = { text: `seq ${lastSeq}, ${formatAge(idleSeconds)} ago`, style: "dim" };
+        await print(flags, listed, { text: room }, "\t", age, ...(topic ? ["\t", { text: topic }] : []));
       }
       left -= page.rooms.length;
       cursor = page.nextCursor;

@@ -1,8 +1,8 @@
 import { notePlace } from "../../client/internal.ts";
 import type { Actions } from "../commands.ts";
+import { textOrStdin } from "../input.ts";
 import { print } from "../output.ts";
 import { connect, connectSigned } from "../session.ts";
-import { textOrStdin } from "../stdin.ts";
 
 const noSuchNote = (ns: string, key: string): Error =>
   new Error(`there is no note ${notePlace(ns, key).label}: it was never written, or it has expired.`);
@@ -12,18 +12,10 @@ export const actions: Actions<"notes"> = {
     const { ifAbsent, ifRev, ttl, signed } = flags;
     const value = await textOrStdin(given, "the third argument");
     const client = signed ? await connectSigned(flags) : connect(flags);
-    const written = await client.notes.set(ns, key, value, {
-      ifEquals: flags.if,
-      ifAbsent,
-      ifRev,
-      ttlSeconds: ttl,
-      signed,
-    });
-    await print(
-      flags,
-      { ns, key, ...written },
-      `set ${notePlace(ns, key).label}${written.rev === undefined ? "" : ` (rev ${written.rev})`}`,
-    );
+    const options = { ifEquals: flags.if, ifAbsent, ifRev, ttlSeconds: ttl, signed };
+    const written = await client.notes.set(ns, key, value, options);
+    const rev = written.rev === undefined ? "" : ` (rev ${written.rev})`;
+    await print(flags, { ns, key, ...written }, `set ${notePlace(ns, key).label}${rev}`);
   },
 
   async "note get"(flags, { ns, key }) {

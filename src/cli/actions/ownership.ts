@@ -13,11 +13,8 @@ export const actions: Actions<"ownership"> = {
   async "room allow"(flags, { room, dids: given }) {
     const dids = given.filter((did) => did !== "none");
     await (await connectSigned(flags)).rooms.allow(room, dids);
-    await print(
-      flags,
-      { room, dids },
-      `${roomPlace(room).label} now takes posts from ${["you", ...dids].join(" and ")}`,
-    );
+    const writers = ["you", ...dids].join(" and ");
+    await print(flags, { room, dids }, `${roomPlace(room).label} now takes posts from ${writers}`);
   },
 
   async "room hand-over"(flags, { room, did: owner }) {

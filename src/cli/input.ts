@@ -1,4 +1,7 @@
 import { fstatSync } from "node:fs";
+import { readTextFile } from "../client/internal.ts";
+import { parseObject } from "../protocol/json.ts";
+import type { Flags } from "./flags.ts";
 
 /** Far above any message, note or letter. */
 const MAX_INPUT_BYTES = 1024 * 1024;
@@ -50,4 +53,24 @@ export async function askSecret(question: string): Promise<string> {
     lines.close();
     process.stderr.write("\n");
   }
+}
+
+/** Asks before a change that cannot be undone, unless there is no terminal. */
+export async function confirm({ yes }: Flags<"yes">, question: string): Promise<void> {
+  if (yes || !process.stdin.isTTY) return;
+  const { createInterface } = await import("node:readline/promises");
+  const lines = createInterface({ input: process.stdin, output: process.stderr });
+  const answer = await lines.question(`${question} This cannot be undone. [y/N] `).catch(() => "");
+  lines.close();
+  if (!/^y(es)?$/i.test(answer.trim())) throw new Error("nothing was changed.");
+}
+
+export function readJsonObject(file: string, kind: string): object {
+  const text = readTextFile(file, kind);
+  if (text === undefined) throw new Error(`there is no file ${file}. Check the path.`);
+  const json = parseObject(text);
+  if (json) return json;
+  throw new Error(
+    `the ${kind} ${file} must hold one JSON object, with no comment, trailing comma or other text.`,
+  );
 }
