@@ -3,7 +3,7 @@ import { rawPublicKeyFromDid } from "../protocol/did.ts";
 import { SIGNATURE_PATTERN } from "../protocol/signing.ts";
 import { isWeakPoint } from "../protocol/weak-points.ts";
 
-/** Checks signatures of one DID. Making it costs more than using it, so callers may keep it. */
+/** Checks signatures of one DID. Creating one is costly, so callers may cache it. */
 export class Verifier {
   readonly #key: KeyObject | undefined;
 
@@ -34,7 +34,7 @@ export class Verifier {
 }
 
 function decodeSignature(sig: string): Buffer | undefined {
-  // `Buffer` would also decode sloppy spellings, giving one signature many names.
+  // `Buffer` would also decode non-canonical base64, so one signature would have many spellings.
   if (!SIGNATURE_PATTERN.test(sig)) return undefined;
   const signature = Buffer.from(sig, "base64url");
   return isWeakPoint(signature) ? undefined : signature;

@@ -22,7 +22,7 @@ export function checkOptions(options: object, known: readonly string[]): void {
       `"${unknown}" is not an option here, so nothing was sent. Use ${known.join(", ")}.`,
     );
 
-  // `{ ifRev: note?.rev }` means a condition. Code that passes on several optional ones does not.
+  // `{ ifRev: note?.rev }` is meant as a condition. Several undefined ones are just options passed on.
   const [only, ...others] = given.filter(([name]) => CONDITIONS.some((condition) => condition === name));
   if (only && others.length === 0 && only[0] !== "ifAbsent" && only[1] === undefined) {
     throw new TechnocoreError(

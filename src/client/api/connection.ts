@@ -4,7 +4,7 @@ import { type RequestOptions, Transport } from "../core/transport.ts";
 import type { Identity } from "../keys/identity.ts";
 import { type AddressOptions, resolveAddress } from "./server-address.ts";
 
-/** What the parts of a client share. */
+/** The state that the parts of a client share. */
 export interface Connection {
   transport: Transport;
   identity: Identity | undefined;

@@ -32,14 +32,14 @@ export interface Profile {
 export interface RegisterOptions {
   x25519?: string | undefined;
   mailbox?: string | undefined;
-  /** A value that you published before and kept yourself, as in `did-note.txt`. Its tokens stay. */
+  /** A value that you published before and kept yourself, as in `did-note.txt`. Its fields are kept. */
   previous?: string | undefined;
 }
 
 export interface DelegateOptions extends Pick<RegisterOptions, "previous"> {
   /** `*`, `r:<room>` or `kv:<ns>`. */
   scope: string;
-  /** A time in the past revokes. */
+  /** A time in the past revokes the delegation. */
   expires: Date;
 }
 

@@ -39,7 +39,7 @@ export function findSignedRecord(
 
 /** The part of a piece of evidence that its signatures cover. */
 export interface Proven extends Pick<Evidence, "did" | "room" | "nonce" | "text"> {
-  /** The word of `receipt.server` on `generation`, `seq` and `ts`. Anyone can sign one, so check whose it is. */
+  /** Signed by `receipt.server`, and covers `generation`, `seq` and `ts`. Anyone can sign one, so check whose it is. */
   receipt?: Receipt;
 }
 

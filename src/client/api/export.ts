@@ -35,7 +35,7 @@ export async function fetchExport(
   return { generation: Number(header("x-room-generation")) || 0, ndjson: text };
 }
 
-/** The records of an export. Blank and torn lines are passed over. */
+/** The records of an export. Blank and incomplete lines are skipped. */
 export function parseExport(ndjson: string): ExportedRecord[] {
   return ndjson
     .replace(/^\uFEFF/, "")

@@ -10,23 +10,23 @@ export interface HeldNote extends NoteName {
 }
 
 interface Terms {
-  /** Stands for the lease in errors. */
+  /** Names the lease in errors. */
   label: string;
   ttlMs: number;
   renewalsPerTtl: number;
   onRenew: (() => void) | undefined;
 }
 
-/** How long work gets to stop. A short lease cannot spare it all, and gives a fifth of its time. */
+/** How long work gets to stop. A short lease allows only a fifth of its ttl. */
 export const GRACE_MS = 5000;
-/** Work must be over this long before the lease ends, or a tenth of a short lease, since timers can be late. */
+/** Timers can be late, so work must end this long before the lease does (at most a tenth of the ttl). */
 const MARGIN_MS = 1000;
-/** Refusals cost no budget, and whoever asks most often gets the next write that the budget allows. */
+/** Retries are frequent: a refusal costs no budget, and the first to ask gets the next free write. */
 const RETRY_MS = 500;
-/** How often the wall clock is read. Only it runs on while the machine sleeps. */
+/** How often the wall clock is read. Unlike timers, it keeps running while the machine sleeps. */
 const TICK_MS = 1000;
 const SHORTEST_ATTEMPT_MS = 1000;
-/** After a loss the server may be out of reach, and the notes run out by themselves. */
+/** The timeout for releasing a lost lease. The server may be down, and the notes expire anyway. */
 const RELEASE_AFTER_LOSS_MS = 2000;
 
 /** Renews the notes of one lease until it is released or lost. */

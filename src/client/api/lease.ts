@@ -12,11 +12,11 @@ import { getNote, type Note, type NoteName } from "./note-reading.ts";
 import { writeNote } from "./writes.ts";
 
 // A lease is two notes. The named one says who holds it, and anyone may delete or overwrite it to end
-// the lease. Its guard says that a holder may still be working, and stays until that holder releases it.
+// the lease. The other, its guard, says that a holder may still be working, until it releases.
 // A new holder needs both, so it cannot start while the old one is still stopping.
 
 export interface LeaseOptions {
-  /** How long it outlives a holder that dies. 60 by default. */
+  /** How long the lease lasts after its holder dies. 60 by default. */
   ttlSeconds?: number | undefined;
   /** Shown in the note. By default `TECHNOCORE_NICK`, else `agent`, and the process id. */
   holder?: string | undefined;
@@ -41,14 +41,14 @@ export interface Lease {
 
 /** Below this many writes a minute, renewals are a real share of the budget, and are made less often. */
 const AMPLE_WRITES_PER_MINUTE = 600;
-/** A longer lease is renewed too seldom to matter to any budget. */
-const LONGEST_THRIFTY_TTL_SECONDS = 300;
+/** A lease with a longer ttl is renewed too seldom to matter to any budget. */
+const MAX_TIGHT_BUDGET_TTL_SECONDS = 300;
 /** Under a tight budget the guard lasts this many times as long as the lease, and so needs few renewals. */
-const THRIFTY_GUARD_TTLS = 4;
+const TIGHT_BUDGET_GUARD_TTLS = 4;
 /** Even without `wait`, a holder that has been told to stop gets this long to do so. */
 const HANDOVER_MS = 10_000;
 
-/** Its namespace is unlisted, and as hard to guess as the lease's own name. */
+/** The name of a lease's guard note. It is unlisted, and as hard to guess as the lease's own name. */
 export function guardOf({ ns, key }: NoteName): NoteName {
   return { ns: `p-lease-${hash("sha256", `${ns}/${key}`).slice(0, 32)}`, key: "guard" };
 }
@@ -61,17 +61,13 @@ export async function acquireLease(
   options: LeaseOptions,
 ): Promise<Lease | undefined> {
   checkOptions(options, ["ttlSeconds", "holder", "wait", "signal", "onRenew"]);
-  const {
-    ttlSeconds = 60,
-    holder = `${defaultNick()} (pid ${process.pid})`,
-    wait,
-    signal,
-    onRenew,
-  } = options;
+  const { ttlSeconds = 60, wait, signal, onRenew } = options;
+  const holder = options.holder ?? `${defaultNick()} (pid ${process.pid})`;
   const { label } = notePlace(name.ns, name.key);
   const { writesPerMinute = 0 } = await transport.info({ signal });
-  const isThrifty = writesPerMinute < AMPLE_WRITES_PER_MINUTE && ttlSeconds <= LONGEST_THRIFTY_TTL_SECONDS;
-  const terms = { label, ttlMs: ttlSeconds * 1000, renewalsPerTtl: isThrifty ? 2 : 3, onRenew };
+  const isBudgetTight =
+    writesPerMinute < AMPLE_WRITES_PER_MINUTE && ttlSeconds <= MAX_TIGHT_BUDGET_TTL_SECONDS;
+  const terms = { label, ttlMs: ttlSeconds * 1000, renewalsPerTtl: isBudgetTight ? 2 : 3, onRenew };
 
   for (;;) {
     signal?.throwIfAborted();
@@ -81,20 +77,20 @@ export async function acquireLease(
     const guard = {
       ...guardOf(name),
       value: `${ttlSeconds} ${id}`,
-      ttlSeconds: ttlSeconds * (isThrifty ? THRIFTY_GUARD_TTLS : 1),
+      ttlSeconds: ttlSeconds * (isBudgetTight ? TIGHT_BUDGET_GUARD_TTLS : 1),
     };
     const taken = await take(transport, note);
     if (taken) {
       const keeper = new LeaseKeeper(transport, terms);
       keeper.keep(note, taken.sentAt);
       void watchForTakeover(transport, keeper, note, taken.rev);
-      // A guard that outlasts its lease may be a dead holder's, which only waiting can show.
-      const patienceMs = wait
+      // The old guard may belong to a dead holder, and only waiting out its ttl can show that.
+      const maxWaitMs = wait
         ? Number.POSITIVE_INFINITY
         : Math.max(HANDOVER_MS, (guard.ttlSeconds - ttlSeconds) * 1000);
       const stop = signal ? AbortSignal.any([signal, keeper.signal]) : keeper.signal;
       try {
-        const guarded = await takeGuard(transport, guard, patienceMs, stop);
+        const guarded = await takeGuard(transport, guard, maxWaitMs, stop);
         if (guarded) {
           keeper.keep(guard, guarded.sentAt);
           stop.throwIfAborted();
@@ -140,7 +136,7 @@ async function take(transport: Transport, note: HeldNote, replacing?: string): P
     });
     return { rev: parseObject(answer.text)?.rev as number, sentAt };
   } catch (error) {
-    // The note in the way can be our own, if an answer was lost or the request was doubled.
+    // The note in the way can be our own, if an answer was lost or the request was duplicated.
     const mayBeOurs =
       error instanceof WriteMayHaveLandedError ||
       (error instanceof ConflictError && error.current === note.value);
@@ -158,7 +154,7 @@ async function take(transport: Transport, note: HeldNote, replacing?: string): P
 async function takeGuard(
   transport: Transport,
   guard: HeldNote,
-  patienceMs: number,
+  maxWaitMs: number,
   signal: AbortSignal,
 ): Promise<Taken | undefined> {
   for (let replacing: string | undefined; ; ) {
@@ -169,13 +165,13 @@ async function takeGuard(
     if (replacing === undefined) continue;
 
     const theirTtlMs = Number.parseFloat(replacing) * 1000 || 0;
-    const timeout = timeoutSignal(Math.min(theirTtlMs, patienceMs), signal);
+    const timeout = timeoutSignal(Math.min(theirTtlMs, maxWaitMs), signal);
     try {
       await untilFree(transport, guard, timeout.signal);
       replacing = undefined;
     } catch (error) {
       if (signal.aborted || !timeout.signal.aborted) throw error;
-      if (theirTtlMs > patienceMs) return undefined;
+      if (theirTtlMs > maxWaitMs) return undefined;
     } finally {
       timeout.clear();
     }
@@ -184,7 +180,7 @@ async function takeGuard(
 
 const WATCH_RETRY_MS = 1000;
 
-/** Without this, a holder would learn only at its next renewal that its note is gone. It never rejects. */
+/** Notices at once, not at the next renewal, that the lease's note is gone. It never rejects. */
 async function watchForTakeover(
   transport: Transport,
   keeper: LeaseKeeper,
@@ -196,7 +192,7 @@ async function watchForTakeover(
       const stored = await nextState(transport, note, since, keeper.signal);
       since = stored?.rev ?? since;
       if (stored?.value === note.value) continue;
-      // A read can be stale. A conditional write cannot, so it decides.
+      // A read can be stale, so a conditional write checks whether the lease is really lost.
       await keeper.renew(note);
     } catch {
       // The renewals report a server that stays out of reach.
@@ -217,7 +213,7 @@ async function untilFree(
 /** The longest pause after a wait that the server cut short, and the pause where it holds no waits. */
 const REST_SECONDS = 10;
 
-/** The note once it has left revision `since`, or as it is after one long poll. */
+/** Waits for one long poll, or until the note's revision is no longer `since`, and returns the note. */
 async function nextState(
   transport: Transport,
   name: NoteName,

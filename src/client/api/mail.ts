@@ -1,4 +1,5 @@
 import { TechnocoreError } from "../core/errors.ts";
+import type { FollowOptions } from "../core/follow.ts";
 import {
   checkSecretKey,
   decryptRoomMessage,
@@ -6,7 +7,7 @@ import {
   MAX_PLAINTEXT_BYTES,
   openHandshake,
   sealHandshake,
-  unlessUnreadable,
+  tryDecrypt,
 } from "../keys/e2e.ts";
 import type { Mailbox } from "../keys/mailbox-files.ts";
 import { verifyRecord } from "../keys/signing.ts";
@@ -23,7 +24,7 @@ export interface Channel {
 /** A handshake that opened, and whose sender's signature verified. */
 export interface Invitation extends Channel {
   from: string;
-  /** In the mailbox: the cursor for the next read. */
+  /** Its `seq` in the mailbox, which is the cursor for the next read. */
   seq: number;
   ts: string;
 }
@@ -38,9 +39,11 @@ export interface SendOptions {
   trustUnsigned?: boolean | undefined;
 }
 
+type MailReadOptions = Pick<FollowOptions, "since" | "signal">;
+
 const MAX_LETTER_BYTES = 64 * 1024;
-/** Servers reap a room with one message after a day. A second one gives the reader the whole idle time. */
-const KEEPER = "keep";
+/** A single-message room is reaped after a day. A second message makes it last the normal idle time. */
+const FILLER_MESSAGE = "keep";
 
 /** `client.mail`: end-to-end encrypted, by technocore-e2e-v1. */
 export class Mail {
@@ -70,43 +73,38 @@ export class Mail {
     const { line, room, keyB64u } = sealHandshake(x25519);
     // The handshake goes last, so that a reader never finds half a letter.
     for (const piece of pieces) await this.#rooms.post(room, encryptRoomMessage(keyB64u, piece));
-    if (pieces.length === 1) await this.#rooms.post(room, KEEPER);
+    if (pieces.length === 1) await this.#rooms.post(room, FILLER_MESSAGE);
     const { seq } = await this.#rooms.post(mailbox, line);
     const isAlone = (await this.#rooms.read(mailbox, { limit: 2 })).messages[0]?.seq === seq;
-    if (isAlone) await this.#rooms.post(mailbox, KEEPER);
+    if (isAlone) await this.#rooms.post(mailbox, FILLER_MESSAGE);
     return { room, keyB64u };
   }
 
   /** Every letter in a mailbox after `since`, oldest first. Each costs one read. */
-  async *read(
-    mailbox: Mailbox,
-    options: { since?: number | undefined; signal?: AbortSignal | undefined } = {},
-  ): AsyncGenerator<Letter> {
+  async *read(mailbox: Mailbox, options: MailReadOptions = {}): AsyncGenerator<Letter> {
     for await (const invitation of this.invitations(mailbox, options)) {
       const { room, keyB64u, from } = invitation;
       const lines = new Set<string>();
       for await (const message of this.#rooms.history(room, { signal: options.signal })) {
-        // Anyone can post another's handshake under their own signature. Then no line here is theirs.
+        // Anyone can repost a handshake under their own signature, so only lines that they signed count.
         if (message.from === from && verifyRecord(room, message)) lines.add(message.text);
       }
       yield {
         ...invitation,
-        text: [...lines]
-          .map((line) => unlessUnreadable(() => decryptRoomMessage(keyB64u, line)) ?? "")
-          .join(""),
+        text: [...lines].map((line) => tryDecrypt(() => decryptRoomMessage(keyB64u, line)) ?? "").join(""),
       };
     }
   }
 
-  /** The handshakes alone. Messages that are unsigned, forged or for another key are left out. */
+  /** Only the handshakes. Messages that are unsigned, forged or for another key are left out. */
   async *invitations(
     { room, privateKeyB64u }: Pick<Mailbox, "room" | "privateKeyB64u">,
-    options: { since?: number | undefined; signal?: AbortSignal | undefined } = {},
+    options: MailReadOptions = {},
   ): AsyncGenerator<Invitation> {
     checkSecretKey(privateKeyB64u);
     for await (const message of this.#rooms.history(room, options)) {
       const { from, seq, ts, text } = message;
-      const channel = unlessUnreadable(() => openHandshake(privateKeyB64u, text));
+      const channel = tryDecrypt(() => openHandshake(privateKeyB64u, text));
       if (channel && verifyRecord(room, message)) yield { from, seq, ts, ...channel };
     }
   }

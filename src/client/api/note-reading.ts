@@ -28,17 +28,8 @@ export interface Note {
   signedBy: string | undefined;
 }
 
-export function toNote({
-  ns,
-  key,
-  value,
-  rev,
-  ts,
-  expires,
-  did = "",
-  nonce = "",
-  sig = "",
-}: NoteJson): Note | undefined {
+export function toNote(json: NoteJson): Note | undefined {
+  const { ns, key, value, rev, ts, expires, did = "", nonce = "", sig = "" } = json;
   if (typeof value !== "string") return undefined;
   const signedBy = isDid(did) && verifyNote(did, ns, key, nonce, value, sig) ? did : undefined;
   return { ns, key, value, rev, ts, expires, signedBy };

@@ -1,4 +1,5 @@
-import { MAX_LIMIT, type NoteJson } from "../../protocol/wire.ts";
+import type { Json } from "../../protocol/shapes.ts";
+import { MAX_LIMIT } from "../../protocol/wire.ts";
 import { ConflictError } from "../core/errors.ts";
 import { namespacePlace, notePlace, type Parameters, query } from "../core/paths.ts";
 import { pause } from "../core/timers.ts";
@@ -12,7 +13,7 @@ import { deleteNote, writeNote } from "./writes.ts";
 export interface SetOptions extends NoteCondition {
   /** The note is gone after this long. */
   ttlSeconds?: number | undefined;
-  /** Sign it with the client's identity. Servers take that for your DID note and your room's topic. */
+  /** Sign it with the client's identity. Servers accept that for your DID note and your room's topic. */
   signed?: boolean | undefined;
 }
 
@@ -57,11 +58,7 @@ export class Notes {
       signer,
       json: true,
     });
-    const { rev } = parseReply<{ bytes: number; rev?: number }>(
-      answer.text,
-      notePlace(ns, key).label,
-      "bytes",
-    );
+    const { rev } = parseReply<Json<"NoteWritten">>(answer.text, notePlace(ns, key).label, "bytes");
     return { value: swept, rev };
   }
 
@@ -135,20 +132,14 @@ export class Notes {
     return acquireLease(this.#connection.transport, { ns, key }, options);
   }
 
-  async *#pages(ns: string, parameters: Parameters): AsyncGenerator<KeyPage> {
+  async *#pages(ns: string, parameters: Parameters): AsyncGenerator<Json<"KeyList">> {
     const { path, label } = namespacePlace(ns);
     let after: string | undefined;
     do {
       const request = { path: path + query({ format: "json", ...parameters, after }), label };
-      const page = await this.#connection.transport.readJson<KeyPage>(request, "keys");
+      const page = await this.#connection.transport.readJson<Json<"KeyList">>(request, "keys");
       yield page;
       after = page.next_after ?? undefined;
     } while (after !== undefined);
   }
-}
-
-interface KeyPage {
-  keys: string[];
-  notes?: NoteJson[];
-  next_after?: string | null;
 }

@@ -44,7 +44,7 @@ export interface ListOptions {
 export interface Directory {
   /** Latest write first. Names and topics are untrusted. */
   rooms: { room: string; lastSeq: number; bytes: number; idleSeconds: number; topic: string | null }[];
-  /** Of all listed rooms, whatever the search. */
+  /** The number of all listed rooms, whatever the search. */
   total: number;
   nextCursor: string | undefined;
 }
@@ -85,7 +85,7 @@ export class Rooms {
     room: string,
     options: Omit<FollowOptions, "wait" | "onError" | "retryMs"> = {},
   ): AsyncGenerator<Message> {
-    // Whoever asks for all that is stored has no cursor to have lost anything after.
+    // Without `since`, the caller only asks for what is stored, so nothing counts as lost.
     const onLoss = options.onLoss ?? (options.since === undefined ? undefined : warnOfLoss);
     return catchUp(portablePages(this.#connection.transport, room), {
       ...options,
@@ -138,7 +138,7 @@ export class Rooms {
       : { seq: posted.seq, text: posted.text, nonce: posted.nonce };
   }
 
-  /** The server's signed word on when it took a record. */
+  /** The server's signed statement of when it stored a record. */
   async receipt(room: string, seq: number): Promise<Receipt> {
     const { transport } = this.#connection;
     const { path, label } = roomPlace(room);
@@ -170,21 +170,21 @@ export class Rooms {
 
   /** Makes the client's identity the owner of an unused `d-` room. */
   async claim(room: string): Promise<void> {
-    await this.#govern(ROOM_OWNERS, room, signerOf(this.#connection).did);
+    await this.#writeOwnershipNote(ROOM_OWNERS, room, signerOf(this.#connection).did);
   }
 
   /** Gives a room that you own to another DID. Its allow-list stays. */
   handOver(room: string, did: string): Promise<void> {
-    return this.#govern(ROOM_OWNERS, room, did);
+    return this.#writeOwnershipNote(ROOM_OWNERS, room, did);
   }
 
   /** Sets who else may post in a room that you own. An empty list leaves only you. */
   async allow(room: string, dids: readonly string[]): Promise<void> {
     const nobody = await emptyAllowList(this.#connection.transport, signerOf(this.#connection).did);
-    await this.#govern(ROOM_ALLOW, room, dids.join(" ") || nobody);
+    await this.#writeOwnershipNote(ROOM_ALLOW, room, dids.join(" ") || nobody);
   }
 
-  async #govern(ns: string, room: string, value: string): Promise<void> {
+  async #writeOwnershipNote(ns: string, room: string, value: string): Promise<void> {
     const signer = signerOf(this.#connection);
     const nonceAbove = await ownershipNonceFloor(this.#connection, room);
     await writeNote(this.#connection.transport, { ns, key: room, value, signer, nonceAbove });

@@ -29,7 +29,7 @@ export function resolveAddress({ baseUrl, token, plainHttpHosts }: AddressOption
   }
   if (url.pathname.includes("/t/"))
     throw new TechnocoreError("the server's URL must end after /t/<token>. Remove the rest of its path.");
-  // The variable's token is for the variable's server, and must not go to any other that a program calls.
+  // TECHNOCORE_TOKEN is meant for the server in TECHNOCORE_URL, and must not be sent to another.
   const isVariablesServer = !TECHNOCORE_URL || splitUrl(TECHNOCORE_URL).origin === named.origin;
   const chosen = (token ?? named.token ?? (isVariablesServer ? TECHNOCORE_TOKEN : "")).trim();
   if (!/^[ -~]*$/.test(chosen))
@@ -40,7 +40,7 @@ export function resolveAddress({ baseUrl, token, plainHttpHosts }: AddressOption
 
 export const isOnThisMachine = (url: string | URL): boolean => isLoopback(hostOf(new URL(url)));
 
-/** Anyone on the way can read plain HTTP. The exceptions are named hosts, so that one never covers the next URL. */
+/** Anyone on the way can read plain HTTP. Exceptions are made by host, so they never extend to another server. */
 export function checkTokenMayTravel(
   url: URL,
   plainHttpHosts: readonly string[] = process.env.TECHNOCORE_PLAIN_HTTP_HOSTS?.split(",") ?? [],

@@ -5,21 +5,24 @@ import { checkSupported, supportedPostOptions } from "../compat/python-server.ts
 import { type RefusedError, WriteMayHaveLandedError } from "../core/errors.ts";
 import { lastNonceOf, sendSigned } from "../core/nonces.ts";
 import {
-  getOrPost,
   notePlace,
+  type Parameters,
   type Place,
+  query,
   roomPlace,
   segment,
-  sweptWithin,
-  type Write,
+  sweepAndCheck,
 } from "../core/paths.ts";
 import type { Answer, Request, Transport } from "../core/transport.ts";
 import { type Identity, signingKeyOf } from "../keys/identity.ts";
-import { sharingACounter } from "../keys/nonces.ts";
+import { scopesSharingCounter } from "../keys/nonces.ts";
 import { conditionParameters, type NoteCondition } from "./conditions.ts";
 import { isAbsent } from "./note-reading.ts";
 
 // Every write that the library makes goes through this file.
+
+/** The longest request line that common proxies accept by default is 8 KB. */
+const MAX_GET_CHARS = 7000;
 
 /** A key to sign with, or a signature that was made elsewhere. */
 export type Signer = Identity | Signature;
@@ -29,7 +32,7 @@ export const hasKey = (signer: Signer): signer is Identity => "privateKey" in si
 export interface Written {
   swept: string;
   answer: Answer;
-  /** Of a signed write. */
+  /** Set for a signed write. */
   nonce?: string;
   sig?: string;
 }
@@ -44,8 +47,6 @@ export interface MessageWrite {
   ack?: boolean;
   json?: boolean;
   asPost?: boolean;
-  /** Called with the nonce, just before a signed message is sent. */
-  onSigned?(nonce: string): void;
 }
 
 export interface NoteWrite extends NoteCondition, Pick<Request, "urgent" | "signal"> {
@@ -66,163 +67,125 @@ export interface NoteWrite extends NoteCondition, Pick<Request, "urgent" | "sign
 /** The `seq` that a signed message already has, if that is what the server answered. */
 export const alreadyStoredAs = ({ facts }: Answer): number | undefined => facts.storedSeq;
 
-export async function writeMessage(
-  transport: Transport,
-  { room, text, author, id, ack, json, asPost, onSigned }: MessageWrite,
-): Promise<Written> {
+export async function writeMessage(transport: Transport, write: MessageWrite): Promise<Written> {
+  const { room, author, id, ack } = write;
   const place = roomPlace(room);
-  const swept = sweptWithin(text, MAX_TEXT_CHARS);
-  const format = json ? "json" : undefined;
-
+  const swept = sweepAndCheck(write.text, MAX_TEXT_CHARS);
+  const content = { place, verb: "say", member: "text", text: swept } as const;
   if (id !== undefined) await checkSupported(transport, "a write id");
 
   if (typeof author === "string") {
-    const action = `say/${segment("nick", author)}`;
+    segment("nick", author);
     // With an id, the server recognises a second copy, so a write that got no answer can be sent again.
-    const options = await supportedPostOptions(transport, {
-      id: id ?? randomBytes(12).toString("base64url"),
-      ack,
-    });
-    const members = { from: author, text: swept };
-    const request = getOrPost({ place, action, text: swept, members, options, format, asPost });
-    return {
-      swept,
-      answer: await transport.send({ kind: "write", ...request, repeatable: options.id !== undefined }),
-    };
+    const options = await supportedPostOptions(transport, id ?? randomBytes(12).toString("base64url"), ack);
+    const request = writeRequest(content, { from: author }, options, write);
+    return { swept, answer: await transport.send({ ...request, repeatable: options.id !== undefined }) };
   }
 
   const payloadFor = (nonce: string): string => messagePayload(room, nonce, swept);
-  return withSignature(transport, author, { scope: room, payloadFor }, async ({ nonce, sig }) => {
-    onSigned?.(nonce);
+  const written = await withSignature(transport, author, { scope: room, payloadFor }, (signature) => {
     // A server that does not know `ack` answers in full, which has the same record in it.
-    const request = getOrPost({
-      place,
-      text: swept,
-      options: { id, ack },
-      format,
-      asPost,
-      ...signed("say", author, sig, nonce, { text: swept }),
-    });
+    const request = writeRequest(content, signature, { id, ack }, write);
     const isDone = (answer: Answer): boolean => alreadyStoredAs(answer) !== undefined;
-    return {
-      swept,
-      nonce,
-      sig,
-      answer: await transport.send({ kind: "write", ...request, repeatable: true, isDone }).catch((error) => {
-        // A server that has error codes would have said "already stored".
-        throw error.code ? error : doubtIfDuplicated(error, place, nonce);
-      }),
-    };
+    return transport.send({ ...request, repeatable: true, isDone }).catch((error) => {
+      // A server that has error codes would have said that the message is already stored.
+      throw error.code ? error : doubtIfDuplicated(error, place, signature.nonce);
+    });
   });
+  return { swept, ...written };
 }
 
 export async function writeNote(transport: Transport, write: NoteWrite): Promise<Written> {
   const { ns, key, signer, ttlSeconds, repeatable, maxRetries, urgent, signal } = write;
   const place = notePlace(ns, key);
-  const swept = sweptWithin(write.value, MAX_VALUE_CHARS);
+  const swept = sweepAndCheck(write.value, MAX_VALUE_CHARS);
+  const content = { place, verb: "set", member: "value", text: swept } as const;
   const options = { ...conditionParameters(write), ttl: ttlSeconds };
   if (ttlSeconds !== undefined || write.ifRev !== undefined)
     await checkSupported(transport, "a ttl or ifRev");
-  const common = {
-    place,
-    asPost: write.asPost,
-    text: swept,
-    options,
-    format: write.json ? ("json" as const) : undefined,
-  };
 
   if (!signer) {
-    const request = getOrPost({ ...common, action: "set", members: { value: swept } });
-    return {
-      swept,
-      answer: await transport.send({ kind: "write", ...request, repeatable, maxRetries, urgent, signal }),
-    };
+    const request = writeRequest(content, {}, options, write);
+    return { swept, answer: await transport.send({ ...request, repeatable, maxRetries, urgent, signal }) };
   }
   const payloadFor = (nonce: string): string => notePayload(ns, key, nonce, swept);
-  return withSignature(
-    transport,
-    signer,
-    { scope: `${ns}/${key}`, above: write.nonceAbove, payloadFor },
-    async ({ nonce, sig }) => {
-      const request = getOrPost({ ...common, ...signed("set", signer, sig, nonce, { value: swept }) });
-      return {
-        swept,
-        nonce,
-        sig,
-        answer: await transport.send({ kind: "write", ...request, repeatable: true }).catch((error) => {
-          throw doubtIfDuplicated(error, place, nonce);
-        }),
-      };
-    },
+  const signing = { scope: `${ns}/${key}`, above: write.nonceAbove, payloadFor };
+  const written = await withSignature(transport, signer, signing, (signature) =>
+    transport
+      .send({ ...writeRequest(content, signature, options, write), repeatable: true })
+      .catch((error) => {
+        throw doubtIfDuplicated(error, place, signature.nonce);
+      }),
   );
+  return { swept, ...written };
+}
+
+/** Builds a write as a GET where a URL can carry it, and otherwise as a POST. */
+function writeRequest(
+  { place, verb, member, text }: { place: Place; verb: "say" | "set"; member: string; text: string },
+  author: Partial<Signature> & { from?: string },
+  options: Parameters,
+  { json, asPost }: Pick<MessageWrite, "json" | "asPost">,
+): Request {
+  const { from, did, sig, nonce } = author;
+  const format = json ? "json" : undefined;
+  const nick = from === undefined ? "" : `/${segment("nick", from)}`;
+  const action = did ? `${verb}-signed/${encodeURIComponent(did)}/${sig}/${nonce}` : verb + nick;
+  const path = `${place.path}/${action}/${encodeURIComponent(text)}${query({ ...options, format })}`;
+  // `fetch` and proxies resolve a segment of dots, and the server takes "?if=" in a path for a misplaced condition.
+  const fitsUrl = path.length <= MAX_GET_CHARS && !/^\.\.?$|\?(?:if\w*|ttl)=/.test(text);
+  if (fitsUrl && !asPost) return { kind: "write", ...place, path };
+  const body = {
+    from,
+    did,
+    sig,
+    nonce,
+    [member]: text,
+    ...Object.fromEntries(new URLSearchParams(query(options))),
+  };
+  return { kind: "write", ...place, path: place.path + query({ format }), body };
 }
 
 /** An absent note is an answer too: see {@link isAbsent}. */
-export async function deleteNote(
-  transport: Transport,
-  {
-    ns,
-    key,
-    ifEquals,
-    ifRev,
-    ...sending
-  }: Pick<NoteWrite, "ns" | "key" | "ifEquals" | "ifRev" | "repeatable" | "urgent" | "signal">,
-): Promise<Answer> {
+export async function deleteNote(transport: Transport, write: Omit<NoteWrite, "value">): Promise<Answer> {
+  const { ns, key, ifEquals, ifRev, repeatable, urgent, signal } = write;
   const { path, label } = notePlace(ns, key);
   await checkSupported(transport, "deleting a note");
-  const request = {
-    path: `${path}/delete`,
-    label,
-    body: conditionParameters({ ifEquals, ifRev }),
-    ...sending,
-  };
-  return transport.send({ kind: "write", ...request, isDone: isAbsent });
+  const request = { path: `${path}/delete`, label, body: conditionParameters({ ifEquals, ifRev }) };
+  return transport.send({ kind: "write", ...request, repeatable, urgent, signal, isDone: isAbsent });
 }
 
-/** If a write's own nonce is the last one spent, the network may have doubled it and shown only the second answer. */
+/** If the last used nonce is this write's own, the network may have delivered the write twice. */
 function doubtIfDuplicated(error: RefusedError, { label }: Place, nonce: string): Error {
   return lastNonceOf(error) === nonce
     ? new WriteMayHaveLandedError(label, error.status, 1, { cause: error })
     : error;
 }
 
-function signed(
-  verb: string,
-  { did }: Signer,
-  sig: string,
-  nonce: string,
-  content: Record<string, string>,
-): Pick<Write, "action" | "members"> {
-  return {
-    action: `${verb}-signed/${encodeURIComponent(did)}/${sig}/${nonce}`,
-    members: { did, sig, nonce, ...content },
-  };
-}
-
-/** The last signed write of each signer and counter in this process, while one is under way. */
+/** The last queued write for each server, key and nonce counter. An idle queue is removed. */
 const queues = new Map<string, Promise<unknown>>();
 
-/** Takes a nonce and sends, one write at a time: a later nonce that arrived first would void the earlier. */
+/** Takes a nonce and sends, one write at a time: a later nonce that arrived first would make the earlier one stale. */
 function withSignature(
   { origin }: Transport,
   signer: Signer,
-  {
-    scope,
-    above,
-    payloadFor,
-  }: { scope: string; above?: string | undefined; payloadFor(nonce: string): string },
-  send: (signature: Signature) => Promise<Written>,
-): Promise<Written> {
+  { scope, above, payloadFor }: { scope: string; above?: string; payloadFor(nonce: string): string },
+  request: (signature: Signature) => Promise<Answer>,
+): Promise<Omit<Written, "swept">> {
+  const send = async (signature: Signature): Promise<Omit<Written, "swept">> => ({
+    ...signature,
+    answer: await request(signature),
+  });
   if (!hasKey(signer)) return send(signer);
   const { did, nonces } = signer;
-  const queueKey = `${origin} ${did} ${sharingACounter(scope)[0]}`;
+  const queueKey = `${origin} ${did} ${scopesSharingCounter(scope)[0]}`;
   const written = (queues.get(queueKey) ?? Promise.resolve())
     .then(() =>
-      sendSigned(signingKeyOf(signer, scope), payloadFor, send, { above: plausible(above), retries: 0 }),
+      sendSigned(signingKeyOf(signer, scope), payloadFor, send, { above: plausibleNonce(above), retries: 0 }),
     )
     .catch((error) => {
       // Another tool is ahead with this key. Catching up now lets the next write through.
-      const last = plausible(lastNonceOf(error));
+      const last = plausibleNonce(lastNonceOf(error));
       if (last !== undefined) nonces.next(scope, last);
       throw error;
     });
@@ -233,7 +196,7 @@ function withSignature(
   return written;
 }
 
-/** The nonce file serves every server, so none may use it up. No honest tool is past the time in nanoseconds, twice over. */
-function plausible(nonce: string | undefined): string | undefined {
+/** Ignores a nonce above twice the time in nanoseconds, so one server cannot exhaust the shared nonce file. */
+function plausibleNonce(nonce: string | undefined): string | undefined {
   return nonce !== undefined && Number(nonce) < Date.now() * 2e6 ? nonce : undefined;
 }

@@ -1,6 +1,7 @@
 import { EMPTY_ALLOW_LIST } from "../../protocol/names.ts";
 import type { RefusalFacts } from "../core/errors.ts";
 import type { HttpResponse } from "../core/exchange.ts";
+import type { Parameters } from "../core/paths.ts";
 import type { Transport } from "../core/transport.ts";
 
 // What the client does about features that a Python server (0.11 and later) lacks. See also reading.ts.
@@ -33,8 +34,9 @@ export async function emptyAllowList(transport: Transport, owner: string): Promi
 /** Drops the optional parameters of an unsigned message that the server would ignore. */
 export async function supportedPostOptions(
   transport: Transport,
-  { id, ack }: { id: string; ack: boolean | undefined },
-): Promise<{ id: string | undefined; ack: boolean | undefined }> {
+  id: string,
+  ack?: boolean,
+): Promise<Parameters> {
   const { features } = await transport.infoIfKnown();
   return { id: features.includes("write-id") ? id : undefined, ack: ack && features.includes("ack") };
 }
@@ -45,13 +47,14 @@ export function parseNoteText(text: string): { value: string } | undefined {
   return value === undefined ? undefined : { value };
 }
 
-const STALE_NONCE = /^40[03] nonce \d+ (?:is not greater than|was already used for \S+ \(last) (\d{1,19})/;
+const STALE_NONCE = /^40[03] nonce (\d+) (?:is not greater than|was already used for \S+ \(last) (\d{1,19})/;
 
 /** Reads the facts of a refusal from its wording, for a server that does not send them in headers. */
 export function parseRefusalText({ status, text }: HttpResponse): RefusalFacts {
-  const lastNonce = STALE_NONCE.exec(text)?.[1];
+  const [, nonce, lastNonce] = STALE_NONCE.exec(text) ?? [];
   const storedSeq = status === 400 && lastNonce && /\nalready stored: \/r\/[^/]+\/(\d+)\s*$/.exec(text)?.[1];
   return {
+    nonce,
     lastNonce,
     storedSeq: storedSeq ? Number(storedSeq) : undefined,
     currentValue: /\ncurrent value follows \(\d+ chars\):\n(.*)$/.exec(text.trimEnd())?.[1],

@@ -51,11 +51,11 @@ export async function readPortablePage(
   // The export is of no use if the room was created again between the two requests.
   const isSameGeneration =
     !exported?.generation || !page.generation || exported.generation === page.generation;
-  return cutPage(page, isSameGeneration ? parseExport(exported?.ndjson ?? "") : [], options);
+  return buildPage(page, isSameGeneration ? parseExport(exported?.ndjson ?? "") : [], options);
 }
 
-/** The page that a server with forward paging and filters would have given. */
-function cutPage(page: RoomPage, exported: ExportedRecord[], options: ReadOptions): RoomPage {
+/** Builds the page that a server with forward paging and filters would have given. */
+function buildPage(page: RoomPage, exported: ExportedRecord[], options: ReadOptions): RoomPage {
   const { since, before = Number.POSITIVE_INFINITY, limit = DEFAULT_LIMIT } = options;
   const bySeq = new Map<number, Message>(
     [...exported.map(({ line, ...message }) => message), ...page.messages].map((each) => [each.seq, each]),
@@ -107,7 +107,7 @@ export async function* followEach(
       cursor ??
       (await keepTrying(() => readPortablePage(transport, room, { limit: 1, signal }), own)).lastSeq;
     for await (const message of follow(transport, portablePages(transport, room), { ...own, since })) {
-      // Each reader waits until its message is taken, so a slow consumer is not buffered for.
+      // Each reader waits until its message is taken, so nothing piles up for a slow consumer.
       await new Promise((taken) => events.emit("message", { type: "message", room, message }, taken));
     }
   };

@@ -1,7 +1,7 @@
 import type { Rooms } from "../api/rooms.ts";
 import type { MessagesLostError } from "../core/errors.ts";
 import type { FollowOptions } from "../core/follow.ts";
-import { decryptRoomMessage, unlessUnreadable } from "../keys/e2e.ts";
+import { decryptRoomMessage, tryDecrypt } from "../keys/e2e.ts";
 import { warnOfLoss } from "./reading.ts";
 
 export interface SubscriptionMessage {
@@ -15,7 +15,7 @@ export interface SubscriptionMessage {
 export interface SubscribeOptions extends Pick<FollowOptions, "wait" | "signal" | "retryMs" | "onLoss"> {
   since?: string | undefined;
   keyB64u?: string | undefined;
-  /** Hears of failed reads, of errors that `onMessage` throws and, unless `onLoss` is given, of lost messages. */
+  /** Called for failed reads, errors that `onMessage` throws and, unless `onLoss` is given, lost messages. */
   onError?: ((error: unknown) => void) | undefined;
 }
 
@@ -37,7 +37,7 @@ export function subscribe(
     try {
       options.onError?.(error);
     } catch (thrown) {
-      // Nobody awaits a subscription, and it must outlive its listener's faults.
+      // Nobody awaits a subscription, so a listener's error must not end it.
       process.emitWarning(thrown instanceof Error ? thrown : String(thrown));
     }
   };
@@ -58,7 +58,7 @@ export function subscribe(
       onError,
       onLoss,
     })) {
-      const plaintext = keyB64u && unlessUnreadable(() => decryptRoomMessage(keyB64u, text));
+      const plaintext = keyB64u && tryDecrypt(() => decryptRoomMessage(keyB64u, text));
       try {
         await onMessage({ from, seq, text, ...(keyB64u && plaintext !== undefined && { plaintext }) });
       } catch (error) {

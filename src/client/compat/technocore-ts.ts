@@ -11,7 +11,7 @@ import {
   decryptRoomMessage,
   type HandshakeOptions,
   sealHandshake,
-  unlessUnreadable,
+  tryDecrypt,
 } from "../keys/e2e.ts";
 import type { Identity } from "../keys/identity.ts";
 import { parseCursor, type SubscribeOptions, type SubscriptionMessage, subscribe } from "./subscribe.ts";
@@ -29,7 +29,7 @@ export interface WriteResult {
 
 export interface SignedWriteResult extends WriteResult {
   nonce: string;
-  /** Of a message, where the server's reply names it. */
+  /** Set for a message, if the server's reply gives it. */
   seq?: number;
 }
 
@@ -67,10 +67,8 @@ export abstract class TechnocoreTsMethods {
     return { swept, nonce, body: answer.text, ...(seq > 0 && { seq }) };
   }
 
-  keepalive({
-    text = "checkin",
-    ...rest
-  }: Omit<SignedSay, "text"> & { text?: string }): Promise<SignedWriteResult> {
+  keepalive(args: Omit<SignedSay, "text"> & { text?: string }): Promise<SignedWriteResult> {
+    const { text = "checkin", ...rest } = args;
     return this.saySigned({ ...rest, text });
   }
 
@@ -104,11 +102,8 @@ export abstract class TechnocoreTsMethods {
       throw new TechnocoreError(
         `"${misplaced}" is not an argument, so nothing was sent. Put conditions in cond.`,
       );
-    const {
-      swept,
-      nonce = "",
-      answer,
-    } = await writeNote(this.#transport, { ...cond, ns, key, value, signer });
+    const write = { ...cond, ns, key, value, signer };
+    const { swept, nonce = "", answer } = await writeNote(this.#transport, write);
     return { swept, nonce, body: answer.text };
   }
 
@@ -151,7 +146,7 @@ export abstract class TechnocoreTsMethods {
     return messages.map(({ from, seq, text }) => ({
       from,
       seq,
-      plaintext: unlessUnreadable(() => decryptRoomMessage(keyB64u, text)) ?? null,
+      plaintext: tryDecrypt(() => decryptRoomMessage(keyB64u, text)) ?? null,
     }));
   }
 

@@ -1,6 +1,6 @@
 import { isSameStore, type Reset } from "../../protocol/timeline.ts";
 
-/** Enough of a message to tell it from another that has its `seq`. */
+/** Identifies a message, so that a reader notices when another one takes its `seq`. */
 export interface Landmark {
   seq: number;
   ts: string;
@@ -25,14 +25,14 @@ export interface CursorPage<Message> {
 }
 
 export interface Step<Message> {
-  /** Those that the reader has not had yet. */
+  /** Only the messages that are new to the reader. */
   messages: Message[];
   /** `count` is `undefined` if the room has started over, so that nobody can tell. */
   loss: { after: number; count: number | undefined } | undefined;
 }
 
 /**
- * A reader's place in one room, kept true through gaps, new generations, restores and replaced stores.
+ * A reader's position in one room. It stays correct through losses, new generations, restores and replaced stores.
  * It does no I/O: its owner reads from `seq` and `timeline`, and hands each page to {@link advance}.
  */
 export class Cursor {
@@ -47,7 +47,7 @@ export class Cursor {
   #restartedFrom: number | undefined;
   /** The highest `seq` and the latest time that the reader has had from this store. */
   #reached = { seq: 0, ts: "" };
-  /** Messages up to both of these are old ones that a backup has brought back. */
+  /** A message at or below both this `seq` and this time was read before a restore, and is skipped. */
   #repeated = { seq: 0, ts: "" };
 
   constructor(since: number | undefined, resume?: Resume) {
@@ -58,12 +58,12 @@ export class Cursor {
     this.#remember(resume?.last);
   }
 
-  /** If so, the next read must not wait, because its answer says what was lost. */
+  /** While this is true, a read must not wait, because its answer tells what was lost. */
   get isRestarting(): boolean {
     return this.#restartedFrom !== undefined;
   }
 
-  /** Goes back to the start of a room that turns out not to be the one that was being read. */
+  /** Goes back to the room's start, after the room was found to have been replaced. */
   restart(): undefined {
     this.#restartedFrom ??= this.seq;
     this.seq = 0;
@@ -111,9 +111,9 @@ export class Cursor {
   #countLost({ lastSeq, lost, generation = 0 }: CursorPage<unknown>, since: number): number | undefined {
     // A caller's own cursor can be past the head, and then nothing tells which of the messages it has seen.
     if (!this.isRestarting) return lastSeq < since ? undefined : lost;
-    // Usually a room that is made again goes on from the last `seq` of the one before.
+    // A new generation usually continues from the last `seq` of the one before.
     if (lost >= since) return lost - since;
-    // No restore lowers a generation, so a lower one is of another store, whose messages are all new.
+    // A restore never lowers the generation. A lower one means another store, whose messages are all new.
     if (generation >= (this.generation ?? 0)) this.#repeated = this.#reached;
     return undefined;
   }

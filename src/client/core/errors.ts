@@ -1,4 +1,4 @@
-// One class for each decision that a caller makes. No message holds a key, a signed URL, a private
+// There is one class for each way that a caller can react. No error message holds a key, a signed URL, a private
 // name or text that the server chose.
 
 export class TechnocoreError extends Error {
@@ -7,7 +7,8 @@ export class TechnocoreError extends Error {
 
 /** What a program can act on in a refusal. */
 export interface RefusalFacts {
-  /** The key's last nonce, if the write was refused for not exceeding it. */
+  /** The nonce that was too low, and the key's last nonce, which it had to exceed. */
+  nonce?: string | undefined;
   lastNonce?: string | undefined;
   /** The `seq` of the message, if it was refused because it is already stored. */
   storedSeq?: number | undefined;
@@ -91,10 +92,10 @@ export class UnexpectedReplyError extends TechnocoreError {
   }
 }
 
-/** A write was sent and its fate is unknown. Read before you send it again. */
+/** A write was sent and it may or may not be stored. Read before you send it again. */
 export class WriteMayHaveLandedError extends TechnocoreError {
   override name = "WriteMayHaveLandedError";
-  /** Of the last answer; 0 if none came. */
+  /** The status of the last answer, or 0 if none came. */
   readonly status: number;
   readonly attempts: number;
 
@@ -122,10 +123,10 @@ export class UnsupportedError extends TechnocoreError {
   }
 }
 
-/** Messages left a room before a reader got to them. It is reported, and reading goes on. */
+/** Messages left a room before a reader got to them. This is reported, not thrown. */
 export class MessagesLostError extends TechnocoreError {
   override name = "MessagesLostError";
-  /** The last `seq` before the gap. */
+  /** The last `seq` before the lost messages. */
   readonly after: number;
   /** How many; `undefined` if the room has started over, so that nobody can tell. */
   readonly count: number | undefined;

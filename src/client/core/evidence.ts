@@ -17,7 +17,7 @@ export interface Evidence {
   nonce: string;
   text: string;
   sig: string;
-  /** The server's word on `generation`, `seq` and `ts`. Compare its `server` with the DID that you trust. */
+  /** The server's signature on `generation`, `seq` and `ts`. Compare its `server` with the DID that you trust. */
   receipt?: Receipt;
 }
 

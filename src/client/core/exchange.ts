@@ -1,4 +1,4 @@
-import { LONGEST_TIMER_MS } from "./timers.ts";
+import { timeoutSignal } from "./timers.ts";
 
 /** As much of `fetch` as the client needs. A stand-in may leave out `headers`. */
 export type FetchLike = (
@@ -25,11 +25,11 @@ export interface HttpResponse {
 
 export interface Outgoing {
   url: string;
-  /** Empty for none. */
+  /** The access token, or an empty string. */
   token: string;
-  /** Makes it a POST. */
+  /** With a body, the request is a POST. */
   body: string | undefined;
-  /** 0 is none. */
+  /** 0 means no timeout. */
   timeoutMs: number;
   signal: AbortSignal | undefined;
 }
@@ -39,7 +39,8 @@ export function exchange(
   fetchImpl: FetchLike,
   { url, token, body, timeoutMs, signal }: Outgoing,
 ): Promise<HttpResponse> {
-  const stop = timeoutMs > 0 || signal ? new AbortController() : undefined;
+  const stop =
+    timeoutMs > 0 || signal ? timeoutSignal(timeoutMs > 0 ? timeoutMs : Infinity, signal) : undefined;
   const send = async (): Promise<HttpResponse> => {
     const response = await fetchImpl(url, {
       method: body === undefined ? "GET" : "POST",
@@ -58,23 +59,11 @@ export function exchange(
     };
   };
 
-  // The promise is settled here too, in case a caller's `fetchImpl` ignores its signal.
   return new Promise((resolve, reject) => {
-    signal?.throwIfAborted();
-    const finish = (): void => {
-      clearTimeout(timer);
-      signal?.removeEventListener("abort", cancel);
-    };
-    const abandon = (reason: unknown): void => {
-      finish();
-      stop?.abort(reason);
-      reject(reason);
-    };
-    const cancel = (): void => abandon(signal?.reason);
-    const timeOut = (): void => abandon(new DOMException(`timed out after ${timeoutMs} ms`, "TimeoutError"));
-    const timer = timeoutMs > 0 ? setTimeout(timeOut, Math.min(timeoutMs, LONGEST_TIMER_MS)) : undefined;
-    signal?.addEventListener("abort", cancel);
-    send().then(resolve, reject).finally(finish);
+    stop?.signal.throwIfAborted();
+    // A caller's `fetchImpl` may ignore its signal, so an abort rejects here too.
+    stop?.signal.addEventListener("abort", () => reject(stop.signal.reason));
+    send().then(resolve, reject).finally(stop?.clear);
   });
 }
 
@@ -89,14 +78,14 @@ export interface Failure {
 const BEFORE_CONNECTING = /^(ECONNREFUSED|ENOTFOUND|EAI_AGAIN|UND_ERR_CONNECT_TIMEOUT)$/;
 const BAD_TLS = /CERT|_SIGNATURE$|^ERR_SSL_WRONG_VERSION_NUMBER$|^EPROTO$/;
 
-/** What a rejected exchange says about the request. `fetch` keeps the real error in `cause`. */
+/** Works out why a request failed. `fetch` keeps the real error in `cause`. */
 export function classifyFailure(error: unknown): Failure {
   const root = ((error as Error | undefined)?.cause ?? error ?? {}) as Error & {
     code?: string;
     syscall?: string;
   };
   if (root.name === "TimeoutError") return { reason: "timed out", neverSent: false, isPermanent: false };
-  // These two have no code. The second is a port that the Fetch standard blocks.
+  // These two errors have no code. "bad port" is a port that the Fetch standard blocks.
   if (root.message === "unexpected redirect" || root.message === "bad port") {
     return { reason: root.message, neverSent: true, isPermanent: true };
   }

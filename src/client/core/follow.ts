@@ -12,11 +12,11 @@ export interface FollowOptions extends Filter, PollOptions {
   since?: number | undefined;
   /** `false` polls instead of letting the server hold each request. */
   wait?: boolean | undefined;
-  /** Hears of messages that left the room unread. By default this is a process warning. */
+  /** Called when messages left the room unread. By default this is a process warning. */
   onLoss?: ((loss: MessagesLostError) => void) | undefined;
   /** What an earlier reader knew at `since`, so that a room which has started over meanwhile is noticed. */
   resume?: Resume | undefined;
-  /** Hears of each page before its messages come. */
+  /** Called with each page before its messages are yielded. */
   onPage?: ((page: RoomPage) => void) | undefined;
 }
 
@@ -28,8 +28,8 @@ export function lossError(
 }
 
 /**
- * Restarts a cursor if another message now has the `seq` of the last one that it read. This finds what no
- * timeline shows: a server that has none, or one whose files were put back from a snapshot of its disk.
+ * Restarts a cursor if another message now has the `seq` of the last one that it read. Timelines miss
+ * this if the server has none, or if its disk was rolled back to a snapshot.
  */
 export async function checkLastMessage(
   cursor: Cursor,
@@ -37,7 +37,7 @@ export async function checkLastMessage(
 ): Promise<void> {
   const { last, generation, timeline } = cursor;
   if (!last || generation === undefined) return;
-  // With a smaller limit, a server that skips ahead would have to be asked for its export.
+  // With a smaller limit, a Python server would skip ahead, and its export would be needed.
   const page = await read({ since: last.seq - 1, timeline, limit: MAX_LIMIT });
   const [stored] = page.reset ? [] : page.messages;
   if (stored?.seq === last.seq && (stored.ts !== last.ts || stored.from !== last.from)) cursor.restart();

@@ -6,7 +6,7 @@ export interface Pace {
   burst: number;
 }
 
-/** Half of a budget may go in a burst. The rest is slack for clocks and for other programs at this address. */
+/** A burst may use half of the budget. The rest allows for clock drift and other programs at this address. */
 export function paceOfBudget(perMinute: number): Pace {
   return { intervalMs: 60_000 / perMinute, burst: Math.max(1, Math.floor(perMinute / 2)) };
 }
@@ -16,41 +16,41 @@ type FindPace = (signal: AbortSignal | undefined) => Pace | Promise<Pace>;
 /** Spaces out the requests of one kind. */
 export class Pacer {
   readonly #findPace: FindPace;
-  /** When the budget will be full again, if all requests so far were the last. */
-  #paidUpAt: number | undefined;
+  /** When the budget will be full again if no more requests are made. */
+  #refilledAt: number | undefined;
   #firstAt: number | undefined;
-  /** All the time that urgent requests have taken from those in the queue. */
-  #cededMs = 0;
+  /** The total delay that urgent requests have added for queued ones. */
+  #urgentDelayMs = 0;
 
   /** `findPace` is not called for the first request, which is always within budget. */
   constructor(findPace: FindPace) {
     this.#findPace = findPace;
   }
 
-  /** An urgent request goes at once, on the slack of the budget. Those in the queue then wait longer to restore it. */
+  /** Waits for a request's turn. An urgent one uses spare budget at once, and queued ones then wait longer. */
   async turn(signal: AbortSignal | undefined, isUrgent = false): Promise<void> {
     if (this.#firstAt === undefined) {
       this.#firstAt = performance.now();
       return;
     }
     const { intervalMs, burst } = await this.#findPace(signal);
-    // A fixed interval has no slack to restore, and frequent urgent requests would hold up its queue for ever.
+    // With a fixed interval, counting frequent urgent requests would block the queue for ever.
     if (isUrgent && burst === 1) return;
     const now = performance.now();
-    const paidUpAt = Math.max(now, this.#paidUpAt ?? this.#firstAt + intervalMs);
-    this.#paidUpAt = paidUpAt + intervalMs;
+    const refilledAt = Math.max(now, this.#refilledAt ?? this.#firstAt + intervalMs);
+    this.#refilledAt = refilledAt + intervalMs;
     if (isUrgent) {
-      this.#cededMs += intervalMs;
+      this.#urgentDelayMs += intervalMs;
       return;
     }
-    for (let waitMs = paidUpAt - (burst - 1) * intervalMs - now; waitMs > 0; ) {
-      const cededBefore = this.#cededMs;
+    for (let waitMs = refilledAt - (burst - 1) * intervalMs - now; waitMs > 0; ) {
+      const delayBefore = this.#urgentDelayMs;
       await pause(Math.ceil(waitMs), signal).catch((reason) => {
         // An aborted request is never sent, so it gives its turn back.
-        this.#paidUpAt = (this.#paidUpAt ?? 0) - intervalMs;
+        this.#refilledAt = (this.#refilledAt ?? 0) - intervalMs;
         throw reason;
       });
-      waitMs = this.#cededMs - cededBefore;
+      waitMs = this.#urgentDelayMs - delayBefore;
     }
   }
 }

@@ -1,6 +1,6 @@
 import type { Filter } from "../../protocol/filter.ts";
 import { finishSearch } from "../../protocol/partial.ts";
-import type { RoomRecord } from "../../protocol/record.ts";
+import { pickMembers, type RoomRecord } from "../../protocol/record.ts";
 import { type Reset, TIMELINE_PARAMETER } from "../../protocol/timeline.ts";
 import { MAX_LIMIT, type RoomViewJson } from "../../protocol/wire.ts";
 import { query, roomPlace } from "./paths.ts";
@@ -11,23 +11,14 @@ export type Message = RoomRecord;
 
 /** The record in a parsed JSON value, or `undefined` if it is not one. */
 export function toMessage(json: unknown): Message | undefined {
-  const {
-    seq,
-    ts,
-    from,
-    text,
-    nonce: number,
-    nonce_text,
-    sig,
-    redacted,
-  } = (json ?? {}) as Record<string, unknown>;
+  const members = (json ?? {}) as Record<string, unknown>;
+  const { seq, ts, from, text, sig } = members;
   if (typeof seq !== "number" || typeof from !== "string" || typeof text !== "string") return undefined;
   const message: Message = { seq, ts: typeof ts === "string" ? ts : "", from, text };
-  const nonce = nonce_text ?? number;
+  const nonce = members.nonce_text ?? members.nonce;
   if (typeof nonce !== "object" && /^\d{1,19}$/.test(String(nonce))) message.nonce = String(nonce);
   if (typeof sig === "string") message.sig = sig;
-  if (redacted === true) message.redacted = true;
-  return message;
+  return Object.assign(message, pickMembers(members));
 }
 
 export interface ReadOptions extends Filter {

@@ -6,7 +6,7 @@ export interface PollOptions {
   /** Ends the loop, and the request that it has under way, without an error. */
   signal?: AbortSignal | undefined;
   /**
-   * Hears of each failed read, which is then tried again. Throw from it to give up. Without it,
+   * Called for each failed read, which is then tried again. Throw from it to give up. Without it,
    * only failures that waiting may cure are tried again.
    */
   onError?: ((error: unknown) => void) | undefined;
@@ -19,9 +19,9 @@ interface RetryOptions extends Omit<PollOptions, "retryMs"> {
 }
 
 const USUAL_WAIT_SECONDS = 10;
-/** Past this, a proxy is likely to cut a silent request. */
+/** A proxy is likely to cut a request that is silent for longer. */
 const LONGEST_WAIT_SECONDS = 50;
-/** An empty answer that came sooner was not held, whatever it says. */
+/** The shortest time between empty polls, in case the server does not really wait. */
 const MIN_EMPTY_POLL_MS = 250;
 
 /** Runs `read` until it succeeds. */
@@ -46,12 +46,12 @@ export async function keepTrying<Result>(
   }
 }
 
-/** As much of a wait as a request may ask for. */
+/** Limits a wait to what proxies allow. */
 export function boundedWait(seconds: number | undefined): number | undefined {
   return seconds && Math.max(0, Math.min(seconds, LONGEST_WAIT_SECONDS));
 }
 
-/** The longest wait that the server holds, and that a request may ask for. */
+/** The longest wait that both the server and proxies allow. */
 export async function fullWait(transport: Transport, signal: AbortSignal | undefined): Promise<number> {
   return Math.min(
     LONGEST_WAIT_SECONDS,

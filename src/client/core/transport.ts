@@ -1,5 +1,5 @@
 import { parseObject } from "../../protocol/json.ts";
-import type { Feature } from "../../protocol/wire.ts";
+import type { ErrorDetails, Feature } from "../../protocol/wire.ts";
 import {
   ConflictError,
   RateLimitedError,
@@ -48,15 +48,15 @@ export interface Request {
   kind: "read" | "write" | "free";
   /** With its query. */
   path: string;
-  /** Stands for the path in errors. */
+  /** The path as errors show it, with private names hidden. */
   label: string;
-  /** Makes it a POST. */
+  /** With a body, the request is a POST. */
   body?: object | undefined;
   /** For a write: whether sending it twice stores it at most once. */
   repeatable?: boolean | undefined;
   /** Goes ahead of the requests that wait for their turn. */
   urgent?: boolean | undefined;
-  /** Tells a refusal that means success. */
+  /** Recognises a refusal that counts as success. */
   isDone?: ((answer: Answer) => boolean) | undefined;
   waitSeconds?: number | undefined;
   maxRetries?: number | undefined;
@@ -64,11 +64,11 @@ export interface Request {
 }
 
 /** How one attempt failed. */
-interface Setback {
+interface FailedAttempt {
   error: Error;
   status: number;
   mayHaveLanded: boolean;
-  /** Without it, trying again cannot help. */
+  /** Absent if trying again cannot help. */
   retry?: { afterMs: number | undefined } | undefined;
 }
 
@@ -86,7 +86,7 @@ export class Transport {
   readonly #options: Endpoint & RequestOptions;
   readonly #pacers: Record<Request["kind"], Pacer | undefined>;
   #info: ServerInfo | undefined;
-  #asking: Promise<ServerInfo> | undefined;
+  #pendingInfo: Promise<ServerInfo> | undefined;
 
   constructor(options: Endpoint & RequestOptions) {
     this.origin = options.origin;
@@ -102,7 +102,7 @@ export class Transport {
     return this.#options.token() !== "";
   }
 
-  /** Resolves only with a success. */
+  /** Throws unless the server accepts the request. */
   async send(request: Request): Promise<Answer> {
     const { kind, label, repeatable, signal } = request;
     const { maxRetries = 3, retryBaseMs = 2000 } = this.#options;
@@ -143,17 +143,17 @@ export class Transport {
     return this.#info;
   }
 
-  /** The same, for when not knowing only costs a nicety. It makes one attempt and never rejects. */
+  /** Like `info`, for callers that can do without it. It makes one attempt and never rejects. */
   infoIfKnown(signal?: AbortSignal): ServerInfo | Promise<ServerInfo> {
     if (this.#info) return this.#info;
     // A request that one caller can abort is not shared with others.
     if (signal) return this.info({ maxRetries: 0, signal }).catch(() => NO_INFO);
-    this.#asking ??= this.info({ maxRetries: 0 })
+    this.#pendingInfo ??= this.info({ maxRetries: 0 })
       .catch(() => NO_INFO)
       .finally(() => {
-        this.#asking = undefined;
+        this.#pendingInfo = undefined;
       });
-    return this.#asking;
+    return this.#pendingInfo;
   }
 
   async has(feature: Feature, signal?: AbortSignal): Promise<boolean> {
@@ -174,7 +174,7 @@ export class Transport {
     });
   }
 
-  async #attempt(request: Request, attempts: number): Promise<Answer | Setback> {
+  async #attempt(request: Request, attempts: number): Promise<Answer | FailedAttempt> {
     const { path, body, signal, waitSeconds = 0 } = request;
     const { fetchImpl = globalThis.fetch, requestTimeoutMs = 20_000 } = this.#options;
     const timeoutMs = requestTimeoutMs && requestTimeoutMs + waitSeconds * 1000;
@@ -186,7 +186,7 @@ export class Transport {
         timeoutMs,
         signal,
       });
-      return judge(request, { ...response, facts: factsOf(response, this.#options) });
+      return classifyAnswer(request, { ...response, facts: factsOf(response, this.#options) });
     } catch (cause) {
       signal?.throwIfAborted();
       const { reason, neverSent, isPermanent } = classifyFailure(cause);
@@ -227,8 +227,9 @@ function factsOf(response: HttpResponse, { parseRefusal }: Endpoint): RefusalFac
   };
 }
 
-function detailedFacts({ last_nonce, stored_seq, rev }: Record<string, unknown>, body: string): RefusalFacts {
+function detailedFacts({ nonce, last_nonce, stored_seq, rev }: ErrorDetails, body: string): RefusalFacts {
   return {
+    nonce,
     lastNonce: /^\d{1,19}$/.exec(String(last_nonce))?.[0],
     storedSeq: typeof stored_seq === "number" ? stored_seq : undefined,
     // A value can be too long for a header, so it is the last line of the body.
@@ -236,7 +237,7 @@ function detailedFacts({ last_nonce, stored_seq, rev }: Record<string, unknown>,
   };
 }
 
-function judge({ label, isDone }: Request, answer: Answer): Answer | Setback {
+function classifyAnswer({ label, isDone }: Request, answer: Answer): Answer | FailedAttempt {
   const { status, text } = answer;
   const isWebPage = /^\s*<(!doctype|html|head|body)/i.test(text.slice(0, 100));
   if ((status >= 200 && status < 300 && !isWebPage) || isDone?.(answer)) return answer;

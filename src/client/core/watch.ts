@@ -1,5 +1,6 @@
+import type { Json } from "../../protocol/shapes.ts";
 import { TIMELINE_PARAMETER } from "../../protocol/timeline.ts";
-import { MAX_LIMIT, type NoteJson, type RoomViewJson } from "../../protocol/wire.ts";
+import { MAX_LIMIT, type NoteJson } from "../../protocol/wire.ts";
 import { Cursor } from "./cursor.ts";
 import type { MessagesLostError } from "./errors.ts";
 import { checkLastMessage, lossError } from "./follow.ts";
@@ -19,12 +20,7 @@ export type NoteEvent<Note> = { type: "note"; ns: string; key: string; note: Not
 /** For each room or note, the `seq` or revision last seen. Without one, it is watched from now. */
 export type Cursors = Map<string, number | undefined>;
 
-export interface NewsJson {
-  rooms: RoomViewJson[];
-  notes: NoteJson[];
-  next: string;
-  wait_held?: boolean;
-}
+export type NewsJson = Json<"News">;
 
 /** One request to `/watch`. `limit` is the most messages for each room. */
 export function readNews(

@@ -19,7 +19,7 @@ const KEY_BYTES = 32;
 const NONCE_BYTES = 12;
 const TAG_BYTES = 16;
 
-/** What fits in one message, once the nonce, the dot, the tag and base64 have had their share. */
+/** The most plaintext that fits in one message, allowing for the nonce, the dot, the tag and base64. */
 export const MAX_PLAINTEXT_BYTES =
   Math.floor(((MAX_TEXT_CHARS - (NONCE_BYTES * 4) / 3 - 1) * 3) / 4) - TAG_BYTES;
 
@@ -69,12 +69,8 @@ function wrapKey(privateB64u: string, publicB64u: string): Buffer {
     return Buffer.from(hkdfSync("sha256", diffieHellman({ privateKey, publicKey }), "", INFO, KEY_BYTES));
   } catch (error) {
     // OpenSSL refuses a small-order key, whose shared secret anyone could compute.
-    throw new TechnocoreError(
-      "that X25519 public key would keep nothing secret. Ask its owner for another.",
-      {
-        cause: error,
-      },
-    );
+    const problem = "that X25519 public key would keep nothing secret. Ask its owner for another.";
+    throw new TechnocoreError(problem, { cause: error });
   }
 }
 
@@ -141,8 +137,8 @@ export function decryptRoomMessage(keyB64u: string, line: string): string {
   return open(decode(keyB64u, "a room key", KEY_BYTES), nonce, sealed).toString();
 }
 
-/** Anyone who knows a room's name can post in it, so a line that does not open is passed over. */
-export function unlessUnreadable<Opened>(read: () => Opened): Opened | undefined {
+/** Anyone who knows a room's name can post in it, so a line that does not decrypt is skipped. */
+export function tryDecrypt<Opened>(read: () => Opened): Opened | undefined {
   try {
     return read();
   } catch {

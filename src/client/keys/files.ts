@@ -37,7 +37,7 @@ export function readTextFile(path: string, what: string): string | undefined {
   }
 }
 
-/** A device or a pipe has no size to check beforehand. */
+/** Reads in pieces, because a device or a pipe has no size to check beforehand. */
 function readAtMost(path: string, limit: number): Buffer {
   const descriptor = openSync(path, constants.O_RDONLY);
   try {

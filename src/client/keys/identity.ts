@@ -7,7 +7,7 @@ import { homeFile } from "./files.ts";
 import { type KeyOptions, loadPrivateKey } from "./key-files.ts";
 import { NonceManager } from "./nonces.ts";
 
-/** All that signing takes. Give it to a client once, or spread it into `saySigned`. */
+/** Everything needed to sign. Give it to a client once, or spread it into `saySigned`. */
 export interface Identity {
   did: string;
   privateKey: KeyObject;

@@ -13,6 +13,8 @@ export interface KeyOptions {
   passphrase?: string | undefined;
 }
 
+type KeyType = "ed25519" | "x25519";
+
 const PEM = /-----BEGIN ([A-Z0-9 ]+)-----([^-]*)-----END \1-----/g;
 
 /** Makes a new Ed25519 key, in a file that only its owner can read. It never overwrites one. */
@@ -30,7 +32,7 @@ export function loadPrivateKey(path: string, options: KeyOptions = {}): KeyObjec
   return loadKeyFile(path, "ed25519", options);
 }
 
-export function loadKeyFile(path: string, type: "ed25519" | "x25519", options: KeyOptions = {}): KeyObject {
+export function loadKeyFile(path: string, type: KeyType, options: KeyOptions = {}): KeyObject {
   const text = readTextFile(path, "key file");
   if (text === undefined) {
     const command = type === "ed25519" ? "technocore keygen" : "technocore mail setup";
@@ -52,12 +54,7 @@ export function loadKeyFile(path: string, type: "ed25519" | "x25519", options: K
 }
 
 /** @param source names the key in errors. */
-function parsePrivateKey(
-  text: string,
-  source: string,
-  type: "ed25519" | "x25519",
-  options: KeyOptions,
-): KeyObject {
+function parsePrivateKey(text: string, source: string, type: KeyType, options: KeyOptions): KeyObject {
   const blocks = [...text.matchAll(PEM)];
   const [, label, base64 = ""] = blocks.find(([, each]) => each?.endsWith("PRIVATE KEY")) ?? blocks[0] ?? [];
   if (label !== undefined) return parsePem(label, base64, source, options);

@@ -15,8 +15,8 @@ import { dirname, join } from "node:path";
 import { TechnocoreError } from "../core/errors.ts";
 import { errorCode, syncDirectory } from "./files.ts";
 
-// The lock is a directory in which each contender creates a claim. One that then finds its claim
-// alone there holds the lock. It writes the new content into that claim and renames it over the file,
+// The lock is a directory in which each contender creates a claim. A process that finds only its
+// own claim holds the lock. It writes the new content into that claim and renames it over the file,
 // which commits and unlocks in one step.
 //
 // So anyone may remove a claim that looks abandoned, and be wrong about it: its owner's rename then
@@ -59,9 +59,10 @@ function attempt<Done extends { content: string }>(
   const descriptor = openSync(claim, "wx", 0o600);
   let committed = false;
   try {
-    const rivals = readdirSync(lock).filter((other) => other !== name);
-    for (const rival of rivals) if (looksAbandoned(lock, rival)) rmSync(join(lock, rival), { force: true });
-    if (rivals.length > 0) return undefined;
+    const otherClaims = readdirSync(lock).filter((other) => other !== name);
+    for (const other of otherClaims)
+      if (looksAbandoned(lock, other)) rmSync(join(lock, other), { force: true });
+    if (otherClaims.length > 0) return undefined;
 
     const done = update();
     writeFileSync(descriptor, done.content);
@@ -76,7 +77,7 @@ function attempt<Done extends { content: string }>(
     try {
       rmdirSync(lock);
     } catch {
-      // It holds another's claim, and the last to leave removes it.
+      // The directory holds another process's claim. The last process to finish removes it.
     }
   }
 }

@@ -34,7 +34,7 @@ export function loadMailbox({ directory = homeFile(""), create }: MailboxOptions
     createPrivateFile(roomFile, `mb-p-${randomBytes(12).toString("hex")}\n`);
 
   const { d: privateKeyB64u = "" } = loadKeyFile(keyFile, "x25519").export({ format: "jwk" });
-  // Names are lower case, so any other spelling of one can only mean it.
+  // Names are lower case, so the case in the file does not matter.
   const room = readTextFile(roomFile, "mailbox file")?.trim().toLowerCase() ?? "";
   if (!isName(room))
     throw new TechnocoreError(

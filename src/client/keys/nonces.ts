@@ -7,9 +7,9 @@ import { nonceAfter } from "../core/nonces.ts";
 import { readTextFile } from "./files.ts";
 import { lockedUpdate } from "./locked-update.ts";
 
-/** Past this many entries, those that the clock has long overtaken are dropped. */
-const TIDY_ABOVE_ENTRIES = 1000;
-const LONG_OVERTAKEN_MS = 86_400_000;
+/** Above this many entries, those more than a day behind the clock are dropped. */
+const PRUNE_ABOVE_ENTRIES = 1000;
+const STALE_AFTER_MS = 86_400_000;
 const OWNERSHIP = new RegExp(`^(?:${ROOM_OWNERS}|${ROOM_ALLOW})/(.*)$`);
 
 /**
@@ -41,12 +41,12 @@ export class NonceManager {
     return lockedUpdate(path, () => {
       const spent = readNonces(path);
       const now = this.#now();
-      const nonce = nonceAfter([above, ...sharingACounter(scope).map((each) => spent.get(each))], now);
+      const nonce = nonceAfter([above, ...scopesSharingCounter(scope).map((each) => spent.get(each))], now);
       if (!NONCE_PATTERN.test(nonce)) {
         throw new TechnocoreError("this key has used the highest possible nonce there. Use another key.");
       }
       const kept = [...spent.set(scope, BigInt(nonce))].filter(
-        ([, last]) => spent.size <= TIDY_ABOVE_ENTRIES || last > now - LONG_OVERTAKEN_MS,
+        ([, last]) => spent.size <= PRUNE_ABOVE_ENTRIES || last > now - STALE_AFTER_MS,
       );
       // Other tools that read this file keep only bare numbers.
       return {
@@ -57,8 +57,8 @@ export class NonceManager {
   }
 }
 
-/** A server counts a room's claims and allow-lists together. */
-export function sharingACounter(scope: string): string[] {
+/** A server has one nonce counter for a room's claims and allow-lists. */
+export function scopesSharingCounter(scope: string): string[] {
   const room = OWNERSHIP.exec(scope)?.[1];
   return room === undefined ? [scope] : [`${ROOM_OWNERS}/${room}`, `${ROOM_ALLOW}/${room}`];
 }

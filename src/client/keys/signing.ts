@@ -7,7 +7,7 @@ import type { RoomRecord } from "../../protocol/record.ts";
 import { messagePayload, notePayload } from "../../protocol/signing.ts";
 import { TechnocoreError } from "../core/errors.ts";
 
-// None of these sweeps its text: a signature covers exactly what it is given.
+// These functions do not sweep their text: a signature covers exactly what it is given.
 
 const DIGITS = /^\d{1,19}$/;
 
