@@ -18,7 +18,7 @@ export {
 export type { Landmark } from "./core/cursor.ts";
 export { namespacePlace, notePlace, type Parameters, type Place, query, roomPlace } from "./core/paths.ts";
 export { boundedWait, type PollOptions } from "./core/polling.ts";
-export { LONGEST_TIMER_MS, pause, timeoutSignal } from "./core/timers.ts";
+export { LONGEST_TIMER_MS, pause } from "./core/timers.ts";
 export { isTransient } from "./core/transport.ts";
 export * from "./index.ts";
 export { createPrivateFile, errorCode, homeFile, readTextFile } from "./keys/files.ts";
