@@ -1,7 +1,8 @@
+import { cpSync, rmSync } from "node:fs";
 import { expect, test } from "vitest";
 import { connect } from "../support/api.ts";
 import { backupOf, goBack } from "../support/restore.ts";
-import { manualClock } from "../support/server.ts";
+import { launchServer, manualClock, temporaryDirectory } from "../support/server.ts";
 import { eventually, setHidden, visit } from "./visit.ts";
 
 test("the page reconnects after a restart, and misses nothing", async (context) => {
@@ -28,6 +29,31 @@ test("a restore is reported, and the page shows what the server has now", async 
   await see("undone");
   await goBack(server, file, async (restored) => {
     for (const text of ["one", "two"]) await connect(restored).say("lobby", text);
+  });
+  await see("restored or replaced");
+  await eventually(texts).toEqual(["kept", "one", "two"]);
+});
+
+test("a disk snapshot that was put back is reported, although the timeline is the same", async (context) => {
+  const { server, open, say, see, texts } = await visit(context);
+  const { root } = server;
+  const snapshot = temporaryDirectory();
+  const writeOffline = async (...lines) => {
+    const hidden = await launchServer({ root });
+    for (const text of lines) await connect(hidden).say("lobby", text);
+    await hidden.stop();
+  };
+  await say("lobby", "kept");
+  await server.restart({}, async () => {
+    cpSync(root, snapshot, { recursive: true });
+    await writeOffline("undone");
+  });
+  await open("#r/lobby");
+  await see("undone");
+  await server.restart({}, async () => {
+    rmSync(root, { recursive: true });
+    cpSync(snapshot, root, { recursive: true });
+    await writeOffline("one", "two");
   });
   await see("restored or replaced");
   await eventually(texts).toEqual(["kept", "one", "two"]);

@@ -93,7 +93,7 @@ test("search, writer and reply filters cover the whole room and stay live", asyn
 test("a redacted message says so, and is not accused of a bad signature", async (context) => {
   const { page, open, post, see } = await visit(context);
   await post("/r/lobby", createSigner().message("lobby", 1, "regrettable"));
-  await rewriteReplies(page, /r\/lobby\?limit=50/, (view) => ({
+  await rewriteReplies(page, /r\/lobby\?format=json&limit=50/, (view) => ({
     ...view,
     messages: [{ ...view.messages[0], text: "", redacted: true }],
   }));

@@ -10,7 +10,7 @@ test("a 401 asks for a token, which is kept and sent as a header", async (contex
   const { page, open, say, enter, see, button } = await visit(context);
   await say("lobby", "members only");
   const urls = [];
-  await page.route(/format=json/, (route) => {
+  await page.route(/format=json|agent\.json/, (route) => {
     urls.push(route.request().url());
     const { authorization, ...headers } = route.request().headers();
     if (authorization !== `Bearer ${TOKEN}`) return route.fulfill({ status: 401, body: "401 no token" });

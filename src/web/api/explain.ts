@@ -1,8 +1,14 @@
+import {
+  RateLimitedError,
+  RefusedError,
+  UnexpectedReplyError,
+  UnreachableError,
+  WriteMayHaveLandedError,
+} from "../../client/core/errors.ts";
 import { shorten } from "../../protocol/text.ts";
 import { formatAge } from "../../protocol/units.ts";
-import { Refusal } from "./http.ts";
 
-/** Refusals whose own wording is a remedy for a program. */
+/** Replacements for the refusals whose own text is written for programs. */
 const FOR_PEOPLE = new Map([
   ["mailbox-unsigned", "This room is a mailbox, which takes signed messages only. Add a key under Identity."],
   ["room-owned", "This room has an owner. Only the owner's key and the keys it lists may write here."],
@@ -17,11 +23,17 @@ const FOR_PEOPLE = new Map([
 
 /** Any failure, in words for a person. */
 export function explain(error: unknown): string {
-  if (!(error instanceof Refusal)) return error instanceof Error ? error.message : String(error);
-  const { code, status, message, retryAfterSeconds } = error;
-  // Without a code, the body is some proxy's page.
-  if (code === null) return `The server answered with error ${status}.`;
-  const firstLine = shorten(message.replace(/^\d{3} /, "").split("\n")[0] ?? "", 300);
-  const words = FOR_PEOPLE.get(code) ?? `The server refused: ${firstLine}`;
-  return retryAfterSeconds > 0 ? `${words} There is room again in ${formatAge(retryAfterSeconds)}.` : words;
+  if (error instanceof WriteMayHaveLandedError && error.status) return explain(error.cause);
+  if (error instanceof UnreachableError || error instanceof WriteMayHaveLandedError)
+    return "The server cannot be reached.";
+  if (error instanceof RefusedError && error.code) {
+    const firstLine = shorten(error.help.replace(/^\d{3} /, "").split("\n")[0] ?? "", 300);
+    const words = FOR_PEOPLE.get(error.code) ?? `The server refused: ${firstLine}`;
+    const seconds = error instanceof RateLimitedError && error.retryAfterSeconds;
+    return seconds ? `${words} There is room again in ${formatAge(seconds)}.` : words;
+  }
+  // Without a code, the reply came from a proxy, and its body is no help.
+  if ((error instanceof RefusedError || error instanceof UnexpectedReplyError) && (error.status ?? 0) >= 400)
+    return `The server answered with error ${error.status}.`;
+  return error instanceof Error ? error.message : String(error);
 }

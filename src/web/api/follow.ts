@@ -1,82 +1,100 @@
 import { type Inputs, useLayoutEffect } from "preact/hooks";
+import { RateLimitedError } from "../../client/core/errors.ts";
+import { keepTrying } from "../../client/core/polling.ts";
+import { isTransient } from "../../client/core/transport.ts";
 import { Cell } from "../state/cell.ts";
 import { tabHidden } from "../state/visibility.ts";
 import { explain } from "./explain.ts";
-import { Refusal, Unreachable } from "./http.ts";
-import { createPace, type Pace, type Rate, sleep } from "./pace.ts";
+import { createPacers, type Pacers, type Rate } from "./pace.ts";
 
 const WAIT_SECONDS = 25;
 const FIRST_RETRY_MS = 500;
 const SLOWEST_RECONNECT_MS = 5000;
 const REFUSED_RETRY_MS = 15_000;
-/** Agents take each token as it appears, so coming back at the very moment would only compete with them. */
-const BUDGET_GRACE_MS = 2000;
+/** Added to Retry-After, so that the page does not compete with the user's agents for the next read. */
+const BUDGET_MARGIN_MS = 2000;
 
-/** What is wrong with each read that is being tried again. */
-export const troubles = new Cell<ReadonlyMap<symbol, string>>(new Map());
+/** A warning for each read loop whose last read failed. */
+export const warnings = new Cell<ReadonlyMap<symbol, string>>(new Map());
 
-function report(reader: symbol, trouble?: string): void {
-  if (troubles.value.get(reader) === trouble) return;
-  const all = new Map(troubles.value);
-  if (trouble) all.set(reader, trouble);
-  else all.delete(reader);
-  troubles.set(all);
+function setWarning(loop: symbol, warning?: string): void {
+  if (warnings.value.get(loop) === warning) return;
+  const all = new Map(warnings.value);
+  if (warning) all.set(loop, warning);
+  else all.delete(loop);
+  warnings.set(all);
 }
 
-function planRetry(error: unknown, failures: number): { trouble: string; delayMs: number } {
-  if (error instanceof Refusal && error.status === 429) {
-    return {
-      trouble: "Waiting for read budget, which you share with your agents. The page will catch up.",
-      delayMs: error.retryAfterSeconds * 1000 + BUDGET_GRACE_MS,
-    };
-  }
-  if (error instanceof Unreachable || (error instanceof Refusal && error.status >= 500)) {
-    return {
-      trouble: "The server cannot be reached. Reconnecting…",
-      delayMs: Math.min(SLOWEST_RECONNECT_MS, FIRST_RETRY_MS * 2 ** failures),
-    };
-  }
-  return { trouble: explain(error), delayMs: REFUSED_RETRY_MS };
+function warningFor(error: unknown): string {
+  if (error instanceof RateLimitedError)
+    return "Waiting for read budget, which you share with your agents. The page will catch up.";
+  return isTransient(error) ? "The server cannot be reached. Reconnecting…" : explain(error);
 }
 
-/** One read. `wait` is the seconds for which it may be held. Returning `"done"` ends the loop. */
-export type Step = (turn: { wait: number; signal: AbortSignal }) => Promise<"done" | undefined>;
+function retryMs(error: unknown, failures: number): number {
+  if (error instanceof RateLimitedError) return (error.retryAfterSeconds ?? 0) * 1000 + BUDGET_MARGIN_MS;
+  return isTransient(error)
+    ? Math.min(SLOWEST_RECONNECT_MS, FIRST_RETRY_MS * 2 ** failures)
+    : REFUSED_RETRY_MS;
+}
 
-/** Repeats `step` at `pace` until `stop` aborts, reporting each failure and trying again. */
-export async function follow(pace: Pace, stop: AbortSignal, step: Step): Promise<void> {
-  const reader = Symbol();
-  let failures = 0;
-  while (!stop.aborted) {
-    // A turn starts over when the tab is shown or hidden.
+export interface Turn {
+  /** How long the server may hold the read. */
+  waitSeconds: number;
+  /** Whether the last read failed in a way that a restart of the server could explain. */
+  wasCutOff: boolean;
+  signal: AbortSignal;
+}
+
+/** One read. Returning `"done"` ends the loop. */
+export type Step = (turn: Turn) => Promise<"done" | undefined>;
+
+/** Repeats `step` until `stop` aborts. After a failure it shows a warning and tries again. */
+export async function follow(pacers: Pacers | undefined, stop: AbortSignal, step: Step): Promise<void> {
+  const loop = Symbol();
+  let wasCutOff = false;
+  const takeTurn = async (): ReturnType<Step> => {
+    // Showing or hiding the tab cancels the turn, so that the next one has the right pace.
     const turn = new AbortController();
     const unsubscribe = tabHidden.subscribe(() => turn.abort());
     const signal = AbortSignal.any([stop, turn.signal]);
-    const hidden = tabHidden.value;
+    const [isHidden, isRetry] = [tabHidden.value, warnings.value.has(loop)];
+    const pacer = pacers?.[isHidden ? "hidden" : "visible"];
     try {
-      if (hidden || failures === 0) await sleep(pace(hidden), signal);
+      if (isHidden || !isRetry) await pacer?.turn(signal);
       signal.throwIfAborted();
-      // Browsers allow a host six connections in all, so hidden tabs hold none. After a failure, a
-      // prompt answer is what clears the warning.
-      if ((await step({ wait: hidden || failures > 0 ? 0 : WAIT_SECONDS, signal })) === "done") break;
-      failures = 0;
-      report(reader);
+      // Browsers allow six connections to a host, so a hidden tab holds none open.
+      // A retry does not wait either, so that the warning clears promptly.
+      const result = await step({ waitSeconds: isHidden || isRetry ? 0 : WAIT_SECONDS, wasCutOff, signal });
+      wasCutOff = false;
+      setWarning(loop);
+      // A retry skipped its turn, so it is counted now as an urgent one, which does not wait.
+      if (isRetry && !isHidden) await pacer?.turn(signal, true);
+      return result;
     } catch (error) {
-      if (signal.aborted) continue;
-      const { trouble, delayMs } = planRetry(error, failures++);
-      report(reader, trouble);
-      await sleep(delayMs, stop);
+      if (turn.signal.aborted) return undefined;
+      throw error;
     } finally {
       unsubscribe();
     }
+  };
+  const onError = (error: unknown): void => {
+    wasCutOff = !(error instanceof RateLimitedError);
+    setWarning(loop, warningFor(error));
+  };
+  while (!stop.aborted) {
+    // Given `onError`, keepTrying rejects only when `stop` aborts.
+    if ((await keepTrying(takeTurn, { signal: stop, onError, retryMs }).catch(() => "done")) === "done")
+      break;
   }
-  report(reader);
+  setWarning(loop);
 }
 
-/** Follows for as long as the component is shown, and afresh whenever `inputs` change. */
+/** Runs {@link follow} while the component is shown, and restarts it whenever `inputs` change. */
 export function useFollow(rate: Rate, step: Step, inputs: Inputs): void {
   useLayoutEffect(() => {
     const stop = new AbortController();
-    void follow(createPace(rate), stop.signal, step);
+    void follow(createPacers(rate), stop.signal, step);
     return () => stop.abort();
   }, inputs);
 }

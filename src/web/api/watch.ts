@@ -1,23 +1,20 @@
-import type { NoteJson, RoomViewJson } from "../../protocol/wire.ts";
-import { requestJson } from "./http.ts";
+import { type Cursors, readNews } from "../../client/core/watch.ts";
+import type { NoteJson } from "../../protocol/wire.ts";
+import type { Turn } from "./follow.ts";
+import { transport } from "./http.ts";
 
-interface News {
-  rooms: RoomViewJson[];
-  notes: NoteJson[];
-}
-
-/** Waits for any of the targets to move past its cursor. Of a room, only the head is wanted. */
+/** Waits for any of the rooms or notes to move past its cursor. A room's messages are not needed, only its head. */
 export function watch(
-  list: "r" | "kv",
+  kind: "rooms" | "notes",
   cursors: (readonly [target: string, cursor: number])[],
-  { wait = 0, signal }: { wait?: number; signal?: AbortSignal } = {},
-): Promise<News> {
-  const targets = cursors.map((cursor) => cursor.join(":")).join();
-  return requestJson("watch", { query: { [list]: targets, wait, limit: 1 }, signal });
+  { waitSeconds, signal }: Partial<Turn>,
+): ReturnType<typeof readNews> {
+  const only = (wanted: typeof kind): Cursors => new Map(kind === wanted ? cursors : []);
+  return readNews(transport, only("rooms"), only("notes"), { limit: 1, waitSeconds, signal });
 }
 
-/** A note as it is now. Unlike a plain read, this gives an absent one as revision 0 rather than as an error. */
+/** Unlike a plain read, this gives an absent note as revision 0 rather than as an error. */
 export async function readNote(ns: string, key: string, signal?: AbortSignal): Promise<NoteJson> {
-  const { notes } = await watch("kv", [[`${ns}/${key}`, 0]], { signal });
+  const { notes } = await watch("notes", [[`${ns}/${key}`, 0]], { signal });
   return notes[0] ?? { ns, key, value: null, rev: 0 };
 }

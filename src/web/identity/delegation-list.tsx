@@ -3,7 +3,7 @@ import { useState } from "preact/hooks";
 import type { Delegation } from "../../protocol/did-note.ts";
 import { formatDuration } from "../../protocol/units.ts";
 import { useFollow } from "../api/follow.ts";
-import { PACES } from "../api/pace.ts";
+import { RATES } from "../api/pace.ts";
 import { Field, Problem, submitting, useTask } from "../parts/forms.tsx";
 import { dateAndTime } from "../parts/time.ts";
 import { delegate, readOwnNote } from "./delegations.ts";
@@ -27,9 +27,9 @@ export function DelegationList({ root }: { root: Identity }): JSX.Element {
   const [scope, setScope] = useState("*");
   const [lifetime, setLifetime] = useState(7 * DAY_SECONDS);
   const { busy, problem, run } = useTask();
-  useFollow(PACES.notes, async () => {
-    const { vouched } = await readOwnNote(root.did);
-    setDelegations((issued) => issued ?? vouched.delegations);
+  useFollow(RATES.notes, async () => {
+    const { trusted } = await readOwnNote(root.did);
+    setDelegations((issued) => issued ?? trusted.delegations);
     return "done";
   }, []);
   const issue = async (): Promise<void> => {

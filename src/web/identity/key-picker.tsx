@@ -1,10 +1,10 @@
 import type { JSX } from "preact";
 import { useState } from "preact/hooks";
+import { parseSeed } from "../../client/core/seed.ts";
 import { Copyable } from "../parts/copy.tsx";
 import { Field, Problem, submitting, useTask } from "../parts/forms.tsx";
 import { type Bytes, randomBytes, toHex } from "./bytes.ts";
 import { adoptSeed } from "./current.ts";
-import { parseSeed } from "./ed25519.ts";
 import { seedFromNewPasskey, seedFromPasskey, whyNoPasskeys } from "./passkey.ts";
 
 export function KeyPicker(): JSX.Element {
@@ -14,6 +14,11 @@ export function KeyPicker(): JSX.Element {
   const { busy, problem, run } = useTask();
   const adopt = (source: () => Bytes | Promise<Bytes>): Promise<void> =>
     run(async () => adoptSeed(await source(), keep));
+  const typedSeed = (): Bytes => {
+    const seed = parseSeed(typed);
+    if (!seed) throw new Error("A seed is 64 hex digits, 32 bytes in base64, or an Ed25519 key in PEM form.");
+    return seed;
+  };
   const generate = (): void => {
     const seed = toHex(randomBytes(32));
     setGenerated(seed);
@@ -49,7 +54,7 @@ export function KeyPicker(): JSX.Element {
         </button>
       </div>
       <h2>With a seed</h2>
-      <form class="row" onSubmit={submitting(() => adopt(() => parseSeed(typed)))}>
+      <form class="row" onSubmit={submitting(() => adopt(typedSeed))}>
         <Field
           required
           class="wide"

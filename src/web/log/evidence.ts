@@ -1,18 +1,20 @@
+import { RefusedError } from "../../client/core/errors.ts";
+import { evidenceFromRecord } from "../../client/core/evidence.ts";
 import { type Receipt, receiptPayload } from "../../protocol/receipt.ts";
-import { Refusal, requestJson } from "../api/http.ts";
+import { requestJson } from "../api/http.ts";
 import { sha256Hex, verify } from "../identity/ed25519.ts";
 import { PUBLIC_URL } from "../state/address.ts";
 import type { Message } from "./message.ts";
 
-const DOWNLOAD_GRACE_MS = 60_000;
+const REVOKE_URL_AFTER_MS = 60_000;
 
 async function fetchReceipt(message: Message): Promise<Receipt | undefined> {
   let receipt: Receipt;
   try {
     receipt = await requestJson(`r/${message.room}/${message.seq}/receipt`);
   } catch (error) {
-    // A message that has left the server is evidence without a receipt too.
-    if (error instanceof Refusal && [404, 410].includes(error.status)) return undefined;
+    // A message that has left the server is still evidence, without a receipt.
+    if (error instanceof RefusedError && [404, 410].includes(error.status)) return undefined;
     throw error;
   }
   const expected = receiptPayload({ ...message, sha256: await sha256Hex(message.text) });
@@ -20,13 +22,13 @@ async function fetchReceipt(message: Message): Promise<Receipt | undefined> {
   throw new Error("The server's receipt for this message does not verify.");
 }
 
-/** Downloads the file that `technocore evidence verify` checks. The order of its members is part of the format. */
+/** Downloads the file that `technocore evidence verify` checks. */
 export async function saveEvidence(message: Message): Promise<void> {
-  const { room, generation, seq, ts, from: did, nonce, text, sig } = message;
-  const capture = { v: 1, origin: PUBLIC_URL, room, generation, capturedAt: new Date().toISOString() };
-  const evidence = { ...capture, seq, ts, did, nonce, text, sig, receipt: await fetchReceipt(message) };
+  const { room, generation, seq } = message;
+  const receipt = await fetchReceipt(message);
+  const evidence = { ...evidenceFromRecord(message, { origin: PUBLIC_URL, room, generation }), receipt };
   const file = new Blob([`${JSON.stringify(evidence, null, 2)}\n`], { type: "application/json" });
   const href = URL.createObjectURL(file);
   Object.assign(document.createElement("a"), { href, download: `evidence-${room}-${seq}.json` }).click();
-  setTimeout(() => URL.revokeObjectURL(href), DOWNLOAD_GRACE_MS);
+  setTimeout(() => URL.revokeObjectURL(href), REVOKE_URL_AFTER_MS);
 }

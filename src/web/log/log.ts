@@ -1,10 +1,12 @@
+import type { Resume } from "../../client/core/cursor.ts";
+import { Follower } from "../../client/core/follow.ts";
+import { type ReadOptions, type RoomPage, readView, toPage } from "../../client/core/pages.ts";
 import type { Filter } from "../../protocol/filter.ts";
 import { isEphemeral } from "../../protocol/names.ts";
-import { finishSearch } from "../../protocol/partial.ts";
 import { MAX_LIMIT, type RoomViewJson } from "../../protocol/wire.ts";
-import { follow } from "../api/follow.ts";
-import { requestJson } from "../api/http.ts";
-import { AT_ONCE, createPace, PACES, type Pace } from "../api/pace.ts";
+import { follow, type Turn } from "../api/follow.ts";
+import { transport } from "../api/http.ts";
+import { createPacers, type Pacers, RATES } from "../api/pace.ts";
 import { Cell } from "../state/cell.ts";
 import { type Message, messagesOf } from "./message.ts";
 
@@ -16,7 +18,9 @@ const MAX_LOADED = 20_000;
 /** Further behind than this, the log skips to the newest messages, to save read budget. */
 const MAX_BEHIND = 1000;
 
-const historyPace = createPace(PACES.history);
+const historyPacers = createPacers(RATES.history);
+
+type Page = RoomPage & { view: RoomViewJson };
 
 export interface LogState {
   loaded: boolean;
@@ -64,17 +68,17 @@ export class Log extends Cell<LogState> {
   readonly #room: string;
   readonly #filter: Filter;
   /** Kept across reloads, because a flood forces many and each would otherwise get a new burst. */
-  readonly #livePace = createPace(PACES.room);
+  readonly #livePacers = createPacers(RATES.room);
   #loading = new AbortController();
   #listening = new AbortController();
   #isPaging = false;
-  /** The timeline that the stretch is from. */
-  #timeline: string | undefined;
+  /** The timeline and generation that the cursor belongs to. */
+  #resume: Resume = {};
 
   constructor(room: string, filter: Filter) {
     super(EMPTY);
     this.#room = room;
-    this.#filter = filter;
+    this.#filter = { ...filter, q: filter.q || undefined };
   }
 
   /** Shows the message `seq` among its neighbours, or else the newest. */
@@ -82,7 +86,7 @@ export class Log extends Cell<LogState> {
     const { messages, live } = this.value;
     const index = messages.findIndex((message) => message.seq === seq);
     if (seq === undefined && live) this.#change({ heldAt: undefined, target: undefined });
-    else if (seq === undefined || index === -1) this.#load(AT_ONCE, seq);
+    else if (seq === undefined || index === -1) this.#load(undefined, seq);
     else this.#change({ heldAt: this.#seqAt(index + MAX_DRAWN / 2), target: { seq } });
   }
 
@@ -100,7 +104,7 @@ export class Log extends Cell<LogState> {
   extendUp(): void {
     const { start, end } = drawnRange(this.value);
     if (start > 0) this.#change({ heldAt: this.#seqAt(end - 1 - Math.min(start, SCROLL_STEP)) });
-    else if (this.value.hasOlder) this.#page((signal) => this.#readOlder(signal));
+    else if (this.value.hasOlder) this.#loadPage((turn) => this.#loadOlder(turn));
   }
 
   /** Called when the reader nears or reaches the last message drawn. */
@@ -108,7 +112,7 @@ export class Log extends Cell<LogState> {
     const { messages, live, heldAt } = this.value;
     const { end } = drawnRange(this.value);
     if (end < messages.length) this.#change({ heldAt: this.#seqAt(end - 1 + SCROLL_STEP) });
-    else if (!live) this.#page((signal) => this.#readNewer(signal));
+    else if (!live) this.#loadPage((turn) => this.#loadNewer(turn));
     else if (isAtEnd && heldAt !== undefined) this.#change({ heldAt: undefined });
   }
 
@@ -121,34 +125,29 @@ export class Log extends Cell<LogState> {
     return (messages[index] ?? messages.at(-1))?.seq;
   }
 
-  async #read(
-    selection: Record<string, number | string | undefined>,
-    signal: AbortSignal,
-  ): Promise<RoomViewJson> {
-    const { q, from, signed, re } = this.#filter;
-    const filter = { q: q || undefined, from, signed: signed ? 1 : undefined, re };
-    const query = { limit: MAX_LIMIT, ...selection, ...filter };
-    const read = (rest?: object): Promise<RoomViewJson> =>
-      requestJson(`r/${this.#room}`, { query: { ...query, ...rest, limit: query.limit }, signal });
-    // The first matches are shown at once, and scrolling asks for more.
-    return finishSearch(await read(), 1, read);
-  }
+  readonly #read = async (options: ReadOptions): Promise<Page> => {
+    // A long search returns at its first match, which is shown at once. Scrolling asks for more.
+    const view = await readView(transport, this.#room, options, 1);
+    return { ...toPage(this.#room, view, options.since), view };
+  };
 
-  #load(pace: Pace, seq?: number): void {
+  #load(pacers: Pacers | undefined, seq?: number): void {
     this.close();
     this.#loading = new AbortController();
     this.#isPaging = true;
-    void follow(pace, this.#loading.signal, async ({ signal }) => {
-      let view = await this.#read({ before: seq && seq + FIRST_PAGE / 2, limit: FIRST_PAGE }, signal);
+    void follow(pacers, this.#loading.signal, async ({ signal }) => {
+      const options = { ...this.#filter, limit: FIRST_PAGE, signal };
+      let page = await this.#read({ ...options, before: seq && seq + FIRST_PAGE / 2 });
       // If the message and its neighbours are gone, show the oldest that are still stored.
-      if (view.count === 0 && seq) view = await this.#read({ since: 0, limit: FIRST_PAGE }, signal);
+      if (page.messages.length === 0 && seq) page = await this.#read({ ...options, since: 0 });
+      const { view, timeline, generation } = page;
       const { head_seq: head, oldest_seq: oldest, first_seq: first } = view;
-      const messages = messagesOf(view);
+      const messages = messagesOf(page);
       const cursor = (seq && messages.at(-1)?.seq) || head;
       const hasOlder = view.older === undefined ? (first ?? 0) > (oldest ?? 0) : view.older !== null;
       const place = seq ? { heldAt: cursor, target: { seq } } : {};
       this.#isPaging = false;
-      this.#timeline = view.timeline;
+      this.#resume = { timeline, generation };
       this.set({
         ...EMPTY,
         wasReset: this.value.wasReset,
@@ -165,55 +164,61 @@ export class Log extends Cell<LogState> {
     });
   }
 
-  #page(read: (signal: AbortSignal) => Promise<void>): void {
+  #loadPage(read: (turn: Turn) => Promise<void>): void {
     if (this.#isPaging || !this.value.loaded) return;
     this.#isPaging = true;
-    void follow(historyPace, this.#loading.signal, async ({ signal }) => {
-      await read(signal);
+    void follow(historyPacers, this.#loading.signal, async (turn) => {
+      await read(turn);
       this.#isPaging = false;
       return "done";
     });
   }
 
-  async #readOlder(signal: AbortSignal): Promise<void> {
+  async #loadOlder({ signal }: Turn): Promise<void> {
     const start = (): number => this.#seqAt(0) ?? this.value.cursor + 1;
     const before = start();
-    const view = await this.#read({ before }, signal);
+    const page = await this.#read({ ...this.#filter, before, limit: MAX_LIMIT, signal });
     // The oldest loaded messages were dropped during the request, so adding this page would leave a hole.
     if (before !== start()) return;
-    const all = [...messagesOf(view), ...this.value.messages];
+    const all = [...messagesOf(page), ...this.value.messages];
     const messages = all.slice(0, MAX_LOADED);
-    this.#change({ messages, hasOlder: !!view.older, oldest: view.oldest_seq });
+    this.#change({ messages, hasOlder: !!page.view.older, oldest: page.view.oldest_seq });
     if (all.length <= MAX_LOADED) return;
     this.#stopListening();
     this.#change({ cursor: messages.at(-1)?.seq, lost: 0 });
   }
 
-  async #readNewer(signal: AbortSignal): Promise<void> {
-    const view = await this.#read({ since: this.value.cursor, tl: this.#timeline }, signal);
-    if (view.reset) return this.#startOver();
-    this.#append(view);
-    if (view.remaining === 0) this.#listen();
+  /** Reads on from the cursor. @returns nothing if the room has started over, in which case the log reloads. */
+  async #readNewer({ waitSeconds, wasCutOff, signal }: Turn): Promise<Page | undefined> {
+    const { cursor: since, messages } = this.value;
+    // Checking the last message costs a read, and is needed only if the server may have restarted.
+    const resume = { ...this.#resume, last: wasCutOff ? messages.at(-1) : undefined };
+    const follower = new Follower({ read: this.#read }, { ...this.#filter, since, resume });
+    const { loss, ...page } = await follower.next({ waitSeconds, signal });
+    if (!loss || loss.count) return { ...page, lost: loss?.count ?? 0 };
+    this.#change({ wasReset: true });
+    this.#load(this.#livePacers);
+    return undefined;
+  }
+
+  async #loadNewer(turn: Turn): Promise<void> {
+    const page = await this.#readNewer({ ...turn, waitSeconds: 0 });
+    if (page) this.#append(page);
+    if (page?.remaining === 0) this.#listen();
   }
 
   #listen(): void {
     this.#listening = new AbortController();
     this.#change({ live: true });
-    void follow(this.#livePace, this.#listening.signal, async ({ wait, signal }) => {
-      const view = await this.#read({ since: this.value.cursor, tl: this.#timeline, wait }, signal);
-      const { cursor, heldAt, messages } = this.value;
-      const isFarBehind = view.remaining > MAX_BEHIND;
-      // A head below the cursor means that the server has lost its data, and its numbers start again.
-      if (view.reset || view.head_seq < cursor) this.#startOver();
-      else if (isFarBehind && heldAt === undefined) this.#load(this.#livePace);
+    void follow(this.#livePacers, this.#listening.signal, async (turn) => {
+      const page = await this.#readNewer(turn);
+      if (!page) return;
+      const { heldAt, messages } = this.value;
+      const isFarBehind = page.remaining > MAX_BEHIND;
+      if (isFarBehind && heldAt === undefined) this.#load(this.#livePacers);
       else if (heldAt !== undefined && (isFarBehind || messages.length >= MAX_LOADED)) this.#stopListening();
-      else this.#append(view);
+      else this.#append(page);
     });
-  }
-
-  #startOver(): void {
-    this.#change({ wasReset: true });
-    this.#load(this.#livePace);
   }
 
   #stopListening(): void {
@@ -221,11 +226,13 @@ export class Log extends Cell<LogState> {
     this.#change({ live: false });
   }
 
-  #append(view: RoomViewJson): void {
-    const { last_seq: cursor, head_seq: head, oldest_seq: oldest } = view;
+  #append(page: Page): void {
+    const { lastSeq: cursor, timeline, generation } = page;
+    const { head_seq: head, oldest_seq: oldest } = page.view;
+    this.#resume = { timeline, generation };
     const { heldAt, hasOlder } = this.value;
-    const arrived = messagesOf(view);
-    const lost = this.value.lost + view.lost;
+    const arrived = messagesOf(page);
+    const lost = this.value.lost + page.lost;
     if (arrived[0]) arrived[0].lostBefore = lost;
     let messages = arrived.length > 0 ? [...this.value.messages, ...arrived] : this.value.messages;
     // Expired messages are removed from the screen too, unless the reader has scrolled up.

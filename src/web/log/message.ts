@@ -1,7 +1,7 @@
+import type { RoomPage } from "../../client/core/pages.ts";
 import { DID_PREFIX, shortDid } from "../../protocol/did.ts";
 import type { RoomRecord } from "../../protocol/record.ts";
 import { messagePayload } from "../../protocol/signing.ts";
-import type { RoomViewJson } from "../../protocol/wire.ts";
 import { verify } from "../identity/ed25519.ts";
 
 export interface Message extends RoomRecord {
@@ -11,13 +11,8 @@ export interface Message extends RoomRecord {
   lostBefore?: number;
 }
 
-export function messagesOf({ room, generation, messages }: RoomViewJson): Message[] {
-  return messages.map(({ nonce, nonce_text, ...record }) => ({
-    ...record,
-    room,
-    generation,
-    nonce: nonce_text ?? nonce?.toString(),
-  }));
+export function messagesOf({ room, generation = 0, messages }: RoomPage): Message[] {
+  return messages.map((record) => ({ ...record, room, generation }));
 }
 
 export const isKey = (from: string): boolean => from.startsWith(DID_PREFIX);

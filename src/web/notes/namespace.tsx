@@ -1,11 +1,13 @@
 import type { JSX } from "preact";
 import { useEffect, useMemo, useState } from "preact/hooks";
+import { pause } from "../../client/core/timers.ts";
 import { isName } from "../../protocol/names.ts";
+import type { Json } from "../../protocol/shapes.ts";
 import { shorten } from "../../protocol/text.ts";
 import { MAX_WATCH_TARGETS, type NoteJson } from "../../protocol/wire.ts";
 import { type Step, useFollow } from "../api/follow.ts";
 import { requestJson } from "../api/http.ts";
-import { PACES, sleep } from "../api/pace.ts";
+import { RATES } from "../api/pace.ts";
 import { watch } from "../api/watch.ts";
 import { Field, submitting, useDebounced } from "../parts/forms.tsx";
 import { dateAndTime } from "../parts/time.ts";
@@ -19,22 +21,19 @@ const RELIST_SECONDS = 5;
 
 export const recentNamespaces = storedCell<string[]>("namespaces", []);
 
-interface KeyPage {
-  notes: NoteJson[];
-  next_after: string | null;
-}
+type KeyPage = Required<Json<"KeyList">>;
 
 /** Lists a page of notes, waits for one of them to change, and lists it again. */
 function listAndWatch(ns: string, query: Record<string, string>, show: (page: KeyPage) => void): Step {
   let listed: NoteJson[] | undefined;
-  return async ({ wait, signal }) => {
+  return async ({ waitSeconds, signal }) => {
     const cursors = listed?.map(({ key, rev }) => [`${ns}/${key}`, rev] as const);
-    if (cursors?.length && wait > 0) {
-      await watch("kv", cursors, { wait: RELIST_SECONDS, signal });
+    if (cursors?.length && waitSeconds > 0) {
+      await watch("notes", cursors, { waitSeconds: RELIST_SECONDS, signal });
       listed = undefined;
       return;
     }
-    if (cursors && wait > 0) await sleep(RELIST_SECONDS * 1000, signal);
+    if (cursors && waitSeconds > 0) await pause(RELIST_SECONDS * 1000, signal);
     const page = await requestJson<KeyPage>(`kv/${ns}`, {
       query: { ...query, values: 1, limit: MAX_WATCH_TARGETS },
       signal,
@@ -52,7 +51,7 @@ export function Namespace({ ns }: { ns: string }): JSX.Element {
   const [page, setPage] = useState<KeyPage | undefined>(undefined);
   const after = trail.at(-1) ?? "";
   const step = useMemo(() => listAndWatch(ns, { prefix, after }, setPage), [prefix, after]);
-  useFollow(PACES.notes, step, [step]);
+  useFollow(RATES.notes, step, [step]);
   useEffect(
     () => recentNamespaces.set([...new Set([ns, ...recentNamespaces.value])].slice(0, MAX_RECENT)),
     [],

@@ -4,7 +4,7 @@ import { shortDid } from "../../protocol/did.ts";
 import { countCharacters, MAX_VALUE_CHARS, sweepSingleLine } from "../../protocol/text.ts";
 import type { NoteJson } from "../../protocol/wire.ts";
 import { useFollow } from "../api/follow.ts";
-import { PACES } from "../api/pace.ts";
+import { RATES } from "../api/pace.ts";
 import { readNote, watch } from "../api/watch.ts";
 import { Problem, submitting, useTask } from "../parts/forms.tsx";
 import { showToast } from "../parts/status.tsx";
@@ -105,11 +105,11 @@ export function NoteEditor({ ns, name }: { ns: string; name: string }): JSX.Elem
   const latest = useMemo(() => new Cell<NoteJson | undefined>(undefined), []);
   const note = useCell(latest);
   useFollow(
-    PACES.notes,
+    RATES.notes,
     async (turn) => {
       const known = latest.value;
       const changed = known
-        ? (await watch("kv", [[`${ns}/${name}`, known.rev]], turn)).notes[0]
+        ? (await watch("notes", [[`${ns}/${name}`, known.rev]], turn)).notes[0]
         : await readNote(ns, name, turn.signal);
       if (changed && latest.value === known) latest.set(changed);
     },

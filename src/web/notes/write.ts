@@ -1,10 +1,11 @@
+import { RefusedError } from "../../client/core/errors.ts";
+import { sendSigned } from "../../client/core/nonces.ts";
 import { notePayload, type Signature } from "../../protocol/signing.ts";
 import { sweepSingleLine } from "../../protocol/text.ts";
 import type { NoteJson } from "../../protocol/wire.ts";
-import { Refusal, requestJson } from "../api/http.ts";
+import { requestJson } from "../api/http.ts";
 import { identity } from "../identity/current.ts";
-import type { Identity } from "../identity/ed25519.ts";
-import { writeSigned } from "../identity/signed-write.ts";
+import { type Identity, signingKey } from "../identity/ed25519.ts";
 
 /** The refusals that signing with the right key avoids. */
 const WANTS_SIGNATURE = ["signed-note", "claim-unsigned", "already-owned", "not-owner"];
@@ -26,12 +27,12 @@ export async function replaceNote(base: NoteJson, text: string, signer?: Identit
     const written = await requestJson<NoteJson>(`kv/${ns}/${key}`, request);
     return { ...written, value, has_ttl: base.has_ttl, ...signature };
   };
-  if (signer) return writeSigned(signer, (nonce) => notePayload(ns, key, nonce, value), send);
+  if (signer) return sendSigned(signingKey(signer), (nonce) => notePayload(ns, key, nonce, value), send);
   try {
     return await send();
   } catch (error) {
     // Ordinary notes refuse a signature, so one is added only where the server asks for it.
-    if (!identity.value || !(error instanceof Refusal) || !WANTS_SIGNATURE.includes(error.code ?? ""))
+    if (!identity.value || !(error instanceof RefusedError) || !WANTS_SIGNATURE.includes(error.code ?? ""))
       throw error;
     return replaceNote(base, value, identity.value);
   }

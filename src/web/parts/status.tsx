@@ -1,5 +1,5 @@
 import type { JSX } from "preact";
-import { troubles } from "../api/follow.ts";
+import { warnings } from "../api/follow.ts";
 import { Cell, useCell } from "../state/cell.ts";
 
 const TOAST_MS = 4000;
@@ -15,11 +15,11 @@ export function showToast(text: string): void {
 
 /** Floats above the page, so that showing it never shifts the layout. */
 export function Status(): JSX.Element {
-  const [trouble] = useCell(troubles).values();
+  const [warning] = useCell(warnings).values();
   const text = useCell(toast);
   return (
     <div class="status" role="status">
-      {trouble && <p class="trouble">{trouble}</p>}
+      {warning && <p class="trouble">{warning}</p>}
       {text && <p>{text}</p>}
     </div>
   );

@@ -4,7 +4,7 @@ import { foldCase } from "../../protocol/text.ts";
 import type { DirectoryJson, ListedRoomJson } from "../../protocol/wire.ts";
 import { useFollow } from "../api/follow.ts";
 import { requestJson } from "../api/http.ts";
-import { PACES } from "../api/pace.ts";
+import { RATES } from "../api/pace.ts";
 
 const PAGE_SIZE = 100;
 
@@ -24,7 +24,7 @@ export function useDirectory(q: string | undefined): Directory {
   const read = (cursor?: string, signal?: AbortSignal): Promise<DirectoryJson> =>
     requestJson("rooms", { query: { q: q || undefined, cursor, limit: PAGE_SIZE }, signal });
   useFollow(
-    PACES.directory,
+    RATES.directory,
     async ({ signal }) => {
       if (q === undefined) return "done";
       const first = await read(undefined, signal);
@@ -42,7 +42,7 @@ export function useDirectory(q: string | undefined): Directory {
   };
   // One request searches a limited number of rooms, so an empty partial page is continued.
   const unfinishedAt = pages.at(-1)?.partial && pages.at(-1)?.rooms.length === 0 ? cursor : undefined;
-  useFollow(PACES.history, async () => {
+  useFollow(RATES.history, async () => {
     if (unfinishedAt) await loadMore();
     return "done";
   }, [q, unfinishedAt]);

@@ -1,10 +1,10 @@
+import { sendSigned } from "../../client/core/nonces.ts";
 import { isName } from "../../protocol/names.ts";
 import { messagePayload } from "../../protocol/signing.ts";
 import { sweepSingleLine } from "../../protocol/text.ts";
 import { requestJson } from "../api/http.ts";
 import { randomBytes, toHex } from "../identity/bytes.ts";
-import type { Identity } from "../identity/ed25519.ts";
-import { writeSigned } from "../identity/signed-write.ts";
+import { type Identity, signingKey } from "../identity/ed25519.ts";
 import { NAME_RULE } from "../parts/forms.tsx";
 import { type Pairs, setAt, storedCell, valueAt } from "../state/stored.ts";
 
@@ -40,7 +40,7 @@ export async function sendDraft(room: string, writer: string | Identity): Promis
   const post = (author: object): Promise<unknown> =>
     requestJson(`r/${room}`, { query: { ack: 1, id: draft.id }, body: { text, ...author } });
   if (typeof writer !== "string")
-    await writeSigned(writer, (nonce) => messagePayload(room, nonce, text), post);
+    await sendSigned(signingKey(writer), (nonce) => messagePayload(room, nonce, text), post);
   else if (isName(writer)) await post({ from: writer });
   else throw new Error(`A nick is ${NAME_RULE}.`);
 

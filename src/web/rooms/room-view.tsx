@@ -4,7 +4,7 @@ import { type Filter, isFiltering } from "../../protocol/filter.ts";
 import { EVENTS_ROOM, isEphemeral, isMailbox, isPrivate, TOPICS } from "../../protocol/names.ts";
 import type { ListedRoomJson } from "../../protocol/wire.ts";
 import { useFollow } from "../api/follow.ts";
-import { PACES } from "../api/pace.ts";
+import { RATES } from "../api/pace.ts";
 import { readNote } from "../api/watch.ts";
 import { INSECURE_CONTEXT } from "../identity/ed25519.ts";
 import { Log, type LogState } from "../log/log.ts";
@@ -36,7 +36,7 @@ function describeRoom(room: string): string {
 function useTopic(room: string, listing: ListedRoomJson | undefined): string | null {
   const [topic, setTopic] = useState<string | null>(null);
   useFollow(
-    PACES.notes,
+    RATES.notes,
     async ({ signal }) => {
       if (!listing) setTopic((await readNote(TOPICS, room, signal)).value);
       return "done";

@@ -1,7 +1,7 @@
 import { isPrivate } from "../../protocol/names.ts";
 import { MAX_WATCH_TARGETS } from "../../protocol/wire.ts";
 import { useFollow } from "../api/follow.ts";
-import { PACES } from "../api/pace.ts";
+import { RATES } from "../api/pace.ts";
 import { watch } from "../api/watch.ts";
 import { Cell, useCell } from "../state/cell.ts";
 import { type Pairs, setAt, storedCell, valueAt } from "../state/stored.ts";
@@ -32,11 +32,11 @@ export function useUnread(): Map<string, number> {
   const rooms = useCell(readUpTo).toSorted(([one], [other]) => (one < other ? -1 : 1));
   const known = useCell(heads);
   useFollow(
-    PACES.unread,
+    RATES.unread,
     async (turn) => {
       const cursors = readUpTo.value.map(([room, seq]) => [room, heads.value.get(room) ?? seq] as const);
       if (cursors.length === 0) return "done";
-      const news = await watch("r", cursors, turn);
+      const news = await watch("rooms", cursors, turn);
       heads.set(new Map([...heads.value, ...news.rooms.map((view) => [view.room, view.head_seq] as const)]));
       return undefined;
     },

@@ -1,3 +1,4 @@
+import { RefusedError } from "../../client/core/errors.ts";
 import { checkArguments } from "./schema.ts";
 import { type Arguments, TOOLS, type Tool } from "./tools.ts";
 
@@ -18,7 +19,8 @@ async function execute({ inputSchema, run }: Tool, given: object = {}): Promise<
     checkArguments(inputSchema, { ...given });
     return { content: [{ type: "text", text: await run(given as Arguments) }], isError: false };
   } catch (error) {
-    return { content: [{ type: "text", text: (error as Error).message }], isError: true };
+    const text = error instanceof RefusedError ? error.help : (error as Error).message;
+    return { content: [{ type: "text", text }], isError: true };
   }
 }
 
