@@ -1,7 +1,7 @@
 import { describe, expect, onTestFinished, test, vi } from "vitest";
 import { mcpHook } from "../../src/cli/actions/mcp.ts";
 import { ROUTES } from "../../src/server/routes.ts";
-import { CachedStore } from "../../src/store/cached-store.ts";
+import { Store } from "../../src/store/store.ts";
 import { bearer, filesBelow, operate, verdict } from "../operations/operator.ts";
 import { clientOf } from "../support/client.ts";
 import { EVENT_STREAM, openStream } from "../support/event-stream.ts";
@@ -259,7 +259,7 @@ describe("a token", () => {
     ["stream", "/watch?r=plans", EVENT_STREAM, "ok"],
   ])("that is revoked while its %s is being set up loses that too", async (_, target, headers, outcome) => {
     const { server, prefix, admin } = await withMember({ maxWait: 600 });
-    const firstRead = vi.spyOn(CachedStore.prototype, "readRoom");
+    const firstRead = vi.spyOn(Store.prototype, "readRoom");
     onTestFinished(() => firstRead.mockRestore());
     firstRead.mockImplementationOnce(async function (...args) {
       await admin("revoke-token", { name: "member" });
