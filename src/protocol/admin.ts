@@ -8,7 +8,6 @@ export const SERVER_DID_FILE = "server.did";
 /** An access token in a path, as in `/t/<token>/r/lobby`. */
 export const TOKEN_PREFIX = /^\/t\/([^/]+)(?=\/|$)/;
 
-/** How many records one redaction may name. */
 export const MAX_REDACTIONS = 200;
 
 export interface RecordId {

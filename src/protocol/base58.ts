@@ -15,7 +15,6 @@ function convertBase(digits: Iterable<number>, fromBase: number, toBase: number)
   return new Array<number>(leadingZeros).fill(0).concat(lowFirst.reverse());
 }
 
-/** Base58 in the Bitcoin alphabet. */
 export function base58btcEncode(bytes: Uint8Array): string {
   return convertBase(bytes, 256, 58)
     .map((digit) => ALPHABET[digit])

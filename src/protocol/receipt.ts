@@ -5,7 +5,6 @@ export type Receipt = Json<"Receipt">;
 
 type Covered = Record<"room" | "generation" | "seq" | "ts" | "from" | "sha256", string | number>;
 
-/** The string that a receipt's signature covers. */
 export function receiptPayload({ room, generation, seq, ts, from, sha256 }: Covered): string {
   return `technocore:receipt:v1|${room}|${generation}|${seq}|${ts}|${from}|${sha256}`;
 }

@@ -22,7 +22,6 @@ export function pickMembers(json: Record<string, unknown>): Members {
   return members;
 }
 
-/** The highest `seq` that a room can reach. */
 export const MAX_SEQ = 2 ** 39 - 1;
 
 const formattedSeconds = new Array<{ second: number; text: string } | undefined>(61);
@@ -57,7 +56,6 @@ export function encodeRecord(record: RoomRecord): string {
   return `{"seq":${seq},"ts":"${ts}","from":"${from}","text":${JSON.stringify(text)}${rest}}`;
 }
 
-/** The line that replaces a redacted record. */
 export function redactRecord({ seq, ts, from }: RoomRecord): string {
   return encodeRecord({ seq, ts, from, text: "[redacted]", redacted: true });
 }

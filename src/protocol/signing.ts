@@ -16,12 +16,10 @@ export function nonceExceeds(nonce: string, last: string): boolean {
   return nonce.length === last.length ? nonce > last : nonce.length > last.length;
 }
 
-/** The string that a signed message covers. */
 export function messagePayload(room: string, nonce: string, sweptText: string): string {
   return `${room}|${nonce}|${sweptText}`;
 }
 
-/** The string that a signed note write covers. */
 export function notePayload(namespace: string, key: string, nonce: string, sweptValue: string): string {
   return `${namespace}|${key}|${nonce}|${sweptValue}`;
 }

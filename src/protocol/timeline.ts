@@ -3,7 +3,6 @@
 // three random characters, then the backup's message count in base 36. From the name alone, the server
 // can therefore tell whether a reader has seen everything in a given backup.
 
-/** The query parameter that says which timeline a cursor is from. */
 export const TIMELINE_PARAMETER = "tl";
 export const TIMELINE_PATTERN = /^[0-9a-z]{4}[0-9a-z_-]{0,60}$/;
 

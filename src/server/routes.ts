@@ -113,7 +113,6 @@ const inEvents =
     return handle(call, service);
   };
 
-/** Every operation of the server, once. */
 export const ROUTES: readonly Route[] = [
   {
     ...roomRead,

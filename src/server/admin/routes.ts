@@ -53,15 +53,8 @@ function route(
   answer: (call: Call, service: Service) => Promise<object>,
 ): Route {
   const handle: Route["handle"] = async (call, service) => jsonReply(await answer(call, service), "never");
-  return {
-    id: action,
-    method,
-    path: `/admin/${action}`,
-    summary,
-    types: [JSON_TYPE],
-    audience: "admin",
-    handle,
-  };
+  const path = `/admin/${action}`;
+  return { id: action, method, path, summary, types: [JSON_TYPE], audience: "admin", handle };
 }
 
 function parseArguments<Arguments>(body: object, schema: z.ZodType<Arguments>): Arguments {

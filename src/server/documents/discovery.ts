@@ -3,8 +3,6 @@ import { DAY_MS } from "../../rules/token-bucket.ts";
 import { PACKAGE } from "../package-files.ts";
 import { DISPLAY_NAME, SERVICE_NAME, type Site, SKILL_DESCRIPTION, SKILL_DIGEST } from "./site.ts";
 
-// Small documents for crawlers, catalogues and security researchers.
-
 /** Fetchers that act for a person, who asked for that very URL. */
 const USER_FETCHERS = [
   "Claude-User",

@@ -15,7 +15,6 @@ const swept = (what: string, max: number) =>
   z.string().min(1).max(max).describe(`${what}: 1 to ${max} characters after the sweep`);
 const count = (description: string) => z.int().min(0).describe(description);
 
-/** Every parameter of a path, a query or a body, described once. */
 export const PARAMETERS = {
   room: matching("a room's name", NAME_PATTERN),
   nick: matching("any name; nothing proves it", NAME_PATTERN),

@@ -21,7 +21,6 @@ export function describeParameter(parameter: z.ZodType): object {
   return { description, schema };
 }
 
-/** The JSON Schemas of all request bodies and replies, by name. */
 export function componentSchemas(): object {
   const registry = z.registry<{ id: string }>();
   for (const [id, shape] of Object.entries({ ...BODIES, ...REPLIES }))

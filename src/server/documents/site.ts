@@ -13,7 +13,6 @@ export const SKILL_DESCRIPTION = /^description: (.*)$/m.exec(SKILL)?.[1] ?? "";
 
 const SAFE_HOST = /^[a-z0-9]([a-z0-9.-]{0,253}[a-z0-9])?(:[0-9]{1,5})?$/;
 
-/** Everything that a served document is made from. */
 export interface Site {
   /** The start of absolute URLs. It is empty if unknown, which makes them relative. */
   base: string;
@@ -21,7 +20,6 @@ export interface Site {
   /** The routes that documents may mention. */
   routes: readonly Route[];
   now: number;
-  /** The DID that signs receipts. */
   serverDid: string;
   /** The protocol revisions of `/mcp`, if the server has it. */
   mcpVersions: readonly string[] | undefined;

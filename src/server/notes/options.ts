@@ -13,7 +13,6 @@ export interface NoteOptions extends NoteCondition {
   meta: boolean;
 }
 
-/** Reads a note write's options, from its body and its query alike. */
 export function readNoteOptions(
   call: Call,
   body: Fields | undefined,

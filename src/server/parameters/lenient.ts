@@ -34,7 +34,6 @@ export function ignoredCursors(query: Query, understood: readonly string[]): str
   return ignored;
 }
 
-/** The line of a text reply for {@link ignoredCursors}, in ASCII. */
 export function ignoredCursorsLine(keys: readonly string[]): string {
   if (keys.length === 0) return "";
   return `# ignored: ${keys.map(quote).join(", ")} was not understood, so this reply does not go on from there. A cursor is a whole number, as in since=12\n`;

@@ -87,7 +87,6 @@ const CONDITION_HEADERS = ["if-match", "if-none-match", "if-unmodified-since"] a
 /** A whole query that was encoded along with the value before it. */
 const ENCODED_QUERY = /\S\?(if|if_absent|if_rev|ttl)=/;
 
-/** Refuses a write that seems to carry an option which would not be applied. */
 export function checkNoStrayCondition(call: Call, body: Fields | undefined, kind: WriteKind): void {
   const { path, search } = splitTarget(call.url);
   const text = call.params.value ?? call.params.text;

@@ -76,11 +76,9 @@ async function findRooms(call: Call, { store, searches }: Service): Promise<Dire
 
 function readSelection(query: Query): DirectorySelection {
   const words = searchWords(strictSearch(query));
-  const kind = strictText("kind", query.get("kind") || undefined, KIND, `one of ${KINDS.join(", ")}`) as
-    | RoomKind
-    | undefined;
+  const kind = strictText("kind", query.get("kind") || undefined, KIND, `one of ${KINDS.join(", ")}`);
   const matches = (name: string, topic: string | null): boolean =>
-    (!kind || ROOM_KINDS[kind](name)) &&
+    (!kind || ROOM_KINDS[kind as RoomKind](name)) &&
     (words.length === 0 || hasEveryWord(foldCase(`${name} ${topic ?? ""}`), words));
   return {
     limit: readLimit(query),

@@ -13,16 +13,9 @@ export async function exportRoom({ params, query }: Call, { store }: Service): P
   const range = { first: (readInteger(query, "since") ?? 0) + 1, last: room.head };
   const reply = await streamed(NDJSON, wholeLines(chunks(range, "oldest-first")), "never");
   const ignored = ignoredCursors(query, ["since"]).join(", ");
-  return {
-    ...reply,
-    headers: [
-      "X-Room-Generation",
-      String(room.generation),
-      "X-Room-Last-Seq",
-      String(room.head),
-      ...(ignored ? ["X-Ignored", ignored] : []),
-    ],
-  };
+  const headers = ["X-Room-Generation", String(room.generation), "X-Room-Last-Seq", String(room.head)];
+  if (ignored) headers.push("X-Ignored", ignored);
+  return { ...reply, headers };
 }
 
 async function* wholeLines(chunks: AsyncIterable<Chunk>): AsyncGenerator<Utf8> {

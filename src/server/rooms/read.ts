@@ -38,7 +38,6 @@ export async function readRoom(call: Call, service: Service): Promise<Reply | Wa
   return read.shouldWait(view) ? new RoomWait(read, view) : read.reply(view);
 }
 
-/** One parsed request to read a room. */
 class RoomRead {
   readonly name: string;
   readonly selection: Selection;

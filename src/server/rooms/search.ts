@@ -61,15 +61,8 @@ export async function search(
     if (!forwards) records.reverse();
     const examined = describePage(name, { room, range, records: [] }, since).lastSeq;
     const lastSeq = (isPageFull && records.at(-1)?.seq) || examined;
-    return {
-      name,
-      room,
-      records,
-      lastSeq,
-      lost,
-      isFiltered: true,
-      older: forwards ? undefined : isPageFull ? records[0]?.seq : null,
-    };
+    const older = forwards ? undefined : isPageFull ? records[0]?.seq : null;
+    return { name, room, records, lastSeq, lost, isFiltered: true, older };
   }
 }
 

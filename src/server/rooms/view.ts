@@ -11,14 +11,10 @@ export interface RoomView {
   name: string;
   room: RoomState;
   records: readonly StoredRecord[];
-  /** The cursor to pass back as `since`. */
   lastSeq: number;
   lost: number;
-  /** Set if the reader's cursor was from another timeline, and was moved back. */
   reset?: Reset | undefined;
-  /** When reading backwards: the `before` that gives older records, or `null` if there are none. */
   older?: number | null;
-  /** Whether only the records that match a filter are shown. */
   isFiltered?: boolean;
   /** Whether a search stopped at its bound, before it had filled the page or examined every record. */
   isPartial?: boolean;

@@ -63,7 +63,6 @@ export class Watch {
     return [...this.targets.keys()];
   }
 
-  /** The query string for the next request. */
   get cursors(): string {
     const entriesOf = (list: string): string =>
       [...this.targets.values()]
@@ -81,7 +80,6 @@ export class Watch {
     for (const [index, target] of [...this.targets.values()].entries()) target.cursor = cursors[index];
   }
 
-  /** Sets each target that has no cursor to now. */
   async fillMissingCursors(): Promise<void> {
     const { store } = this.#service;
     for (const target of this.targets.values()) {

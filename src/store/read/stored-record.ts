@@ -38,7 +38,6 @@ export class StoredRecord {
     return this.#shortDid;
   }
 
-  /** Its line in a text view. */
   get text(): Utf8 {
     this.#text ??= this.#renderText(false);
     return this.#text;
