@@ -196,7 +196,7 @@ const TABLE = {
       about: "carry rooms to and from Matrix, as an application service",
       flags: ["rooms", "homeserver", "domain", "invite", ...LISTENING],
       example:
-        "bridge matrix --rooms lobby --homeserver http://127.0.0.1:8008 --domain example.org --invite @ann:example.org",
+        "--rooms lobby --homeserver http://127.0.0.1:8008 --domain example.org --invite @ann:example.org",
     },
     "bridge activitypub": {
       about: "make rooms into groups that the fediverse can follow and write to",

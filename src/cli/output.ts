@@ -2,7 +2,7 @@ import { DID_PREFIX } from "../protocol/did.ts";
 import { escapeInvisible } from "../protocol/text.ts";
 import type { Flags } from "./flags.ts";
 
-// Commands print through this file, which escapes control characters so that remote text cannot control the terminal.
+// Commands print through this file. It escapes invisible characters, so remote text cannot control the terminal.
 
 const useColour = process.stdout.isTTY && process.stdout.hasColors();
 const STYLES = { dim: "\x1b[2m", nick: "\x1b[33m", signer: "\x1b[32m" };

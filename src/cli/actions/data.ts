@@ -17,7 +17,7 @@ import { DATABASE_FILE } from "../../store/sqlite/data-directory.ts";
 import { StartupError } from "../../store/startup-error.ts";
 import type { Actions } from "../commands.ts";
 import type { Flags } from "../flags.ts";
-import { print, printLine, printNotice } from "../output.ts";
+import { print, printDetails, printNotice } from "../output.ts";
 import { clearProgress, showProgress } from "../progress.ts";
 
 // The commands that work on the data itself, rather than through a server.
@@ -85,23 +85,19 @@ export const actions: Actions<"data"> = {
       const summary = await new Importer(store, source, skip, showProgress).run().finally(clearProgress);
       const { rooms, records, notes, alreadyThere } = summary;
       const rest = `${alreadyThere} records and notes were there already; ${skipped} skipped`;
-      await print(
+      const done = `imported ${records} records in ${rooms} rooms, and ${notes} notes (${rest})`;
+      await print(flags, { ...summary, skipped }, done);
+      await printDetails(
         flags,
-        { ...summary, skipped },
-        `imported ${records} records in ${rooms} rooms, and ${notes} notes (${rest})`,
+        "To keep the Python server's budgets and expiry, start with: technocore serve --profile public",
       );
-      if (!flags.json) {
-        await printLine(
-          "To keep the Python server's budgets and expiry, start with: technocore serve --profile public",
-        );
-      }
     } catch (error) {
       const cause =
         error instanceof Refusal
-          ? `(${(error.data.facts as { cause?: string } | undefined)?.cause ?? error.data.code})`
-          : `(${(error as Error).message})`;
+          ? ((error.data.facts as { cause?: string } | undefined)?.cause ?? error.data.code)
+          : (error as Error).message;
       throw new Error(
-        `the import stopped ${cause}. What it had stored is sound: check the disk and the source, and run it again.`,
+        `the import stopped (${cause}). What it had stored is sound: check the disk and the source, and run it again.`,
       );
     } finally {
       await store.close();
@@ -128,11 +124,8 @@ export const actions: Actions<"data"> = {
       sqlite = openSqliteArchive(root);
       const [source, target] = engine === "postgres" ? [sqlite, postgres] : [postgres, sqlite];
       const rows = await copyStore(source, target, showProgress).finally(clearProgress);
-      await print(
-        flags,
-        { rows },
-        `copied ${rows} rows to ${target.name}; ${source.name} is unchanged: do not serve from it again`,
-      );
+      const done = `copied ${rows} rows to ${target.name}; ${source.name} is unchanged: do not serve from it again`;
+      await print(flags, { rows }, done);
     } catch (error) {
       if (error instanceof StartupError) throw error;
       throw new Error(
