@@ -76,6 +76,24 @@ test("history that was dropped unread is reported", async (context) => {
   await see(`no longer has the first ${oldest_seq - 1} messages`);
 });
 
+test("a room that is reaped and made again is not taken for a restore", async (context) => {
+  const clock = manualClock();
+  const settings = { maxWait: 0 };
+  const { page, server, open, say, see, read, texts } = await visit(context, { settings, hooks: { clock } });
+  await say("idle", "first life");
+  await open("#r/idle");
+  await see("first life");
+  clock.advance(8 * 86_400);
+  await server.upkeep();
+  expect((await read("/r/idle")).exists).toBe(false);
+  await page.waitForResponse(
+    async (reply) => /r\/idle/.test(reply.url()) && (await reply.json()).exists === false,
+  );
+  await say("idle", "second life");
+  await eventually(texts).toEqual(["first life", "second life"]);
+  expect(await page.getByText("restored or replaced").count()).toBe(0);
+});
+
 test("a spent read budget is waited out", async (context) => {
   const clock = manualClock();
   const { open, say, see, read } = await visit(context, { settings: { rateRead: 60 }, hooks: { clock } });
