@@ -79,7 +79,10 @@ export async function writeMessage(transport: Transport, write: MessageWrite): P
     // With an id, the server recognises a second copy, so a write that got no answer can be sent again.
     const options = await supportedPostOptions(transport, id ?? randomBytes(12).toString("base64url"), ack);
     const request = writeRequest(content, { from: author }, options, write);
-    return { swept, answer: await transport.send({ ...request, repeatable: options.id !== undefined }) };
+    return {
+      swept,
+      answer: await transport.send({ kind: "write", ...request, repeatable: options.id !== undefined }),
+    };
   }
 
   const payloadFor = (nonce: string): string => messagePayload(room, nonce, swept);
@@ -87,7 +90,7 @@ export async function writeMessage(transport: Transport, write: MessageWrite): P
     // A server that does not know `ack` answers in full, which has the same record in it.
     const request = writeRequest(content, signature, { id, ack }, write);
     const isDone = (answer: Answer): boolean => alreadyStoredAs(answer) !== undefined;
-    return transport.send({ ...request, repeatable: true, isDone }).catch((error) => {
+    return transport.send({ kind: "write", ...request, repeatable: true, isDone }).catch((error) => {
       // A server that has error codes would have said that the message is already stored.
       throw error.code ? error : doubtIfDuplicated(error, place, signature.nonce);
     });
@@ -106,13 +109,16 @@ export async function writeNote(transport: Transport, write: NoteWrite): Promise
 
   if (!signer) {
     const request = writeRequest(content, {}, options, write);
-    return { swept, answer: await transport.send({ ...request, repeatable, maxRetries, urgent, signal }) };
+    return {
+      swept,
+      answer: await transport.send({ kind: "write", ...request, repeatable, maxRetries, urgent, signal }),
+    };
   }
   const payloadFor = (nonce: string): string => notePayload(ns, key, nonce, swept);
   const signing = { scope: `${ns}/${key}`, above: write.nonceAbove, payloadFor };
   const written = await withSignature(transport, signer, signing, (signature) =>
     transport
-      .send({ ...writeRequest(content, signature, options, write), repeatable: true })
+      .send({ kind: "write", ...writeRequest(content, signature, options, write), repeatable: true })
       .catch((error) => {
         throw doubtIfDuplicated(error, place, signature.nonce);
       }),
@@ -126,7 +132,7 @@ function writeRequest(
   author: Partial<Signature> & { from?: string },
   options: Parameters,
   { json, asPost }: Pick<MessageWrite, "json" | "asPost">,
-): Request {
+): Place & { body?: object } {
   const { from, did, sig, nonce } = author;
   const format = json ? "json" : undefined;
   const nick = from === undefined ? "" : `/${segment("nick", from)}`;
@@ -134,7 +140,7 @@ function writeRequest(
   const path = `${place.path}/${action}/${encodeURIComponent(text)}${query({ ...options, format })}`;
   // `fetch` and proxies resolve a segment of dots, and the server takes "?if=" in a path for a misplaced condition.
   const fitsUrl = path.length <= MAX_GET_CHARS && !/^\.\.?$|\?(?:if\w*|ttl)=/.test(text);
-  if (fitsUrl && !asPost) return { kind: "write", ...place, path };
+  if (fitsUrl && !asPost) return { path, label: place.label };
   const body = {
     from,
     did,
@@ -143,7 +149,7 @@ function writeRequest(
     [member]: text,
     ...Object.fromEntries(new URLSearchParams(query(options))),
   };
-  return { kind: "write", ...place, path: place.path + query({ format }), body };
+  return { path: place.path + query({ format }), label: place.label, body };
 }
 
 /** An absent note is an answer too: see {@link isAbsent}. */

@@ -186,7 +186,7 @@ export class Transport {
         timeoutMs,
         signal,
       });
-      return classifyAnswer(request, { ...response, facts: factsOf(response, this.#options) });
+      return classifyAnswer(request, Object.assign(response, { facts: factsOf(response, this.#options) }));
     } catch (cause) {
       signal?.throwIfAborted();
       const { reason, neverSent, isPermanent } = classifyFailure(cause);
