@@ -1,4 +1,5 @@
 import { DID_PREFIX } from "../protocol/did.ts";
+import { asJsonEscapes } from "../protocol/json.ts";
 import { escapeInvisible } from "../protocol/text.ts";
 import type { Flags } from "./flags.ts";
 
@@ -31,12 +32,10 @@ export function printLine(...pieces: Piece[]): Promise<void> {
 
 /** Prints JSON with its invisible characters as `\uXXXX` escapes, which parse to the same value. */
 export function printJsonText(json: string): Promise<void> {
-  const toEscapes = (character: string): string =>
-    character.replace(/[\s\S]/g, (unit) => `\\u${unit.charCodeAt(0).toString(16).padStart(4, "0")}`);
   return write(
     json
       .split("\n")
-      .map((line) => escapeInvisible(line, toEscapes))
+      .map((line) => escapeInvisible(line, asJsonEscapes))
       .join("\n"),
   );
 }

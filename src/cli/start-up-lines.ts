@@ -5,7 +5,6 @@ import { NO_LIMIT } from "../rules/limits.ts";
 import type { TechnocoreServer } from "../server/create-server.ts";
 import { isExposed, type Settings } from "../server/settings/settings.ts";
 
-/** What `serve` prints when it starts. */
 export function startUpLines(server: TechnocoreServer, hasMcp: boolean): string {
   const { url, settings } = server;
   const base = settings.access === "token" ? `${url}/t/$TOKEN` : url;

@@ -40,16 +40,11 @@ export async function readFromCursor(
 }
 
 /** Like {@link readFromCursor}, but continues a search that reached the server's scan limit without a match. */
-export async function search(
-  agent: Agent,
-  place: Place,
-  parameters: Parameters,
-  signal: AbortSignal,
-): Promise<string> {
+export const search: typeof readFromCursor = async (agent, place, parameters, signal) => {
   for (let cursor = {}; ; ) {
     const text = await readFromCursor(agent, place, { ...parameters, ...cursor }, signal);
     const [, key, value] = BACKWARDS.exec(text) ?? FORWARDS.exec(text) ?? [];
     if (!key || !NO_MATCHES_YET.test(text) || LOSS.test(text)) return text;
     cursor = { [key]: value };
   }
-}
+};

@@ -1,6 +1,6 @@
 import type { IncomingHttpHeaders } from "node:http";
 import { createMcpHandler, ProtocolErrorCode, type Server } from "@modelcontextprotocol/server";
-import { quoteLongIntegers } from "../protocol/json.ts";
+import { parseJson, quoteLongIntegers } from "../protocol/json.ts";
 import { createToolServer } from "./server.ts";
 import type { Agent } from "./tool.ts";
 
@@ -19,23 +19,19 @@ interface RpcMessage {
   params?: { requestId?: unknown };
 }
 
-/** Streamable HTTP with no sessions: each POST gets a new SDK `Server`. */
-export class Endpoint {
-  readonly #factories = new WeakMap<Request, () => Server>();
+/** Streamable HTTP with no sessions: each POST gets a new SDK `Server`, and a response whose body is complete. */
+export function createEndpoint(): (request: EndpointRequest, agent: Agent) => Promise<Response> {
+  const factories = new WeakMap<Request, () => Server>();
   /** The running calls, by client and JSON-RPC id. */
-  readonly #running = new Map<string, Set<AbortController>>();
+  const running = new Map<string, Set<AbortController>>();
   // The tool list never changes, so there is nothing to subscribe to.
-  readonly #handler = createMcpHandler(
-    ({ requestInfo }) => this.#factories.get(requestInfo as Request)?.() as Server,
-    { maxSubscriptions: 0 },
-  );
+  const handler = createMcpHandler(({ requestInfo }) => factories.get(requestInfo as Request)?.() as Server, {
+    maxSubscriptions: 0,
+  });
 
-  /** Resolves with a response whose body is complete. */
-  async answer({ headers, body, signal, client }: EndpointRequest, agent: Agent): Promise<Response> {
-    let parsedBody: RpcMessage | RpcMessage[] | null;
-    try {
-      parsedBody = JSON.parse(quoteLongIntegers(body));
-    } catch {
+  return async ({ headers, body, signal, client }, agent) => {
+    const parsedBody = parseJson(quoteLongIntegers(body)) as RpcMessage | RpcMessage[] | null | undefined;
+    if (parsedBody === undefined) {
       const error = {
         code: ProtocolErrorCode.ParseError,
         message: "The body is not JSON. Send a JSON-RPC message.",
@@ -47,29 +43,29 @@ export class Endpoint {
     // one address may use the same id, but at worst that ends the other's wait early.
     for (const message of [parsedBody].flat()) {
       if (message?.method !== "notifications/cancelled") continue;
-      for (const call of this.#running.get(keyOf(message.params?.requestId)) ?? []) call.abort();
+      for (const call of running.get(keyOf(message.params?.requestId)) ?? []) call.abort();
     }
 
     const calls = new Map<AbortController, string>();
     const track = (id: unknown): AbortSignal => {
       const [call, key] = [new AbortController(), keyOf(id)];
       calls.set(call, key);
-      this.#running.set(key, (this.#running.get(key) ?? new Set<AbortController>()).add(call));
+      running.set(key, (running.get(key) ?? new Set<AbortController>()).add(call));
       return AbortSignal.any([signal, call.signal]);
     };
     const given = Object.entries(headers).map(([name, value]): [string, string] => [name, String(value)]);
     const request = new Request("http://localhost/mcp", { method: "POST", headers: given, signal });
-    this.#factories.set(request, () => createToolServer(agent, track));
+    factories.set(request, () => createToolServer(agent, track));
     try {
-      // Without `parsedBody`, the SDK would round long nonces, and copy the request that is the key of `#factories`.
-      const response = await this.#handler.fetch(request, { parsedBody });
+      // Without `parsedBody`, the SDK would round long nonces, and copy the request that is the key of `factories`.
+      const response = await handler.fetch(request, { parsedBody });
       return new Response((await response.text()) || null, response);
     } finally {
       for (const [call, key] of calls) {
-        const group = this.#running.get(key);
+        const group = running.get(key);
         group?.delete(call);
-        if (group?.size === 0) this.#running.delete(key);
+        if (group?.size === 0) running.delete(key);
       }
     }
-  }
+  };
 }

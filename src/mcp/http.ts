@@ -1,5 +1,4 @@
-import { once } from "node:events";
-import { createServer, type IncomingMessage, type Server, type ServerResponse } from "node:http";
+import { createServer, type IncomingMessage, type ServerResponse } from "node:http";
 import { finished } from "node:stream/promises";
 import {
   localhostAllowedHostnames,
@@ -9,8 +8,9 @@ import {
 } from "@modelcontextprotocol/server";
 import { isLoopback } from "../protocol/hosts.ts";
 import { readBody } from "../serving/body.ts";
+import { listenOn } from "../serving/port.ts";
 import { bearerOf, isSameSecret } from "../serving/secrets.ts";
-import { Endpoint } from "./endpoint.ts";
+import { createEndpoint } from "./endpoint.ts";
 import type { Agent } from "./tool.ts";
 
 const MAX_BODY_BYTES = 1024 * 1024;
@@ -22,9 +22,9 @@ export interface HttpOptions {
   bearer: string | undefined;
 }
 
-/** Serves the tools at `/mcp`. */
-export async function serveOverHttp(agent: Agent, options: HttpOptions): Promise<Server> {
-  const endpoint = new Endpoint();
+/** Serves the tools at `/mcp`, and returns the origin. */
+export async function serveOverHttp(agent: Agent, options: HttpOptions): Promise<string> {
+  const endpoint = createEndpoint();
   const answer = async (request: IncomingMessage, response: ServerResponse): Promise<Response> => {
     const refusal = checkRequest(request, options);
     if (refusal) return refusal;
@@ -37,7 +37,7 @@ export async function serveOverHttp(agent: Agent, options: HttpOptions): Promise
     response.once("close", () => gone.abort());
     const { headers, socket } = request;
     const client = `${socket.remoteAddress}`;
-    return endpoint.answer({ headers, body: body.toString(), signal: gone.signal, client }, agent);
+    return endpoint({ headers, body: body.toString(), signal: gone.signal, client }, agent);
   };
 
   const server = createServer(async (request, response) => {
@@ -49,8 +49,7 @@ export async function serveOverHttp(agent: Agent, options: HttpOptions): Promise
       response.destroy();
     }
   });
-  await once(server.listen(options.port, options.host), "listening");
-  return server;
+  return listenOn(server, options.host, options.port, "HOST or PORT");
 }
 
 const plain = (status: number, text: string, headers = {}): Response =>

@@ -5,7 +5,6 @@ import { DID_PATTERN } from "../protocol/did.ts";
 import { NAME_PATTERN } from "../protocol/names.ts";
 import { SIGNATURE_PATTERN } from "../protocol/signing.ts";
 
-/** The connection and identity that the tools use. */
 export interface Agent extends Connection {
   nick: string;
   /** Set only with --key, so that an agent without a key cannot read the user's default mailbox. */

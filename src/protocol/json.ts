@@ -13,17 +13,26 @@ export function quoteLongIntegers(json: string): string {
     : json;
 }
 
-/** Parses a JSON object, with long integers as strings. Any other input gives `undefined`. */
-export function parseObject(text: string): Record<string, unknown> | undefined {
+/** The parsed value, or `undefined` if the text is not JSON. */
+export function parseJson(text: string): unknown {
   try {
-    const value = JSON.parse(quoteLongIntegers(text));
-    return typeof value === "object" && value !== null && !Array.isArray(value)
-      ? (value as Record<string, unknown>)
-      : undefined;
+    return JSON.parse(text);
   } catch {
     return undefined;
   }
 }
+
+export const isObject = (value: unknown): value is Record<string, unknown> =>
+  typeof value === "object" && value !== null && !Array.isArray(value);
+
+/** Parses a JSON object, with long integers as strings. Any other input gives `undefined`. */
+export function parseObject(text: string): Record<string, unknown> | undefined {
+  const value = parseJson(quoteLongIntegers(text));
+  return isObject(value) ? value : undefined;
+}
+
+export const asJsonEscapes = (text: string): string =>
+  text.replace(/[\s\S]/g, (unit) => `\\u${unit.charCodeAt(0).toString(16).padStart(4, "0")}`);
 
 /**
  * The source text of a top-level member's value. A string keeps its quotes.

@@ -6,7 +6,7 @@ import { REPLY_KEY, replyMailbox } from "../../src/bridges/jsonrpc/frames.ts";
 import { connect } from "../../src/bridges/jsonrpc/index.ts";
 import { serveProgram } from "../../src/bridges/jsonrpc/program.ts";
 import { TOPIC_NOTICE } from "../../src/bridges/matrix/portal.ts";
-import { Topics } from "../../src/bridges/matrix/topics.ts";
+import { syncTopics } from "../../src/bridges/matrix/topics.ts";
 import { pause } from "../../src/client/core/timers.ts";
 import { agentOf, clientOf, newIdentity, numbered, until } from "../support/client.ts";
 import { startOlderServer } from "../support/older-server.ts";
@@ -95,7 +95,7 @@ test("on a server without /watch, one room's topic is read every 30 seconds", as
   onTestFinished(() => polls.at(-1).open());
   const rooms = ["one", "two"];
   const portalOf = (room) => ({ room, opened: `!${room}`, setTopic: (topic) => shown.push(topic) });
-  new Topics(bridge, rooms.map(portalOf));
+  syncTopics(bridge, rooms.map(portalOf));
   await until(() => polls.length === 1);
   for (const room of rooms) await clientOf(server).notes.set("topic", room, `about ${room}`);
   for (const turn of [1, 2]) {

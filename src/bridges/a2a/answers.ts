@@ -1,8 +1,9 @@
 import { Artifact, Message, Role, Task, TaskArtifactUpdateEvent, TaskState, TaskStatus } from "@a2a-js/sdk";
+import { isObject, parseJson } from "../../protocol/json.ts";
 import type { Bridge } from "../core/bridge.ts";
 import { relay } from "../core/relay.ts";
 import { isSignedBy, readFrame } from "../jsonrpc/frames.ts";
-import { isCall, isObject, isResponse, parseJson, type RpcMessage } from "../jsonrpc/messages.ts";
+import { isCall, isResponse, type RpcMessage } from "../jsonrpc/messages.ts";
 import { agentMessage, type Change, failure, hasContent, isFinal, type Tasks } from "./tasks.ts";
 
 interface Answer extends Change {

@@ -3,23 +3,17 @@ import { isV1JsonRpcMethod } from "@a2a-js/sdk/compat/v0_3";
 import { LegacyJsonRpcTransportHandler } from "@a2a-js/sdk/compat/v0_3/server";
 import { toJsonRpcError, VersionNotSupportedError } from "@a2a-js/sdk/errors";
 import { JsonRpcTransportHandler, ServerCallContext } from "@a2a-js/sdk/server";
+import { parseJson } from "../../protocol/json.ts";
 import { bearerOf, isSameSecret } from "../../serving/secrets.ts";
 import type { Bridge } from "../core/bridge.ts";
 import { type Incoming, json, type ListenOptions, listen, plain, type Reply } from "../core/listener.ts";
 import { checkDids } from "../jsonrpc/frames.ts";
-import {
-  errorResponse,
-  INVALID_REQUEST,
-  isCall,
-  PARSE_ERROR,
-  parseJson,
-  requestIdIn,
-} from "../jsonrpc/messages.ts";
+import { errorResponse, invalidResponse, isCall } from "../jsonrpc/messages.ts";
 import { openOutbox } from "../jsonrpc/outbox.ts";
 import { followAnswers, taskIdOf } from "./answers.ts";
 import { cardOf, legacyCardOf } from "./card.ts";
 import { asEvents } from "./event-stream.ts";
-import { type Agent, Methods } from "./methods.ts";
+import { type Agent, methodsFor } from "./methods.ts";
 import { failure, isFinal, Tasks } from "./tasks.ts";
 
 export interface EndpointOptions extends ListenOptions {
@@ -84,18 +78,16 @@ function failUnsent(tasks: Tasks, requestId: string): void {
 }
 
 async function call(agent: Agent, request: Incoming): Promise<Reply> {
-  const text = (await request.body(MAX_REQUEST_BYTES)).toString();
-  const frame = parseJson(text);
-  if (frame === undefined) return json(errorResponse(null, PARSE_ERROR));
-  if (!isCall(frame)) return json(errorResponse(requestIdIn(frame), INVALID_REQUEST));
-  const errorReply = (error: unknown): Reply => json(errorResponse(frame.id ?? null, toJsonRpcError(error)));
+  const frame = parseJson((await request.body(MAX_REQUEST_BYTES)).toString());
+  if (!isCall(frame)) return json(invalidResponse(frame));
+  const errorReply = (error: unknown): Reply => json(errorResponse(frame.id, toJsonRpcError(error)));
   const requestedVersion = versionOf(request);
   const Transport = TRANSPORTS.get(requestedVersion);
   if (!Transport) return errorReply(new VersionNotSupportedError("set A2A-Version to 1.0 or 0.3."));
   if (requestedVersion === LEGACY_VERSION && isV1JsonRpcMethod(frame.method))
     return errorReply(new VersionNotSupportedError(`${frame.method} needs the header A2A-Version: 1.0.`));
 
-  const transport = new Transport(new Methods(agent, request.signal));
+  const transport = new Transport(methodsFor(agent, request.signal));
   // ListTasks has only optional parameters, but the SDK wants an object.
   const answer = await transport.handle(
     { params: {}, ...frame },

@@ -1,16 +1,11 @@
 import { isDeepStrictEqual } from "node:util";
 import {
   type AgentCard,
-  type CancelTaskRequest,
-  type GetTaskRequest,
-  type ListTasksRequest,
-  type ListTasksResponse,
   Message,
   Part,
   Role,
   type SendMessageRequest,
   type StreamResponse,
-  type SubscribeToTaskRequest,
   Task,
   TaskState,
 } from "@a2a-js/sdk";
@@ -48,111 +43,30 @@ function withHistory(task: Task, length: number | undefined): Task {
 const isSameContent = (one: Message, other: Message): boolean =>
   isDeepStrictEqual(one.parts.map(Part.toJSON), other.parts.map(Part.toJSON));
 
-/** The A2A methods, for one HTTP request. */
-export class Methods implements A2ARequestHandler {
-  readonly #agent: Agent;
-  readonly #gone: AbortSignal;
-  readonly createTaskPushNotificationConfig = noPush;
-  readonly getTaskPushNotificationConfig = noPush;
-  readonly listTaskPushNotificationConfigs = noPush;
-  readonly deleteTaskPushNotificationConfig = noPush;
-
-  /** @param gone aborts when the client disconnects. */
-  constructor(agent: Agent, gone: AbortSignal) {
-    this.#agent = agent;
-    this.#gone = gone;
-  }
-
-  async getAgentCard(): Promise<AgentCard> {
-    return this.#agent.card;
-  }
-
-  async getAuthenticatedExtendedAgentCard(): Promise<AgentCard> {
-    throw new UnsupportedOperationError("this agent has only its public card.");
-  }
-
-  async sendMessage(request: SendMessageRequest): Promise<Task> {
-    const task = this.#submit(request);
-    if (!request.configuration?.returnImmediately && !isFinalOrPaused(task))
-      for await (const _ of this.#follow(task));
-    return withHistory(this.#find(task.id), request.configuration?.historyLength);
-  }
-
-  async *sendMessageStream(request: SendMessageRequest): AsyncGenerator<StreamResponse, void, undefined> {
-    const task = withHistory(this.#submit(request), request.configuration?.historyLength);
-    if (isFinalOrPaused(task)) yield { payload: { $case: "task", value: task } };
-    else yield* this.#follow(task);
-  }
-
-  async *resubscribe({ id }: SubscribeToTaskRequest): AsyncGenerator<StreamResponse, void, undefined> {
-    const task = this.#find(id);
-    if (isFinal(task)) throw new UnsupportedOperationError("the task has ended. Use GetTask.");
-    yield* this.#follow(task);
-  }
-
-  async getTask({ id, historyLength }: GetTaskRequest): Promise<Task> {
-    return withHistory(this.#find(id), historyLength);
-  }
-
-  async listTasks(request: ListTasksRequest): Promise<ListTasksResponse> {
-    const { contextId, status, pageToken, statusTimestampAfter, pageSize = DEFAULT_PAGE_SIZE } = request;
-    const after = statusTimestampAfter ? Date.parse(statusTimestampAfter) : 0;
-    const before = pageToken ? Number(pageToken) : Number.POSITIVE_INFINITY;
-    const check = (isValid: boolean, rule: string): void => {
-      if (!isValid) throw new RequestMalformedError(rule);
-    };
-    check(pageSize >= 1 && pageSize <= MAX_PAGE_SIZE, `pageSize must be 1 to ${MAX_PAGE_SIZE}.`);
-    check(!Number.isNaN(after), "statusTimestampAfter must be an ISO 8601 time.");
-    check(!Number.isNaN(before), "pageToken must be the nextPageToken of an earlier page.");
-    check(status !== TaskState.UNRECOGNIZED, "status must be a state such as TASK_STATE_WORKING.");
-    const matching = this.#agent.tasks
-      .summaries()
-      .filter((each) => (!contextId || each.contextId === contextId) && (!status || each.state === status))
-      .filter(({ changedAt }) => changedAt >= after);
-    const rest = matching.filter(({ changedAt }) => changedAt < before);
-    const last = rest.length > pageSize ? rest[pageSize - 1] : undefined;
-    const tasks = rest.slice(0, pageSize).map(({ id }) => {
-      const task = withHistory(this.#find(id), request.historyLength);
-      return request.includeArtifacts ? task : { ...task, artifacts: [] };
-    });
-    return { tasks, pageSize, totalSize: matching.length, nextPageToken: String(last?.changedAt ?? "") };
-  }
-
-  async cancelTask({ id }: CancelTaskRequest): Promise<Task> {
-    const { bridge, room, tasks, outbox } = this.#agent;
-    const task = this.#find(id);
-    if (task.status?.state === TaskState.TASK_STATE_CANCELED) return task;
-    if (isFinal(task)) throw new TaskNotCancelableError("the task has ended.");
-    this.#checkOutbox();
-    bridge.state.atomically(() => {
-      const packed = pack({ jsonrpc: "2.0", method: "CancelTask", params: { id } });
-      outbox.push(room, { packed, id: `${id}-cancel` });
-      tasks.change(task, { state: TaskState.TASK_STATE_CANCELED });
-    });
-    return this.#find(id);
-  }
-
-  #find(id: string): Task {
-    const task = this.#agent.tasks.get(id);
+/** The A2A methods, for one HTTP request. `gone` aborts when its client disconnects. */
+export function methodsFor(
+  { bridge, room, card, tasks, outbox }: Agent,
+  gone: AbortSignal,
+): A2ARequestHandler {
+  function find(id: string): Task {
+    const task = tasks.get(id);
     if (!task) throw new TaskNotFoundError("there is no such task.");
     return task;
   }
 
-  #checkOutbox(): void {
-    if (this.#agent.outbox.isFull(this.#agent.room))
-      throw new Error("too many messages wait for the room. Try again later.");
+  function checkOutbox(): void {
+    if (outbox.isFull(room)) throw new Error("too many messages wait for the room. Try again later.");
   }
 
   /** Queues a message for the agent. A resent message only returns its existing task. */
-  #submit({ message, configuration, metadata }: SendMessageRequest): Task {
-    const { bridge, room, tasks, outbox } = this.#agent;
+  function submit({ message, configuration, metadata }: SendMessageRequest): Task {
     if (!message?.messageId || !hasContent(message))
       throw new RequestMalformedError("the message needs a messageId, and parts that have content.");
     // Ignoring this would leave the client waiting for a push notification.
     if (configuration?.taskPushNotificationConfig) throw new PushNotificationNotSupportedError();
     const id = message.taskId || nameFor(message.messageId);
     const task = message.taskId
-      ? this.#find(id)
+      ? find(id)
       : (tasks.get(id) ?? Task.fromJSON({ id, contextId: message.contextId || room }));
     const earlier = task.history.find(({ messageId }) => messageId === message.messageId);
     if (earlier && !isSameContent(earlier, message))
@@ -162,7 +76,7 @@ export class Methods implements A2ARequestHandler {
     if (earlier) return task;
     if (isFinal(task))
       throw new UnsupportedOperationError("the task has ended. Send the message without a taskId.");
-    this.#checkOutbox();
+    checkOutbox();
 
     const asked = { ...message, taskId: id, contextId: task.contextId, role: Role.ROLE_USER };
     const requestId = requestIdOf(task);
@@ -178,16 +92,91 @@ export class Methods implements A2ARequestHandler {
       outbox.push(room, { packed, id: requestId });
       tasks.change(task, { state: TaskState.TASK_STATE_SUBMITTED, message: asked });
     });
-    return this.#find(id);
+    return find(id);
   }
 
   /** Yields the task, and then each update until it ends or needs input. */
-  async *#follow(task: Task): AsyncGenerator<StreamResponse, void, undefined> {
-    const events = this.#agent.tasks.events(task.id, this.#gone);
+  async function* follow(task: Task): AsyncGenerator<StreamResponse, void, undefined> {
+    const events = tasks.events(task.id, gone);
     yield { payload: { $case: "task", value: task } };
     for await (const payload of events) {
       yield { payload };
       if (payload.$case === "statusUpdate" && isFinalOrPaused(payload.value)) return;
     }
   }
+
+  return {
+    createTaskPushNotificationConfig: noPush,
+    getTaskPushNotificationConfig: noPush,
+    listTaskPushNotificationConfigs: noPush,
+    deleteTaskPushNotificationConfig: noPush,
+    getAgentCard: async () => card,
+    getAuthenticatedExtendedAgentCard: () =>
+      Promise.reject(new UnsupportedOperationError("this agent has only its public card.")),
+
+    async sendMessage(request) {
+      const task = submit(request);
+      if (!request.configuration?.returnImmediately && !isFinalOrPaused(task))
+        for await (const _ of follow(task));
+      return withHistory(find(task.id), request.configuration?.historyLength);
+    },
+
+    async *sendMessageStream(request) {
+      const task = withHistory(submit(request), request.configuration?.historyLength);
+      if (isFinalOrPaused(task)) yield { payload: { $case: "task", value: task } };
+      else yield* follow(task);
+    },
+
+    async *resubscribe({ id }) {
+      const task = find(id);
+      if (isFinal(task)) throw new UnsupportedOperationError("the task has ended. Use GetTask.");
+      yield* follow(task);
+    },
+
+    async getTask({ id, historyLength }) {
+      return withHistory(find(id), historyLength);
+    },
+
+    async listTasks(request) {
+      const { contextId, status, pageToken, statusTimestampAfter, pageSize = DEFAULT_PAGE_SIZE } = request;
+      const after = statusTimestampAfter ? Date.parse(statusTimestampAfter) : 0;
+      const before = pageToken ? Number(pageToken) : Number.POSITIVE_INFINITY;
+      const check = (isValid: boolean, rule: string): void => {
+        if (!isValid) throw new RequestMalformedError(rule);
+      };
+      check(pageSize >= 1 && pageSize <= MAX_PAGE_SIZE, `pageSize must be 1 to ${MAX_PAGE_SIZE}.`);
+      check(!Number.isNaN(after), "statusTimestampAfter must be an ISO 8601 time.");
+      check(!Number.isNaN(before), "pageToken must be the nextPageToken of an earlier page.");
+      check(status !== TaskState.UNRECOGNIZED, "status must be a state such as TASK_STATE_WORKING.");
+      const matching = tasks
+        .summaries()
+        .filter((each) => (!contextId || each.contextId === contextId) && (!status || each.state === status))
+        .filter(({ changedAt }) => changedAt >= after);
+      const rest = matching.filter(({ changedAt }) => changedAt < before);
+      const last = rest.length > pageSize ? rest[pageSize - 1] : undefined;
+      const page = rest.slice(0, pageSize).map(({ id }) => {
+        const task = withHistory(find(id), request.historyLength);
+        return request.includeArtifacts ? task : { ...task, artifacts: [] };
+      });
+      return {
+        tasks: page,
+        pageSize,
+        totalSize: matching.length,
+        nextPageToken: String(last?.changedAt ?? ""),
+      };
+    },
+
+    async cancelTask({ id }) {
+      const task = find(id);
+      if (task.status?.state === TaskState.TASK_STATE_CANCELED) return task;
+      if (isFinal(task)) throw new TaskNotCancelableError("the task has ended.");
+      checkOutbox();
+      bridge.state.atomically(() => {
+        const packed = pack({ jsonrpc: "2.0", method: "CancelTask", params: { id } });
+        outbox.push(room, { packed, id: `${id}-cancel` });
+        tasks.change(task, { state: TaskState.TASK_STATE_CANCELED });
+      });
+      return find(id);
+    },
+  };
 }

@@ -1,6 +1,6 @@
 import { type Bridge, nameFor } from "../core/bridge.ts";
 import { busy } from "../core/listener.ts";
-import { Lookups } from "../core/lookups.ts";
+import { createLookUp, type LookUp } from "../core/lookups.ts";
 import { failureOf, type PeerAnswer } from "../core/outbound.ts";
 import { Postponed, Queue } from "../core/queue.ts";
 import { Undeliverable } from "../core/retry.ts";
@@ -32,7 +32,7 @@ export class Deliveries {
   readonly #bridge: Bridge;
   readonly #parts: Parts;
   readonly #queue: Queue<Job>;
-  readonly #lookups: Lookups;
+  readonly #lookUp: LookUp;
   /** The dates on which each inbox has failed since its last success. */
   readonly #failing: Table<string[]>;
   /** Inboxes whose overflow is already reported. */
@@ -41,7 +41,7 @@ export class Deliveries {
   constructor(bridge: Bridge, parts: Parts) {
     this.#bridge = bridge;
     this.#parts = parts;
-    this.#lookups = new Lookups(bridge);
+    this.#lookUp = createLookUp(bridge);
     this.#failing = bridge.state.table("failing inboxes", MAX_INBOXES);
     this.#queue = new Queue(bridge, {
       name: "deliveries",
@@ -96,10 +96,10 @@ export class Deliveries {
   }
 
   /** Drops a Note's text if the room no longer has it. Call this before sending or serving a Note. */
-  async recheck(key: string, lookups: Lookups): Promise<void> {
+  async recheck(key: string, lookUp: LookUp): Promise<void> {
     const note = this.#parts.posts.keptNote(key);
     if (!note) return;
-    const status = await lookups.statusOf(note);
+    const status = await lookUp(note);
     if (status === "redacted") this.retract(note);
     else if (status === "gone") this.#parts.posts.dropText(note);
   }
@@ -115,7 +115,7 @@ export class Deliveries {
   async #run(job: Job, inbox: string): Promise<void> {
     const { followers } = this.#parts;
     if (!followers.some((follower) => follower.inbox === inbox && follower.room === job.room)) return;
-    if ("post" in job) await this.recheck(job.post, this.#lookups);
+    if ("post" in job) await this.recheck(job.post, this.#lookUp);
     const forms = this.#formsOf(job);
     if (forms.length === 0) throw new Undeliverable("the post is no longer kept");
     try {

@@ -10,13 +10,13 @@ import {
   plain,
   type Reply,
 } from "../core/listener.ts";
-import { Lookups } from "../core/lookups.ts";
+import { createLookUp } from "../core/lookups.ts";
 import { watchRedactions } from "../core/redactions.ts";
 import { checkRoomCount, relay } from "../core/relay.ts";
 import { Accounts, accountList } from "./accounts.ts";
 import { Deliveries, type Parts } from "./deliveries.ts";
 import { Followers } from "./followers.ts";
-import { Inbox } from "./inbox.ts";
+import { openInbox } from "./inbox.ts";
 import { Peers } from "./peers.ts";
 import { Posts } from "./posts.ts";
 import { Site } from "./site.ts";
@@ -56,7 +56,7 @@ export async function startFederation(bridge: Bridge, options: FederationOptions
     // Followers of rooms no longer in --rooms are kept, in case the room is added again.
     deliveries.unfollow(isBlocked);
     const accounts = new Accounts(peers, bridge.report);
-    const inbox = new Inbox(bridge, { ...parts, accounts, deliveries, mayWrite, isBlocked });
+    const inbox = openInbox(bridge, { ...parts, accounts, deliveries, mayWrite, isBlocked });
     for (const room of rooms)
       await relay(bridge, room, (delivery) =>
         deliveries.announce(room, () => parts.posts.addMessage(delivery)),
@@ -73,27 +73,25 @@ export async function startFederation(bridge: Bridge, options: FederationOptions
 }
 
 function limitedRecheck(bridge: Bridge, deliveries: Deliveries): Recheck {
-  const lookups = new Lookups(bridge, LOOKUP_BUDGET_SHARE);
+  const lookUp = createLookUp(bridge, LOOKUP_BUDGET_SHARE);
   const limited = limitConcurrency(MAX_LOOKUPS, "too many posts are being looked up.");
   return (key) =>
     limited(() =>
-      deliveries.recheck(key, lookups).catch(() => {
+      deliveries.recheck(key, lookUp).catch(() => {
         // The relay already reports a server that is down.
         throw busy("the room cannot be read just now.");
       }),
     );
 }
 
-function route(parts: Parts, inbox: Inbox, recheck: Recheck): Handler {
+function route(parts: Parts, inbox: Handler, recheck: Recheck): Handler {
   const { site } = parts;
   return async (request) => {
     const { method, url } = request;
     const id = site.origin + url.pathname;
     const owner = /^(.*)\/inbox$/.exec(id)?.[1];
     if (owner === site.origin || (owner && site.actorAt(owner)))
-      return method === "POST"
-        ? inbox.receive(request)
-        : plain(405, "POST activities here.", { allow: "POST" });
+      return method === "POST" ? inbox(request) : plain(405, "POST activities here.", { allow: "POST" });
     if (method !== "GET" && method !== "HEAD")
       return plain(405, "only an inbox takes a POST.", { allow: "GET, HEAD" });
     return url.pathname === "/.well-known/webfinger" ? webFinger(site, url) : dereference(parts, id, recheck);

@@ -1,7 +1,7 @@
 import { parseObject } from "../../protocol/json.ts";
 import type { Bridge } from "../core/bridge.ts";
-import { type Inbound, openInbound } from "../core/inbound.ts";
-import { HttpError, type Incoming, plain, type Reply } from "../core/listener.ts";
+import { openInbound } from "../core/inbound.ts";
+import { type Handler, HttpError, type Incoming, plain, type Reply } from "../core/listener.ts";
 import type { Account, AccountList, Accounts } from "./accounts.ts";
 import type { Deliveries, Parts } from "./deliveries.ts";
 import { plainTextOf } from "./html.ts";
@@ -36,19 +36,13 @@ const ACCEPTED = plain(202, "accepted.");
 const ignored = (why: string): Reply => plain(202, `ignored: ${why}`);
 
 /** Handles all of the bridge's inboxes alike, since an activity names its own recipients. */
-export class Inbox {
-  readonly #parts: InboxParts;
-  readonly #write: Inbound<ForeignPost>;
+export function openInbox(bridge: Bridge, parts: InboxParts): Handler {
+  const { site, posts, followers, accounts, deliveries, mayWrite, isBlocked } = parts;
+  const write = openInbound<ForeignPost>(bridge, (room, post, seqs) =>
+    deliveries.announce(room, () => posts.addForeign(room, post, seqs)),
+  );
 
-  constructor(bridge: Bridge, parts: InboxParts) {
-    this.#parts = parts;
-    this.#write = openInbound(bridge, (room, post, seqs) =>
-      parts.deliveries.announce(room, () => parts.posts.addForeign(room, post, seqs)),
-    );
-  }
-
-  async receive(request: Incoming): Promise<Reply> {
-    const { accounts, site } = this.#parts;
+  async function receive(request: Incoming): Promise<Reply> {
     const body = await request.body(MAX_ACTIVITY_BYTES);
     const json = parseObject(body.toString());
     const activity = ACTIVITY.safeParse(json).data;
@@ -62,48 +56,46 @@ export class Inbox {
     if (!isSameOrigin(id, actor)) throw new HttpError(403, "an activity's id must be on its actor's server.");
     if (isSameOrigin(actor, site.origin))
       throw new HttpError(403, "the bridge's own actors do not write to it.");
-    this.#refuseIfBlocked({ id: actor });
+    refuseIfBlocked({ id: actor });
     const signature = await readSignature(request, body);
-    if (type === "Delete") return this.#delete(activity);
+    if (type === "Delete") return onDelete(activity);
 
     const account = await accounts.authenticate(actor, signature);
-    this.#refuseIfBlocked(account);
-    if (type === "Follow") return this.#follow(account, activity);
-    return type === "Undo" ? this.#undo(account, activity) : this.#create(account, activity, json);
+    refuseIfBlocked(account);
+    if (type === "Follow") return onFollow(account, activity);
+    return type === "Undo" ? onUndo(account, activity) : onCreate(account, activity, json);
   }
 
-  #refuseIfBlocked(account: Parameters<AccountList>[0]): void {
-    if (this.#parts.isBlocked(account)) throw new HttpError(403, "this bridge's operator has blocked you.");
+  function refuseIfBlocked(account: Parameters<AccountList>[0]): void {
+    if (isBlocked(account)) throw new HttpError(403, "this bridge's operator has blocked you.");
   }
 
-  #follow(account: Account, { id, object }: Activity): Reply {
-    const room = this.#parts.site.roomOf(REFERENCE.safeParse(object).data ?? "");
+  function onFollow(account: Account, { id, object }: Activity): Reply {
+    const room = site.roomOf(REFERENCE.safeParse(object).data ?? "");
     if (!room) throw new HttpError(403, "only a room of this bridge can be followed.");
-    this.#parts.deliveries.follow(room, account, id);
+    deliveries.follow(room, account, id);
     return ACCEPTED;
   }
 
   /** Lemmy gives the `Follow` inside an `Undo` a new id, so match by room as well as by id. */
-  #undo(account: Account, { object }: Activity): Reply {
-    const room = this.#parts.site.roomOf(FOLLOW.safeParse(object).data?.object ?? "");
+  function onUndo(account: Account, { object }: Activity): Reply {
+    const room = site.roomOf(FOLLOW.safeParse(object).data?.object ?? "");
     const follow = REFERENCE.safeParse(object).data;
-    this.#parts.deliveries.unfollow(
+    deliveries.unfollow(
       (follower) => follower.id === account.id && (follower.room === room || follower.follow === follow),
     );
     return ACCEPTED;
   }
 
   /** Mastodon broadcasts every account deletion, so only a follower's is verified with a request. */
-  async #delete({ actor, object }: Activity): Promise<Reply> {
-    const { accounts, followers, deliveries } = this.#parts;
+  async function onDelete({ actor, object }: Activity): Promise<Reply> {
     const isActor = ({ id }: Account): boolean => id === actor;
     if (REFERENCE.safeParse(object).data !== actor) return ignored("a room's messages cannot be deleted.");
     if (followers.some(isActor) && (await accounts.isDeleted(actor))) deliveries.unfollow(isActor);
     return ACCEPTED;
   }
 
-  async #create(account: Account, activity: Activity, json: Json): Promise<Reply> {
-    const { site, accounts, mayWrite } = this.#parts;
+  async function onCreate(account: Account, activity: Activity, json: Json): Promise<Reply> {
     if (!mayWrite(account))
       throw new HttpError(403, "you may not write here. Ask the operator to add you to --writers.");
     const id = REFERENCE.safeParse(activity.object).data ?? "";
@@ -125,7 +117,9 @@ export class Inbox {
     if (rooms.length === 0 || !text) return ignored("the post names no room, or has no text.");
     if (text.length > MAX_TEXT_LENGTH)
       throw new HttpError(413, "the post is too long as plain text. Send less.");
-    for (const room of rooms) this.#write(room, { id, author: account.handle, text }, { id, create: json });
+    for (const room of rooms) write(room, { id, author: account.handle, text }, { id, create: json });
     return ACCEPTED;
   }
+
+  return receive;
 }

@@ -1,4 +1,4 @@
-import { hash } from "node:crypto";
+import { hash, randomBytes } from "node:crypto";
 import { setMaxListeners } from "node:events";
 import { type ClientOptions, TechnocoreClient } from "../../client/internal.ts";
 import { State } from "./state.ts";
@@ -13,11 +13,13 @@ export interface BridgeOptions extends ClientOptions {
   report?: Report | undefined;
 }
 
-export const warn: Report = (problem, cause) =>
+const warn: Report = (problem, cause) =>
   process.emitWarning(cause instanceof Error ? `${problem}: ${cause.message}` : problem);
 
 /** Hashes an external id into a string that is valid in a room name, a note key and a write id. */
 export const nameFor = (id: string): string => hash("sha256", id).slice(0, 16);
+
+export const newToken = (): string => randomBytes(32).toString("hex");
 
 /** The client, state and lifetime that the parts of a running bridge share. */
 export class Bridge {

@@ -15,7 +15,7 @@ interface ForeignEvent {
  * @param source is stored with the event and passed to `onWritten`.
  * @throws a 503 if the room's queue is full.
  */
-export type Inbound<Source> = (room: string, event: ForeignEvent, source: Source) => void;
+type Inbound<Source> = (room: string, event: ForeignEvent, source: Source) => void;
 
 const MAX_WAITING = 1000;
 const MAX_SEEN = 10_000;

@@ -1,9 +1,8 @@
-import { addAbortListener, once } from "node:events";
+import { addAbortListener } from "node:events";
 import { createServer, type IncomingHttpHeaders, type IncomingMessage, type ServerResponse } from "node:http";
-import type { AddressInfo } from "node:net";
 import { pipeline } from "node:stream/promises";
 import { readBody } from "../../serving/body.ts";
-import { parsePort } from "../../serving/port.ts";
+import { listenOn, parsePort } from "../../serving/port.ts";
 import type { Bridge } from "./bridge.ts";
 import { parseWebUrl } from "./outbound.ts";
 
@@ -93,13 +92,10 @@ export async function listen(
 
   const server = createServer({ requestTimeout: REQUEST_TIMEOUT_MS });
   server.maxConnections = MAX_CONNECTIONS;
-  await once(server.listen(portNumber, host), "listening").catch(({ code }) => {
-    throw new Error(`cannot listen on ${host} port ${port} (${code}). Choose another with --host or --port.`);
-  });
+  const local = await listenOn(server, host, portNumber, "--host or --port");
   addAbortListener(bridge.signal, () => server.close().closeAllConnections());
   bridge.signal.throwIfAborted();
-  const bound = (server.address() as AddressInfo).port;
-  const origin = given?.origin ?? `http://${host.includes(":") ? `[${host}]` : host}:${bound}`;
+  const origin = given?.origin ?? local;
   const handler = prepare(origin);
   server.on("request", (request, response) =>
     bridge.spawn(async () => answer(bridge, await handler, origin, request, response)),

@@ -17,13 +17,11 @@ import {
   bridgeError,
   errorResponse,
   INTERNAL_ERROR,
-  INVALID_REQUEST,
+  invalidResponse,
   isCall,
   isResponse,
   metaOf,
-  PARSE_ERROR,
   type RpcMessage,
-  requestIdIn,
 } from "./messages.ts";
 import { openOutbox } from "./outbox.ts";
 
@@ -104,21 +102,19 @@ export async function serveMailbox(
   async function answerOne(message: unknown, caller: Caller): Promise<RpcMessage | undefined> {
     // Never answer a response, even with an error, or two peers could loop forever.
     if (isResponse(message)) return void onResponse?.(message, caller.did);
-    if (!isCall(message)) return errorResponse(requestIdIn(message), INVALID_REQUEST);
-    if (isPastDeadline(message.id)) return bridgeError(message.id ?? null, TOO_LATE);
+    if (!isCall(message)) return invalidResponse(message);
+    if (isPastDeadline(message.id)) return bridgeError(message.id, TOO_LATE);
     const response = await onCall(message, caller).catch((error) => {
       bridge.signal.throwIfAborted();
       bridge.report("a method failed", error);
-      return errorResponse(message.id ?? null, INTERNAL_ERROR);
+      return errorResponse(message.id, INTERNAL_ERROR);
     });
     return message.id === undefined ? undefined : response;
   }
 
   async function answer(frame: unknown, caller: Caller): Promise<Packed | undefined> {
-    if (frame === undefined) return pack(errorResponse(null, PARSE_ERROR));
     const messages = [frame].flat();
-    if (messages.length === 0 || messages.length > MAX_BATCH)
-      return pack(errorResponse(null, INVALID_REQUEST));
+    if (messages.length === 0 || messages.length > MAX_BATCH) return pack(invalidResponse(frame));
     const responses = (await Promise.all(messages.map((each) => answerOne(each, caller)))).filter(Boolean);
     if (responses.length === 0) return undefined;
     try {
@@ -192,7 +188,7 @@ export async function serveMailbox(
 function errorsFor(frame: unknown, reason: string): Packed {
   const errors = requestsOf(frame)
     .slice(0, MAX_BATCH)
-    .map(({ id = null }) => bridgeError(id, reason));
+    .map(({ id }) => bridgeError(id, reason));
   try {
     return pack(Array.isArray(frame) ? errors : errors[0]);
   } catch {

@@ -1,5 +1,5 @@
 import { randomUUID } from "node:crypto";
-import { parseJson } from "./messages.ts";
+import { parseJson } from "../../protocol/json.ts";
 
 // JSON.parse rounds 1234567890123456789 and turns 1e999 into Infinity. To pass such a number on unchanged,
 // the bridge holds it as a string: a random marker followed by the number's source text.

@@ -3,12 +3,13 @@ import { gunzipSync, gzipSync } from "node:zlib";
 import { z } from "zod";
 import { type Message, RefusedError, verifyRecord } from "../../client/internal.ts";
 import { isDid } from "../../protocol/did.ts";
+import { asJsonEscapes, parseJson } from "../../protocol/json.ts";
 import { MAX_TEXT_CHARS, MAX_VALUE_CHARS, quote } from "../../protocol/text.ts";
 import { type Bridge, nameFor } from "../core/bridge.ts";
 import { postOnce } from "../core/posting.ts";
 import { Undeliverable } from "../core/retry.ts";
 import { stringifyExact } from "./exact-json.ts";
-import { type Id, parseJson } from "./messages.ts";
+import type { Id } from "./messages.ts";
 
 // A frame is a JSON-RPC message or batch, posted as one signed message. A long frame is stored in notes
 // instead. Anyone could overwrite those, so the signed message that points to them includes their hash.
@@ -34,10 +35,7 @@ export type Packed = string | string[];
 /** @throws if the frame is too large for notes too. */
 export function pack(frame: unknown): Packed {
   // Escape all but printable ASCII, so that the server's sweep changes nothing.
-  const text = stringifyExact(frame).replace(
-    /[^ -~]/g,
-    (unit) => `\\u${unit.charCodeAt(0).toString(16).padStart(4, "0")}`,
-  );
+  const text = stringifyExact(frame).replace(/[^ -~]+/g, asJsonEscapes);
   if (text.length <= MAX_TEXT_CHARS) return text;
   const values =
     text.length <= MAX_FRAME_BYTES &&

@@ -80,7 +80,7 @@ export async function serve({
     allow,
     async onCall({ id, method, params }, { did, send }) {
       const run = Object.hasOwn(methods, method) ? methods[method] : undefined;
-      if (!run) return errorResponse(id ?? null, METHOD_NOT_FOUND);
+      if (!run) return errorResponse(id, METHOD_NOT_FOUND);
       const notify: CallContext["notify"] = (method, params) => {
         try {
           send({ jsonrpc: "2.0", method, params });
@@ -98,7 +98,7 @@ export async function serve({
       } catch (error) {
         // Other errors may contain private details, so the caller gets only "Internal error".
         if (!(error instanceof JsonRpcError)) throw error;
-        return errorResponse(id ?? null, { code: error.code, message: error.message, data: error.data });
+        return errorResponse(id, { code: error.code, message: error.message, data: error.data });
       }
     },
   });

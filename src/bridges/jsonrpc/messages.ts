@@ -1,3 +1,5 @@
+import { isObject } from "../../protocol/json.ts";
+
 export type Id = string | number | null;
 type RpcError = { code: number; message: string; data?: unknown };
 
@@ -24,25 +26,28 @@ export class JsonRpcError extends Error {
   }
 }
 
-export const PARSE_ERROR = { code: -32700, message: "Parse error" };
-export const INVALID_REQUEST = { code: -32600, message: "Invalid Request" };
+const PARSE_ERROR = { code: -32700, message: "Parse error" };
+const INVALID_REQUEST = { code: -32600, message: "Invalid Request" };
 export const METHOD_NOT_FOUND = { code: -32601, message: "Method not found" };
 export const INTERNAL_ERROR = { code: -32603, message: "Internal error" };
 
-export const errorResponse = (id: Id, error: RpcError): RpcMessage => ({ jsonrpc: "2.0", id, error });
+export const errorResponse = (id: Id | undefined, error: RpcError): RpcMessage => ({
+  jsonrpc: "2.0",
+  id: id ?? null,
+  error,
+});
 
 /** An error response from the bridge itself. JSON-RPC leaves its code to implementations. */
-export const bridgeError = (id: Id, message: string): RpcMessage =>
+export const bridgeError = (id: Id | undefined, message: string): RpcMessage =>
   errorResponse(id, { code: -32000, message });
-
-export const isObject = (value: unknown): value is Record<string, unknown> =>
-  typeof value === "object" && value !== null && !Array.isArray(value);
 
 const isId = (id: unknown): id is Id => id === null || typeof id === "string" || typeof id === "number";
 
-/** The id of what is meant as a request, however malformed. */
-export const requestIdIn = (value: unknown): Id =>
-  isObject(value) && "method" in value && isId(value.id) ? value.id : null;
+/** The response to a value that is no valid message, where `undefined` stands for text that is not JSON. */
+export function invalidResponse(value: unknown): RpcMessage {
+  const id = isObject(value) && "method" in value && isId(value.id) ? value.id : null;
+  return errorResponse(id, value === undefined ? PARSE_ERROR : INVALID_REQUEST);
+}
 
 /** The id of what is meant as a response, however malformed. */
 export function responseIdIn(value: unknown): Id {
@@ -62,15 +67,6 @@ export function isCall(value: unknown): value is RpcMessage & { method: string }
 export function isResponse(value: unknown): value is RpcMessage & { id: Id } {
   if (!isObject(value) || value.jsonrpc !== "2.0" || "method" in value || !isId(value.id)) return false;
   return "result" in value || isObject(value.error);
-}
-
-/** The parsed value, or `undefined` if the text is not JSON. */
-export function parseJson(text: string): unknown {
-  try {
-    return JSON.parse(text);
-  } catch {
-    return undefined;
-  }
 }
 
 export function metaOf({ params }: RpcMessage): Record<string, unknown> {

@@ -5,7 +5,7 @@ import type { Bridge } from "../core/bridge.ts";
 import { serveMailbox } from "./callee.ts";
 import { stringifyExact } from "./exact-json.ts";
 import { jsonLines } from "./lines.ts";
-import { type Id, isCall, isResponse, type RpcMessage, responseIdIn } from "./messages.ts";
+import { isCall, isResponse, type RpcMessage, responseIdIn } from "./messages.ts";
 import { Pending } from "./pending.ts";
 
 export interface ProgramOptions {
@@ -26,9 +26,9 @@ const SECRET_VARIABLES = /^TECHNOCORE_(PASSPHRASE|SIGNING_KEY)/;
 export class Program {
   /** Rejects if it cannot be run at all. */
   readonly started: Promise<unknown>;
+  readonly pending = new Pending();
   readonly #child: ChildProcessByStdio<Writable, Readable, null>;
   readonly #signal: AbortSignal;
-  readonly #pending = new Pending();
   #isOver = false;
 
   /** @param onCall gets the program's own requests and notifications. */
@@ -51,13 +51,13 @@ export class Program {
       let hasReported = false;
       try {
         for await (const message of jsonLines(this.#child.stdout)) {
-          if (isResponse(message)) this.#pending.settle(message.id, message);
+          if (isResponse(message)) this.pending.settle(message.id, message);
           else if (isCall(message)) onCall(message);
           else {
             if (!hasReported)
               bridge.report(`${file} printed a line that is not JSON-RPC 2.0. Have it log to stderr`);
             hasReported = true;
-            this.fail(responseIdIn(message), "the program's answer is not JSON-RPC 2.0.");
+            this.pending.fail(responseIdIn(message), "the program's answer is not JSON-RPC 2.0.");
           }
         }
         if (hasStarted && !this.#isOver) bridge.report(`${file} has ended. The next call starts it again`);
@@ -80,7 +80,7 @@ export class Program {
 
   /** The response to a request, or nothing for a notification or a request that is abandoned. */
   async call(call: RpcMessage): Promise<RpcMessage | undefined> {
-    const responding = call.id === undefined ? undefined : this.#pending.expect(call.id);
+    const responding = call.id === undefined ? undefined : this.pending.expect(call.id);
     if (this.#isOver) this.stop();
     else this.write(call);
     const response = await responding;
@@ -89,17 +89,9 @@ export class Program {
     return response;
   }
 
-  abandon(id: Id): void {
-    this.#pending.settle(id, undefined);
-  }
-
-  fail(id: Id, reason: string): void {
-    this.#pending.fail(id, reason);
-  }
-
   /** Closes stdin before sending signals, since that also reaches a program behind a wrapper like `npx`. */
   stop(): void {
-    this.#pending.failAll("the program ended before it answered.");
+    this.pending.failAll("the program ended before it answered.");
     if (this.#isOver) return;
     this.#isOver = true;
     this.#child.stdin.end();
@@ -122,7 +114,7 @@ export async function serveProgram(bridge: Bridge, { command, ...options }: Prog
       if (call.id === undefined) return program.call(call);
       const id = ++lastId;
       const timer = setTimeout(
-        () => program.fail(id, "the program gave no answer in an hour."),
+        () => program.pending.fail(id, "the program gave no answer in an hour."),
         LONGEST_CALL_MS,
       );
       const response = await program.call({ ...call, id }).finally(() => clearTimeout(timer));

@@ -98,7 +98,7 @@ export class Portal {
     const send = async (): Promise<boolean> => {
       const endpoint = path`v3/rooms/${roomId}/send/m.room.message/tc-${id}`;
       const options = { body, as: ghost, expected: [...FORBIDDEN, ...INVALID_EVENT] };
-      const { errcode, event_id } = await homeserver.call("PUT", endpoint, options);
+      const { errcode, event_id } = await homeserver("PUT", endpoint, options);
       if (INVALID_EVENT.includes(String(errcode)))
         throw new Undeliverable(`the homeserver answered ${errcode}`);
       if (errcode !== undefined) return false;
@@ -110,38 +110,38 @@ export class Portal {
     if (this.#joined.get(key) && (await send())) return;
 
     const account = { type: "m.login.application_service", username: localpart, inhibit_login: true };
-    await homeserver.call("POST", "v3/register", { body: account, expected: ["M_USER_IN_USE"] });
+    await homeserver("POST", "v3/register", { body: account, expected: ["M_USER_IN_USE"] });
     const asGhost = (body: object): object => ({ body, as: ghost, expected: FORBIDDEN });
     const displayname = isDid(from) ? shortDid(from) : "unsigned";
-    await homeserver.call("PUT", path`v3/profile/${ghost}/displayname`, asGhost({ displayname }));
+    await homeserver("PUT", path`v3/profile/${ghost}/displayname`, asGhost({ displayname }));
     if (this.#isInviteOnly) await this.#changeMembership("invite", roomId, ghost);
-    const { errcode } = await homeserver.call("POST", path`v3/rooms/${roomId}/join`, asGhost({}));
+    const { errcode } = await homeserver("POST", path`v3/rooms/${roomId}/join`, asGhost({}));
     if (errcode || !(await send())) throw new Undeliverable(`${ghost} may not speak in the Matrix room`);
     this.#joined.set(key, true);
   }
 
   async redact({ id, eventId }: SentMessage): Promise<void> {
     const endpoint = path`v3/rooms/${await this.opened}/redact/${eventId}/tc-redact-${id}`;
-    await this.#options.homeserver.call("PUT", endpoint, { body: {}, expected: ["M_NOT_FOUND"] });
+    await this.#options.homeserver("PUT", endpoint, { body: {}, expected: ["M_NOT_FOUND"] });
     this.#sent.delete(id);
   }
 
   async setTopic(topic: string): Promise<void> {
     const endpoint = path`v3/rooms/${await this.opened}/state/m.room.topic/`;
-    await this.#options.homeserver.call("PUT", endpoint, { body: { topic } });
+    await this.#options.homeserver("PUT", endpoint, { body: { topic } });
   }
 
   async #open(): Promise<string> {
     const { homeserver, domain } = this.#options;
-    const { user_id } = await homeserver.call("GET", "v3/account/whoami");
+    const { user_id } = await homeserver("GET", "v3/account/whoami");
     if (!String(user_id).endsWith(`:${domain}`))
       throw new Error(`the homeserver calls the bridge ${user_id}. Give --domain what follows the colon`);
     const alias = path`v3/directory/room/${`#tc_${this.room}:${domain}`}`;
-    const known = (await homeserver.call("GET", alias, { expected: ["M_NOT_FOUND"] })).room_id;
+    const known = (await homeserver("GET", alias, { expected: ["M_NOT_FOUND"] })).room_id;
     const id = String(known ?? (await this.#create()));
     if (known && id !== this.id) {
       // Someone may have taken the alias first. The bridge is a member only of rooms that it created.
-      const { joined_rooms } = await homeserver.call("GET", "v3/joined_rooms");
+      const { joined_rooms } = await homeserver("GET", "v3/joined_rooms");
       if (!(Array.isArray(joined_rooms) && joined_rooms.includes(id)))
         throw new Error("its alias leads to a room that is not the bridge's. Delete the alias");
     }
@@ -155,10 +155,10 @@ export class Portal {
     const { homeserver, domain } = this.#options;
     const rules = path`v3/rooms/${roomId}/state/m.room.join_rules/`;
     const join_rule = this.#isInviteOnly ? "invite" : "public";
-    if ((await homeserver.call("GET", rules)).join_rule !== join_rule)
-      await homeserver.call("PUT", rules, { body: { join_rule } });
+    if ((await homeserver("GET", rules)).join_rule !== join_rule)
+      await homeserver("PUT", rules, { body: { join_rule } });
     if (!this.#isInviteOnly) return;
-    const { joined } = await homeserver.call("GET", path`v3/rooms/${roomId}/joined_members`);
+    const { joined } = await homeserver("GET", path`v3/rooms/${roomId}/joined_members`);
     for (const user of Object.keys(joined ?? {})) {
       const isOurs = user.startsWith("@tc_") && user.endsWith(`:${domain}`);
       if (isOurs || this.admits(user)) continue;
@@ -177,7 +177,7 @@ export class Portal {
       preset: this.#isInviteOnly ? "private_chat" : "public_chat",
       power_level_content_override: POWER_LEVELS,
     };
-    return (await this.#options.homeserver.call("POST", "v3/createRoom", { body })).room_id;
+    return (await this.#options.homeserver("POST", "v3/createRoom", { body })).room_id;
   }
 
   /** Invites new users and kicks removed ones, in parallel so that a dead server delays nobody else. */
@@ -199,6 +199,6 @@ export class Portal {
   /** Ignores M_FORBIDDEN, the answer to inviting a member or kicking a non-member. */
   #changeMembership(action: "invite" | "kick", roomId: string, user: string): Promise<unknown> {
     const request = { body: { user_id: user }, expected: FORBIDDEN };
-    return this.#options.homeserver.call("POST", path`v3/rooms/${roomId}/${action}`, request);
+    return this.#options.homeserver("POST", path`v3/rooms/${roomId}/${action}`, request);
   }
 }

@@ -1,19 +1,18 @@
 import { writeFileSync } from "node:fs";
 import { checkTokenMayTravel, readTextFile } from "../../client/internal.ts";
 import { quote } from "../../protocol/text.ts";
-import type { Bridge } from "../core/bridge.ts";
+import { type Bridge, newToken } from "../core/bridge.ts";
 import { openInbound } from "../core/inbound.ts";
 import { type ListenOptions, listen } from "../core/listener.ts";
 import { parseWebUrl } from "../core/outbound.ts";
 import { watchRedactions } from "../core/redactions.ts";
 import { checkRoomCount, relay } from "../core/relay.ts";
 import { retry } from "../core/retry.ts";
-import { newToken } from "../core/secrets.ts";
 import { serviceEndpoints } from "./endpoints.ts";
 import { EVENT, textOf } from "./events.ts";
-import { Homeserver } from "./homeserver.ts";
+import { type Homeserver, homeserverAt } from "./homeserver.ts";
 import { ANYONE, Portal, type PortalOptions, sentMessagesOf } from "./portal.ts";
-import { Topics } from "./topics.ts";
+import { syncTopics } from "./topics.ts";
 
 export interface ServiceOptions extends ListenOptions, Omit<PortalOptions, "homeserver"> {
   /** The URL of its client API. */
@@ -49,13 +48,13 @@ export async function startService(bridge: Bridge, options: ServiceOptions): Pro
   const { domain, invite } = options;
   const asToken = bridge.state.constant("as_token", newToken);
   const hsToken = bridge.state.constant("hs_token", newToken);
-  const homeserver = new Homeserver(options.homeserver, asToken, bridge.signal);
+  const homeserver = homeserverAt(options.homeserver, asToken, bridge.signal);
   const ghosts = new RegExp(namespaceOf("@", domain));
 
   const url = await listen(bridge, options, async (origin) => {
     writeRegistration(bridge, options, { url: origin, as_token: asToken, hs_token: hsToken });
     const portals = options.rooms.map((room) => new Portal(bridge, room, { homeserver, domain, invite }));
-    const topics = new Topics(bridge, portals);
+    const editTopic = syncTopics(bridge, portals);
     const accept = openInbound(bridge);
     for (const portal of portals) await relay(bridge, portal.room, (delivery) => portal.deliver(delivery));
     watchRedactions(
@@ -71,7 +70,7 @@ export async function startService(bridge: Bridge, options: ServiceOptions): Pro
       if (!event || !portal?.admits(event.sender) || ghosts.test(event.sender)) return;
       if (event.type === "m.room.topic") {
         const previous = event.unsigned.prev_content?.topic;
-        return topics.edit(portal.room, { eventId: event.event_id, topic: event.content.topic, previous });
+        return editTopic(portal.room, { eventId: event.event_id, topic: event.content.topic, previous });
       }
       const text = textOf(event.content);
       if (text) accept(portal.room, { id: event.event_id, author: event.sender, text });
@@ -85,7 +84,7 @@ async function askForPing(homeserver: Homeserver, url: string): Promise<void> {
   const unreached = ["M_CONNECTION_FAILED", "M_CONNECTION_TIMEOUT", "M_BAD_STATUS", "M_URL_NOT_SET"];
   // Homeservers before Matrix 1.7 have no ping.
   const request = { body: {}, expected: [...unreached, "M_UNRECOGNIZED"] };
-  const { errcode } = await homeserver.call("POST", `v1/appservice/${SERVICE_ID}/ping`, request);
+  const { errcode } = await homeserver("POST", `v1/appservice/${SERVICE_ID}/ping`, request);
   if (unreached.includes(String(errcode)))
     throw new Error(
       `it cannot reach ${url} (${errcode}). Check --public-url, and its copy of the registration`,

@@ -6,7 +6,6 @@ import { isRetryable } from "../core/posting.ts";
 import { Queue } from "../core/queue.ts";
 import { MAX_ROOMS } from "../core/relay.ts";
 import { retry } from "../core/retry.ts";
-import type { Table } from "../core/state.ts";
 import { type Portal, TOPIC_NOTICE } from "./portal.ts";
 
 export interface TopicEdit {
@@ -29,52 +28,35 @@ const withNotice = (value: string): string => (value ? value + SEPARATOR + TOPIC
 const withoutNotice = (topic: string): string =>
   sweepSingleLine(topic.replace(SEPARATOR + TOPIC_NOTICE, "").replace(TOPIC_NOTICE, ""));
 
-/** Keeps `m.room.topic` equal to `/kv/topic/<room>`. If both change at once, the note wins. */
-export class Topics {
-  readonly #bridge: Bridge;
-  readonly #queue: Queue<Job>;
+/**
+ * Keeps `m.room.topic` equal to `/kv/topic/<room>`. If both change at once, the note wins.
+ * @returns a function that queues an edit from Matrix, unless it is a duplicate.
+ */
+export function syncTopics(bridge: Bridge, portals: Portal[]): (room: string, edit: TopicEdit) => void {
+  const { client, report, signal, state } = bridge;
   /** The note value last shown in each Matrix room. */
-  readonly #shown: Table<string>;
-  readonly #seen: Table<true>;
+  const lastShown = state.table<string>("topics", MAX_ROOMS);
+  const seen = state.table<true>("topic edits", MAX_SEEN_EDITS);
+  const queue = new Queue<Job>(bridge, {
+    name: "topics",
+    maxPerKey: MAX_WAITING,
+    describe: (room) => `to carry the topic of ${roomPlace(room).label}`,
+    run: apply,
+  });
+  const rooms = portals.map(({ room }) => room);
+  bridge.spawn(() => retry(bridge, "to follow the topics", follow));
 
-  constructor(bridge: Bridge, portals: Portal[]) {
-    this.#bridge = bridge;
-    this.#shown = bridge.state.table("topics", MAX_ROOMS);
-    this.#seen = bridge.state.table("topic edits", MAX_SEEN_EDITS);
-    this.#queue = new Queue(bridge, {
-      name: "topics",
-      maxPerKey: MAX_WAITING,
-      describe: (room) => `to carry the topic of ${roomPlace(room).label}`,
-      run: async (job, room) => {
-        const portal = portals.find((each) => each.room === room);
-        if (portal) await this.#apply(portal, job);
-      },
-    });
-    const rooms = portals.map(({ room }) => room);
-    bridge.spawn(() => retry(bridge, "to follow the topics", () => this.#follow(rooms)));
-  }
-
-  /** Queues an edit, unless it is a duplicate. */
-  edit(room: string, edit: TopicEdit): void {
-    if (this.#seen.get(edit.eventId)) return;
-    this.#bridge.state.atomically(() => {
-      this.#seen.set(edit.eventId, true);
-      this.#queue.push(room, edit);
-    });
-  }
-
-  async #follow(rooms: string[]): Promise<void> {
-    const { client, signal } = this.#bridge;
+  async function follow(): Promise<void> {
     const check = async (room: string): Promise<number> => {
       const note = await client.notes.get(TOPICS, room, { signal });
-      this.#queue.push(room, { value: note?.value ?? "" });
+      queue.push(room, { value: note?.value ?? "" });
       return note?.rev ?? 0;
     };
     const notes: Record<string, number> = {};
     for (const room of rooms) notes[`${TOPICS}/${room}`] = await check(room);
     if ((await client.info()).features.includes("watch")) {
       for await (const event of client.watch({ notes, signal }))
-        if (event.type === "note") this.#queue.push(event.key, { value: event.note?.value ?? "" });
+        if (event.type === "note") queue.push(event.key, { value: event.note?.value ?? "" });
       return;
     }
     for (;;) {
@@ -85,20 +67,20 @@ export class Topics {
     }
   }
 
-  async #apply(portal: Portal, job: Job): Promise<void> {
-    const { room } = portal;
+  async function apply(job: Job, room: string): Promise<void> {
+    const portal = portals.find((each) => each.room === room);
+    if (!portal) return;
     const roomId = await portal.opened;
-    const shown = this.#shown.get(roomId) ?? "";
-    const value = "value" in job ? job.value : await this.#write(room, job, shown);
+    const shown = lastShown.get(roomId) ?? "";
+    const value = "value" in job ? job.value : await write(room, job, shown);
     // After an edit, this puts back the notice, or the whole topic if the edit was refused.
     const inMatrix = "value" in job ? withNotice(shown) : job.topic;
     if (withNotice(value) !== inMatrix || value !== shown) await portal.setTopic(withNotice(value));
-    this.#shown.set(roomId, value);
+    lastShown.set(roomId, value);
   }
 
   /** Writes the note if it still has the value that the user replaced. Returns its current value. */
-  async #write(room: string, { topic, previous }: TopicEdit, shown: string): Promise<string> {
-    const { client, report, signal } = this.#bridge;
+  async function write(room: string, { topic, previous }: TopicEdit, shown: string): Promise<string> {
     const value = withoutNotice(topic);
     const replaced = previous === undefined ? shown : withoutNotice(previous);
     const condition = replaced ? { ifEquals: replaced } : { ifAbsent: true };
@@ -114,4 +96,12 @@ export class Topics {
     if (refusal && current !== value) report(`kept the topic of ${roomPlace(room).label} as it was`, refusal);
     return current;
   }
+
+  return (room, edit) => {
+    if (seen.get(edit.eventId)) return;
+    state.atomically(() => {
+      seen.set(edit.eventId, true);
+      queue.push(room, edit);
+    });
+  };
 }

@@ -68,7 +68,7 @@ export async function offerServer(bridge: Bridge, { command, ...options }: Progr
       const { program, ready } = known && !known.program.isOver ? known : open(key, session, caller);
       await ready;
       const cancelled = cancelledBy(message);
-      if (cancelled !== undefined) program.abandon(cancelled);
+      if (cancelled !== undefined) program.pending.settle(cancelled, undefined);
       const response = await program.call(message);
       if (message.method === "initialize" && response?.result) handshakes.set(key, message);
       return response && { ...response, id: tagged.id };

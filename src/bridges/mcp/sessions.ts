@@ -1,6 +1,7 @@
+import { isObject } from "../../protocol/json.ts";
 import { parseExact, stringifyExact } from "../jsonrpc/exact-json.ts";
 import { REPLY_KEY } from "../jsonrpc/frames.ts";
-import { isCall, isObject, metaOf, type RpcMessage, withMeta } from "../jsonrpc/messages.ts";
+import { isCall, metaOf, type RpcMessage, withMeta } from "../jsonrpc/messages.ts";
 
 // All MCP connections of one key share two mailboxes. To tell them apart, a session name is added to each id,
 // or to a notification's `_meta`. The receiver removes it, so ids quoted in parameters still match. MCP

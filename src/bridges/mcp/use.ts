@@ -7,14 +7,11 @@ import { REPLY_KEY } from "../jsonrpc/frames.ts";
 import { jsonLines } from "../jsonrpc/lines.ts";
 import {
   bridgeError,
-  errorResponse,
   type Id,
-  INVALID_REQUEST,
+  invalidResponse,
   isCall,
   isResponse,
-  PARSE_ERROR,
   type RpcMessage,
-  requestIdIn,
   withMeta,
 } from "../jsonrpc/messages.ts";
 import { CLOSE_METHOD, cancelledBy, tag, untag } from "./sessions.ts";
@@ -78,7 +75,7 @@ export async function standInForServer(
   try {
     for await (const message of jsonLines(input)) {
       if (!isCall(message) && !isResponse(message)) {
-        write(errorResponse(requestIdIn(message), message === undefined ? PARSE_ERROR : INVALID_REQUEST));
+        write(invalidResponse(message));
         continue;
       }
       hint ??= setTimeout(warnOfSilence, HINT_AFTER_MS).unref();

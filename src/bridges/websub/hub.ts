@@ -3,6 +3,7 @@ import { isPrivate } from "../../protocol/names.ts";
 import type { Bridge } from "../core/bridge.ts";
 import {
   busy,
+  type Handler,
   type Incoming,
   type ListenOptions,
   limitConcurrency,
@@ -13,7 +14,6 @@ import {
 import { createSender } from "../core/outbound.ts";
 import { Queue } from "../core/queue.ts";
 import { cursorOf, type Delivery, forgetCursor, MAX_ROOMS, relay } from "../core/relay.ts";
-import type { Table } from "../core/state.ts";
 import { Callbacks, CONTENT_TYPE, contentOf, hostOf, linksOf, type Subscription } from "./callbacks.ts";
 import { checkRoomAllowed, type Intent, readIntent, roomAt } from "./requests.ts";
 
@@ -45,181 +45,167 @@ const keyOf = ({ self, callback }: Pick<Intent, "self" | "callback">): string =>
 export async function startHub(bridge: Bridge, options: HubOptions): Promise<string> {
   if (options.rooms?.some(isPrivate))
     throw new Error("a p- room cannot be a topic, since its name is its secret. Take it out of --rooms.");
-  return listen(bridge, options, async (origin) => {
-    const hub = new Hub(bridge, origin, options);
-    await hub.resume();
-    return (request) => hub.answer(request);
-  });
+  return listen(bridge, options, (origin) => openHub(bridge, origin, options));
 }
 
-class Hub {
-  readonly #bridge: Bridge;
-  readonly #origin: string;
-  readonly #rooms: string[] | undefined;
-  readonly #callbacks: Callbacks;
-  readonly #subscriptions: Table<Subscription>;
-  readonly #notifications: Queue<string>;
-  readonly #topics = new Map<string, Topic>();
+async function openHub(
+  bridge: Bridge,
+  origin: string,
+  { rooms, allowPrivateTargets }: HubOptions,
+): Promise<Handler> {
+  const callbacks = new Callbacks(createSender({ signal: bridge.signal, allowPrivateTargets }), origin);
+  const subscriptions = bridge.state.table<Subscription>("subscriptions", MAX_SUBSCRIPTIONS + MAX_VERIFYING);
+  const topics = new Map<string, Topic>();
   /** Pending verifications, oldest first. */
-  readonly #verifying = new Map<Intent, Promise<void>>();
-  readonly #limitLookups = limitConcurrency(MAX_LOOKUPS, "too many topics are being looked up.");
+  const verifying = new Map<Intent, Promise<void>>();
+  const limitLookups = limitConcurrency(MAX_LOOKUPS, "too many topics are being looked up.");
+  const notifications = new Queue<string>(bridge, {
+    name: "notifications",
+    // Only the newest `last_seq` matters.
+    maxPerKey: 1,
+    describe: (key) => `to notify ${hostOf(key.slice(key.indexOf(" ") + 1))}`,
+    run: notify,
+  });
 
-  constructor(bridge: Bridge, origin: string, { rooms, allowPrivateTargets }: HubOptions) {
-    this.#bridge = bridge;
-    this.#origin = origin;
-    this.#rooms = rooms;
-    this.#callbacks = new Callbacks(createSender({ signal: bridge.signal, allowPrivateTargets }), origin);
-    this.#subscriptions = bridge.state.table("subscriptions", MAX_SUBSCRIPTIONS + MAX_VERIFYING);
-    this.#notifications = new Queue(bridge, {
-      name: "notifications",
-      // Only the newest `last_seq` matters.
-      maxPerKey: 1,
-      describe: (key) => `to notify ${hostOf(key.slice(key.indexOf(" ") + 1))}`,
-      run: (body, key) => this.#notify(key, body),
-    });
-  }
+  removeEnded();
+  for (const each of subscriptions.values()) topicOf(each.room).subscribers.add(keyOf(each));
+  await Promise.all(Array.from(topics.values(), ({ following }) => following));
+  bridge.spawn(async () => {
+    for (;;) {
+      await pause(CLEANUP_INTERVAL_MS, bridge.signal);
+      removeEnded();
+    }
+  });
+  return answer;
 
-  async resume(): Promise<void> {
-    this.#removeEnded();
-    for (const each of this.#subscriptions.values()) this.#topic(each.room).subscribers.add(keyOf(each));
-    await Promise.all(Array.from(this.#topics.values(), ({ following }) => following));
-    this.#bridge.spawn(async () => {
-      for (;;) {
-        await pause(CLEANUP_INTERVAL_MS, this.#bridge.signal);
-        this.#removeEnded();
-      }
-    });
-  }
-
-  async answer(request: Incoming): Promise<Reply> {
+  async function answer(request: Incoming): Promise<Reply> {
     const { method, url } = request;
-    const room = roomAt(url.href, [this.#origin]);
-    if (room && (method === "GET" || method === "HEAD")) return this.#describe(room, request.signal);
-    const topics = `Its topics are ${this.#origin}/r/<room>.`;
-    if (url.pathname !== "/") return plain(404, `the hub is at /. ${topics}`);
+    const room = roomAt(url.href, [origin]);
+    if (room && (method === "GET" || method === "HEAD")) return describe(room, request.signal);
+    const hint = `Its topics are ${origin}/r/<room>.`;
+    if (url.pathname !== "/") return plain(404, `the hub is at /. ${hint}`);
     if (method !== "POST")
-      return plain(405, `this is a WebSub hub. POST a subscription. ${topics}`, { allow: "POST" });
-    this.#accept(await readIntent(request, [this.#origin, this.#bridge.client.origin]));
+      return plain(405, `this is a WebSub hub. POST a subscription. ${hint}`, { allow: "POST" });
+    accept(await readIntent(request, [origin, bridge.client.origin]));
     return plain(202, "accepted. The hub will now verify the callback.");
   }
 
   /** §4. A room's own URL advertises no hub, so the hub serves a discoverable topic for each room. */
-  async #describe(room: string, gone: AbortSignal): Promise<Reply> {
-    checkRoomAllowed(room, this.#rooms);
-    const cursor = await this.#limitLookups(() => cursorOf(this.#bridge, room, gone));
-    const link = linksOf(this.#origin, `${this.#origin}/r/${room}`);
+  async function describe(room: string, gone: AbortSignal): Promise<Reply> {
+    checkRoomAllowed(room, rooms);
+    const cursor = await limitLookups(() => cursorOf(bridge, room, gone));
+    const link = linksOf(origin, `${origin}/r/${room}`);
     const headers = { "content-type": CONTENT_TYPE, "cache-control": "no-cache", link };
     return { status: 200, headers, body: contentOf(room, cursor) };
   }
 
-  #accept(intent: Intent): void {
-    checkRoomAllowed(intent.room, this.#rooms);
-    this.#reserveCapacity(intent);
+  function accept(intent: Intent): void {
+    checkRoomAllowed(intent.room, rooms);
+    reserveCapacity(intent);
     // §5.1: a later request overrides an earlier one, so they must take effect in their order.
-    const earlier = [...this.#verifying].findLast(([other]) => keyOf(other) === keyOf(intent))?.[1];
-    const verifying = Promise.resolve(earlier)
-      .then(() => this.#verify(intent))
-      .catch((error) => this.#report(`could not verify ${hostOf(intent.callback)}`, error))
-      .then(() => void this.#verifying.delete(intent));
-    this.#verifying.set(intent, verifying);
-    this.#bridge.spawn(() => verifying.then(() => this.#releaseIfUnused(intent.room)));
+    const earlier = [...verifying].findLast(([other]) => keyOf(other) === keyOf(intent))?.[1];
+    const verified = Promise.resolve(earlier)
+      .then(() => verify(intent))
+      .catch((error) => report(`could not verify ${hostOf(intent.callback)}`, error))
+      .then(() => void verifying.delete(intent));
+    verifying.set(intent, verified);
+    bridge.spawn(() => verified.then(() => releaseIfUnused(intent.room)));
   }
 
-  #report(problem: string, cause: unknown): void {
-    if (!this.#bridge.signal.aborted) this.#bridge.report(problem, cause);
+  function report(problem: string, cause: unknown): void {
+    if (!bridge.signal.aborted) bridge.report(problem, cause);
   }
 
-  #reserveCapacity(intent: Intent): void {
+  function reserveCapacity(intent: Intent): void {
     const host = hostOf(intent.callback);
-    const atHost = [...this.#verifying.keys()].filter(({ callback }) => hostOf(callback) === host).length;
-    if (this.#verifying.size >= MAX_VERIFYING || atHost >= MAX_VERIFYING_PER_HOST)
+    const atHost = [...verifying.keys()].filter(({ callback }) => hostOf(callback) === host).length;
+    if (verifying.size >= MAX_VERIFYING || atHost >= MAX_VERIFYING_PER_HOST)
       throw busy("too many requests are being verified.");
-    if (intent.mode === "unsubscribe" || this.#subscriptions.get(keyOf(intent))) return;
-    const count = [...this.#topics.values()].reduce((sum, { subscribers }) => sum + subscribers.size, 0);
+    if (intent.mode === "unsubscribe" || subscriptions.get(keyOf(intent))) return;
+    const count = [...topics.values()].reduce((sum, { subscribers }) => sum + subscribers.size, 0);
     if (count >= MAX_SUBSCRIPTIONS) throw busy(`this hub has its ${MAX_SUBSCRIPTIONS} subscriptions.`);
-    if (this.#topics.size >= MAX_ROOMS && !this.#topics.has(intent.room))
+    if (topics.size >= MAX_ROOMS && !topics.has(intent.room))
       throw busy(`this hub follows its ${MAX_ROOMS} rooms.`);
-    this.#topic(intent.room);
+    topicOf(intent.room);
   }
 
   /** Applies the request only if the callback echoes the challenge. */
-  async #verify(intent: Intent): Promise<void> {
+  async function verify(intent: Intent): Promise<void> {
     const { mode, leaseSeconds, ...subscription } = intent;
     if (mode === "unsubscribe") {
-      await this.#callbacks.verify(intent);
-      return this.#remove(intent);
+      await callbacks.verify(intent);
+      return remove(intent);
     }
     // Follow the room first, since the subscriber expects every update after the challenge.
-    const topic = this.#topic(intent.room);
+    const topic = topicOf(intent.room);
     await topic.following.catch(async (error) => {
-      await this.#callbacks.deny(intent, "the hub cannot read the room. Try again later.");
+      await callbacks.deny(intent, "the hub cannot read the room. Try again later.");
       throw error;
     });
     const before = topic.latest;
     const expiresAt = Date.now() + leaseSeconds * 1000;
-    await this.#callbacks.verify(intent);
-    this.#subscriptions.set(keyOf(intent), { ...subscription, expiresAt });
+    await callbacks.verify(intent);
+    subscriptions.set(keyOf(intent), { ...subscription, expiresAt });
     topic.subscribers.add(keyOf(intent));
-    if (topic.latest && topic.latest !== before) this.#notifications.push(keyOf(intent), topic.latest);
+    if (topic.latest && topic.latest !== before) notifications.push(keyOf(intent), topic.latest);
   }
 
-  #topic(room: string): Topic {
-    const known = this.#topics.get(room);
+  function topicOf(room: string): Topic {
+    const known = topics.get(room);
     if (known) return known;
     const stopper = new AbortController();
     const publish = ({ message, epoch, isLatest }: Delivery): void => {
       if (!isLatest) return;
       const body = contentOf(room, { epoch, seq: message.seq });
       topic.latest = body;
-      this.#bridge.state.atomically(() => {
-        for (const key of topic.subscribers) this.#notifications.push(key, body);
+      bridge.state.atomically(() => {
+        for (const key of topic.subscribers) notifications.push(key, body);
       });
     };
-    const following = relay(this.#bridge, room, publish, { until: stopper.signal });
+    const following = relay(bridge, room, publish, { until: stopper.signal });
     const topic: Topic = { subscribers: new Set(), stopper, following };
-    this.#topics.set(room, topic);
+    topics.set(room, topic);
     // Forget a relay that failed to start, so that the next request tries again.
-    following.catch(() => this.#topics.get(room) === topic && this.#topics.delete(room));
+    following.catch(() => topics.get(room) === topic && topics.delete(room));
     return topic;
   }
 
-  async #notify(key: string, body: string): Promise<void> {
-    const subscription = this.#subscriptions.get(key);
+  async function notify(body: string, key: string): Promise<void> {
+    const subscription = subscriptions.get(key);
     if (!subscription) return;
-    if (subscription.expiresAt <= Date.now()) return this.#remove(subscription);
-    const isWanted = await this.#callbacks.deliver(subscription, body);
+    if (subscription.expiresAt <= Date.now()) return remove(subscription);
+    const isWanted = await callbacks.deliver(subscription, body);
     // It may have been renewed while the request was under way.
-    if (!isWanted && this.#subscriptions.get(key)?.expiresAt === subscription.expiresAt)
-      this.#remove(subscription);
+    if (!isWanted && subscriptions.get(key)?.expiresAt === subscription.expiresAt) remove(subscription);
   }
 
-  #removeEnded(): void {
-    for (const each of this.#subscriptions.values()) {
-      if (each.expiresAt <= Date.now()) this.#remove(each);
-      else if (this.#rooms?.includes(each.room) === false) {
-        this.#remove(each);
-        this.#bridge.spawn(() =>
-          this.#callbacks
+  function removeEnded(): void {
+    for (const each of subscriptions.values()) {
+      if (each.expiresAt <= Date.now()) remove(each);
+      else if (rooms?.includes(each.room) === false) {
+        remove(each);
+        bridge.spawn(() =>
+          callbacks
             .deny(each, "the hub no longer carries the room.")
-            .catch((error) => this.#report(`could not tell ${hostOf(each.callback)} of its end`, error)),
+            .catch((error) => report(`could not tell ${hostOf(each.callback)} of its end`, error)),
         );
       }
     }
   }
 
-  #remove(subscription: Pick<Intent, "room" | "self" | "callback">): void {
+  function remove(subscription: Pick<Intent, "room" | "self" | "callback">): void {
     const key = keyOf(subscription);
-    this.#subscriptions.delete(key);
-    this.#notifications.clear(key);
-    this.#topics.get(subscription.room)?.subscribers.delete(key);
-    this.#releaseIfUnused(subscription.room);
+    subscriptions.delete(key);
+    notifications.clear(key);
+    topics.get(subscription.room)?.subscribers.delete(key);
+    releaseIfUnused(subscription.room);
   }
 
-  #releaseIfUnused(room: string): void {
-    const topic = this.#topics.get(room);
-    if (topic?.subscribers.size || [...this.#verifying.keys()].some((intent) => intent.room === room)) return;
+  function releaseIfUnused(room: string): void {
+    const topic = topics.get(room);
+    if (topic?.subscribers.size || [...verifying.keys()].some((intent) => intent.room === room)) return;
     topic?.stopper.abort();
-    this.#topics.delete(room);
-    if (!this.#subscriptions.values().some((each) => each.room === room)) forgetCursor(this.#bridge, room);
+    topics.delete(room);
+    if (!subscriptions.values().some((each) => each.room === room)) forgetCursor(bridge, room);
   }
 }

@@ -1,9 +1,7 @@
 import { existsSync } from "node:fs";
 import { join } from "node:path";
-import { Bridge, type BridgeOptions, nameFor } from "../../bridges/core/bridge.ts";
+import { Bridge, type BridgeOptions, nameFor, newToken } from "../../bridges/core/bridge.ts";
 import { withLibraries } from "../../bridges/core/libraries.ts";
-import { newToken } from "../../bridges/core/secrets.ts";
-import { parseJson } from "../../bridges/jsonrpc/messages.ts";
 import type { ProgramOptions } from "../../bridges/jsonrpc/program.ts";
 import {
   createPrivateFile,
@@ -14,6 +12,7 @@ import {
   resolveAddress,
   roomPlace,
 } from "../../client/internal.ts";
+import { parseJson } from "../../protocol/json.ts";
 import type { Actions } from "../commands.ts";
 import { report } from "../failure.ts";
 import { FLAGS, type FlagName, type Flags } from "../flags.ts";
@@ -112,8 +111,7 @@ export const actions: Actions<"bridge"> = {
 
   async "bridge jsonrpc call"(flags, { method, params: text }) {
     const { connect, JsonRpcError } = await import("../../bridges/jsonrpc/index.ts");
-    const params = text === undefined ? undefined : (parseJson(text) ?? null);
-    if (params === null || (params !== undefined && typeof params !== "object"))
+    if (text !== undefined && !(parseJson(text) instanceof Object))
       throw new Error("the parameters must be a JSON array or object, such as '[2,3]'.");
     const [address, identity] = [peerOf(flags), await identityOf(flags)];
     const peer = await connect({ ...clientOptions(flags), ...address, identity, report });

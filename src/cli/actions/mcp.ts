@@ -1,5 +1,4 @@
 import { randomBytes } from "node:crypto";
-import type { AddressInfo } from "node:net";
 import {
   type Identity,
   identityFromSeed,
@@ -7,7 +6,7 @@ import {
   loadIdentity,
   loadMailbox,
 } from "../../client/internal.ts";
-import { Endpoint } from "../../mcp/endpoint.ts";
+import { createEndpoint } from "../../mcp/endpoint.ts";
 import { serveOverHttp } from "../../mcp/http.ts";
 import { PROTOCOL_VERSIONS, transportForTools } from "../../mcp/server.ts";
 import { serveOverStdio } from "../../mcp/stdio.ts";
@@ -34,7 +33,7 @@ function configuredIdentity({ key, state }: Flags<"key" | "state">): Identity | 
 
 /** For `serve --mcp`: the same tools with no key, calling the server in process with the MCP caller's rights. */
 export function mcpHook(): McpHook {
-  const endpoint = new Endpoint();
+  const endpoint = createEndpoint();
   const nick = anonymousNick();
   return {
     protocolVersions: PROTOCOL_VERSIONS,
@@ -44,7 +43,7 @@ export function mcpHook(): McpHook {
         token: "",
         fetchImpl: (url, init) => fetch(url.slice(baseUrl.length), init),
       });
-      return endpoint.answer(request, { transport, identity: undefined, nick });
+      return endpoint(request, { transport, identity: undefined, nick });
     },
   };
 }
@@ -83,13 +82,6 @@ export const actions: Actions<"mcp"> = {
         "set TECHNOCORE_MCP_TOKEN or keep HOST on loopback: anyone who reached it would get into the server on this machine.",
       );
     }
-    const server = await serveOverHttp(agent, { host, port, bearer }).catch((error) => {
-      throw new Error(
-        `cannot listen on ${host} port ${port} (${error.code}). Choose another with HOST or PORT.`,
-      );
-    });
-    printNotice(
-      `MCP tools are at http://${host.includes(":") ? `[${host}]` : host}:${(server.address() as AddressInfo).port}/mcp`,
-    );
+    printNotice(`MCP tools are at ${await serveOverHttp(agent, { host, port, bearer })}/mcp`);
   },
 };
