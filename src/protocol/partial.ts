@@ -1,6 +1,5 @@
 import type { RoomViewJson } from "./wire.ts";
 
-/** Where a search continues, and how many more matches it may return. */
 export type Rest = ({ since: number; tl: string | undefined } | { before: number }) & { limit: number };
 
 /**

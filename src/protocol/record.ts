@@ -15,7 +15,6 @@ const MEMBER_CHECKS: Record<keyof Members, (value: unknown) => boolean> = {
 };
 const MEMBER_NAMES = Object.keys(MEMBER_CHECKS) as (keyof Members)[];
 
-/** The valid optional members of untrusted JSON. */
 export function pickMembers(json: Record<string, unknown>): Members {
   const members: Record<string, unknown> = {};
   for (const name of MEMBER_NAMES) if (MEMBER_CHECKS[name](json[name])) members[name] = json[name];
@@ -39,7 +38,6 @@ export function formatTimestamp(epochMs: number): string {
   return `${known.text}${String(Math.floor(epochMs) - second * 1000).padStart(3, "0")}000Z`;
 }
 
-/** An expiry time, or `null` if never. */
 export function formatExpiry(epochMs: number): string | null {
   return Number.isFinite(epochMs) ? formatTimestamp(epochMs) : null;
 }

@@ -45,7 +45,6 @@ export type RememberedSettings = Pick<Limits, (typeof REMEMBERED_SETTINGS)[numbe
 /** When the rooms fill their total cap, a public server trims the largest. A team server refuses writes instead. */
 export const trimsWhenFull = ({ profile }: Pick<Limits, "profile">): boolean => profile === "public";
 
-/** A retention setting in milliseconds, with "for ever" as infinity. */
 export function retentionMs(seconds: number): number {
   return seconds === 0 ? Number.POSITIVE_INFINITY : seconds * 1000;
 }

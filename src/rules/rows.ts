@@ -141,7 +141,6 @@ export function nonceId(scope: string, did: string): string {
   return `${scope} ${did}`;
 }
 
-/** What trimming and expiry need to know of a record. */
 export interface RecordSize {
   seq: number;
   /** When its age starts. That is its `ts`, unless a wrong clock has left the room's `ts` far in the future. */

@@ -45,7 +45,6 @@ export interface TechnocoreServer {
   /** Where it listens, such as `http://127.0.0.1:8080`. */
   readonly url: string;
   readonly settings: Readonly<Settings>;
-  /** Whether an operator has made any access token. */
   hasTokens(): boolean;
   /** Expires and trims what is due now. The server also does this by itself, every second. */
   upkeep(): Promise<void>;

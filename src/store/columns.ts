@@ -35,7 +35,6 @@ export function snakeCase(name: string): string {
   return name.replace(/[A-Z]/g, (letter) => `_${letter.toLowerCase()}`);
 }
 
-/** A select list that gives each column its member's name. */
 export function selectList(table: DurableTable): string {
   return DURABLE_TABLES[table]
     .map((member) => `${snakeCase(table)}.${snakeCase(member)} AS "${member}"`)

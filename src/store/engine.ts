@@ -56,7 +56,6 @@ export interface Queries {
     now: number;
   }): MaybePromise<string[]>;
   totals(): MaybePromise<Totals>;
-  /** How many notes the largest namespace has. */
   fullestNamespace(): MaybePromise<number>;
   controls(): MaybePromise<Controls>;
   /** Entries with an id below `before`, newest first. */
@@ -125,7 +124,6 @@ export interface Engine extends Queries {
 
 export const EVERYTHING: Commit = { rooms: [], notes: [], everything: true };
 
-/** What a saved draft changed. */
 export function commitOf(draft: Draft): Commit {
   const everything = draft.audit.length > 0 || draft.totals.graceFrom !== draft.totalsBefore.graceFrom;
   const commit: Commit = { rooms: [], notes: [], everything };
@@ -140,7 +138,6 @@ export function commitOf(draft: Draft): Commit {
   return commit;
 }
 
-/** Runs the rules for a job. */
 export function decide(draft: Draft, job: Job): JobReport {
   if (job.kind === "sample") return {};
   checkForInterruption(draft, job.awakeSince);

@@ -16,12 +16,8 @@ export async function holdsTokens({ schema, number }: Inspection): Promise<boole
   return (await number(`SELECT count(*) FROM ${schema}.tokens`)) > 0;
 }
 
-export interface Trim {
-  /** The setting that causes it. */
-  setting: keyof RememberedSettings;
-  /** Worked out from the mean size of the messages, so it can be a little off. */
-  messages: number;
-}
+/** `messages` is worked out from their mean size, so it can be a little off. */
+type Trim = { setting: keyof RememberedSettings; messages: number };
 
 /** The stored messages that `next` would drop and that the settings of the last start kept. */
 export async function findTrims(store: Inspection, next: RememberedSettings, now: number): Promise<Trim[]> {

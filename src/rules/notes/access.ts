@@ -11,7 +11,6 @@ import { checkMaySetAllowList, checkMaySetOwner, ownerOf, ownershipScope } from 
 
 export const isOwnershipNote = (ns: string): boolean => ns === ROOM_OWNERS || ns === ROOM_ALLOW;
 
-/** The row that holds a signer's last nonce for a note. */
 export function noteNonceId(ns: string, key: string, did: string): string {
   if (isOwnershipNote(ns)) return nonceId(ownershipScope(key), did);
   // Only one DID can sign a DID note. The key leaves it out, so that an unsigned write can find the row too.

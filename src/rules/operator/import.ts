@@ -27,7 +27,6 @@ export interface Import {
   items: ImportItem[];
 }
 
-/** The result for each item: it was added, the store already had the same, or the store has something else. */
 export type Imported = ("added" | "same" | "differs")[];
 
 export function importItems(draft: Draft, { items }: Import): Imported {

@@ -10,7 +10,6 @@ const REVISIONS_PER_MS = 100;
 /** Every `next:` line carries the timeline, so after this many restores its name is cut short. */
 const MOST_BRANCHES = 3;
 
-/** A store's current timeline, and the restore that began it, if any. */
 export interface Timeline {
   id: string;
   restore: Restore | null;
@@ -29,7 +28,6 @@ export function timelineOf({ restore }: Totals, serverSeed: Uint8Array): Timelin
   return { id: restore?.timeline ?? storeId, restore };
 }
 
-/** The totals of a store that has just been restored from a backup with these. */
 export function totalsAfterRestore(
   totals: Totals,
   serverSeed: Uint8Array,

@@ -11,7 +11,6 @@ export const CLOCK_TOLERANCE_MS = 3_600_000;
 /** How often the store records that a server is running. Each heartbeat costs an idle server one sync. */
 const HEARTBEAT_MS = 300_000;
 
-/** When something that was last written at `writtenAt` will be too old to keep. */
 export function endOfLifetime(
   { graceFrom }: Pick<Totals, "graceFrom">,
   writtenAt: number,

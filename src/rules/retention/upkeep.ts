@@ -39,7 +39,6 @@ export function upkeep(draft: Draft): UpkeepReport {
   return { busy: expiredText || visited || work.includes(true), expiredText, forgottenEarly };
 }
 
-/** Visits the rooms that still exist, until enough bytes have been dropped for one slice. */
 function visitRooms(draft: Draft, names: string[], visit: (name: string, room: Room) => void): boolean {
   const stopAtBytes = draft.totals.roomBytes - BYTES_PER_SLICE;
   for (const name of names) {
@@ -69,26 +68,21 @@ function expireRecords(draft: Draft): boolean {
 }
 
 function reapIdleRooms(draft: Draft, isSingle: boolean): boolean {
-  const lifetimeMs = roomLifetimeMs(isSingle, draft.limits);
-  const until = expiryCutoff(draft, lifetimeMs);
-  return visitRooms(
-    draft,
-    draft.source.due(isSingle ? "singleMessageRooms" : "otherRooms", until, ROWS_PER_SLICE),
-    (name, room) => {
-      const policy = draft.policies.get(name);
-      if (room.writtenAt > expiryCutoff(draft, roomLifetimeMs(isSingle, draft.limits, policy))) {
-        return draft.rooms.set(name, {
-          ...room,
-          indexedAt: room.writtenAt > until ? room.writtenAt : draft.now,
-        });
-      }
-      if (slicesToDrop(room) > 0) return void dropSlice(draft, { room: name });
-      reapRoom(draft, name, room);
-      const wentEarly =
-        roomLifetimeMs(isSingle, draft.limits, policy) < roomLifetimeMs(false, draft.limits, policy);
-      draft.totals[wentEarly ? "reapedStillborn" : "reapedIdle"]++;
-    },
-  );
+  const until = expiryCutoff(draft, roomLifetimeMs(isSingle, draft.limits));
+  const names = draft.source.due(isSingle ? "singleMessageRooms" : "otherRooms", until, ROWS_PER_SLICE);
+  return visitRooms(draft, names, (name, room) => {
+    const policy = draft.policies.get(name);
+    const lifetimeMs = roomLifetimeMs(isSingle, draft.limits, policy);
+    if (room.writtenAt > expiryCutoff(draft, lifetimeMs))
+      return draft.rooms.set(name, {
+        ...room,
+        indexedAt: room.writtenAt > until ? room.writtenAt : draft.now,
+      });
+    if (slicesToDrop(room) > 0) return void dropSlice(draft, { room: name });
+    reapRoom(draft, name, room);
+    const wentEarly = lifetimeMs < roomLifetimeMs(false, draft.limits, policy);
+    draft.totals[wentEarly ? "reapedStillborn" : "reapedIdle"]++;
+  });
 }
 
 /**

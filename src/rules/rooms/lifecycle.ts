@@ -93,7 +93,6 @@ export function shrinkRoom(draft: Draft, name: string, room: Room, maxBytes: num
   );
 }
 
-/** Drops the oldest records until `shouldDrop` returns false. It is given each record and the room's remaining size. */
 export function dropOldest(
   draft: Draft,
   name: string,

@@ -13,7 +13,6 @@ type Write = { room: string; from: string; text: string; id?: string | undefined
 
 const keyOf = ({ room, from, id }: Write): string => digest(`${room} ${from} ${id}`);
 
-/** The record that an earlier write with the same id made, if there is one. */
 export function findRepeat(draft: Draft, command: Write): Said | undefined {
   const first = command.id === undefined ? undefined : draft.writeIds.get(keyOf(command));
   if (!first || endOfLifetime(draft.totals, first.indexedAt, WRITE_ID_MS) <= draft.now) return undefined;

@@ -11,7 +11,6 @@ import type { Settings } from "../settings/settings.ts";
 
 export type Address = ipaddr.IPv4 | ipaddr.IPv6;
 
-/** Where a request comes from. */
 export interface Origin {
   /** The key under which its budgets and waiter slots are counted. */
   client: string;
@@ -27,7 +26,6 @@ export type Audience = "admin" | "metrics" | "stats";
 
 export const hashToken = (token: string): string => hash("sha256", token);
 
-/** The settings as they apply to one caller, whose token may have budgets of its own. */
 export function settingsFor(settings: Settings, token: Token | undefined): Settings {
   if (!token) return settings;
   const { rateRead, rateWrite, rateRoomsPerDay } = settings;

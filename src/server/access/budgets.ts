@@ -31,12 +31,10 @@ interface Account extends Bucket {
   drawing?: Promise<void> | undefined;
 }
 
-/** One token for the current request, plus this server's part of `SHARE_HELD`. */
 function drawSize(rate: Rate, { servers }: SharedBudgets): number {
   return 1 + Math.floor((SHARE_HELD * rate.size) / servers);
 }
 
-/** One per-minute allowance, kept for each client. */
 class Budget {
   readonly #name: "read" | "write";
   readonly #rate: Rate;

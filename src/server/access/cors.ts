@@ -23,7 +23,6 @@ export function corsHeaders(origin: string | undefined, allowed: readonly string
   return ["Access-Control-Allow-Origin", granted, "Access-Control-Expose-Headers", EXPOSED_HEADERS];
 }
 
-/** The answer to a preflight, or nothing if the request is not one. */
 export function answerPreflight(
   { method, headers }: IncomingMessage,
   allowed: readonly string[],

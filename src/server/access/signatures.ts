@@ -16,19 +16,17 @@ export class Signatures {
   readonly #verifiers = new LRUCache<string, Verifier>({ max: MAX_CACHED_KEYS });
   #underWay = 0;
 
-  /** Resolves if `signature` is well formed and covers `payload`. */
   async check({ did, nonce, sig }: Signature, payload: string): Promise<void> {
     if (!NONCE_PATTERN.test(nonce)) throw refuse("bad-nonce", nonce);
     const verifier = this.#verifiers.get(did) ?? this.#newVerifier(did);
     if (!SIGNATURE_PATTERN.test(sig)) throw refuse("bad-signature-encoding");
-    if (ONE_CORE) {
-      if (verifier.verify(payload, sig)) return;
-      throw refuse("bad-signature", { did, payload });
-    }
     if (this.#underWay >= MAX_SIGNATURE_CHECKS) throw refuse("overloaded", { retryAfter: 1 });
     this.#underWay++;
     try {
-      if (!(await verifier.verifyInBackground(payload, sig))) throw refuse("bad-signature", { did, payload });
+      const isValid = ONE_CORE
+        ? verifier.verify(payload, sig)
+        : await verifier.verifyInBackground(payload, sig);
+      if (!isValid) throw refuse("bad-signature", { did, payload });
     } finally {
       this.#underWay--;
     }

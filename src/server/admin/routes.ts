@@ -132,14 +132,10 @@ async function listControls(_: Call, { store }: Service): Promise<ControlsJson> 
 }
 
 async function readAudit({ query }: Call, { store }: Service): Promise<AuditJson> {
-  const entries = await store.queries.audit(
-    Math.min(readInteger(query, "before") ?? Number.MAX_SAFE_INTEGER, Number.MAX_SAFE_INTEGER),
-    readLimit(query),
-  );
+  const before = Math.min(readInteger(query, "before") ?? Number.MAX_SAFE_INTEGER, Number.MAX_SAFE_INTEGER);
+  const entries = (await store.queries.audit(before, readLimit(query))).reverse();
   return {
-    entries: entries
-      .reverse()
-      .map(({ id, at, json }) => ({ id, ts: formatTimestamp(at), ...JSON.parse(json) })),
+    entries: entries.map(({ id, at, json }) => ({ id, ts: formatTimestamp(at), ...JSON.parse(json) })),
   };
 }
 

@@ -28,7 +28,6 @@ const MARKDOWN = "text/markdown; charset=utf-8";
 
 interface Kind {
   types: readonly [string, ...string[]];
-  /** Whether it points to the other descriptions of the service in a `Link` header. */
   linked?: true;
   headers?: readonly string[];
   /** Whether it contains the current time, and so cannot be cached here. */

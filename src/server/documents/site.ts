@@ -17,11 +17,9 @@ export interface Site {
   /** The start of absolute URLs. It is empty if unknown, which makes them relative. */
   base: string;
   settings: Settings;
-  /** The routes that documents may mention. */
   routes: readonly Route[];
   now: number;
   serverDid: string;
-  /** The protocol revisions of `/mcp`, if the server has it. */
   mcpVersions: readonly string[] | undefined;
 }
 

@@ -29,10 +29,8 @@ export interface Call {
 }
 
 /** A request, from a socket or from this process. */
-export interface Incoming extends Pick<Call, "readBytes" | "onClose" | "hasHungUp"> {
-  method: string;
-  url: string;
-  headers: IncomingHttpHeaders;
+export interface Incoming
+  extends Pick<Call, "method" | "url" | "headers" | "readBytes" | "onClose" | "hasHungUp"> {
   /** A `Caller` if the request comes from this process, where its token has been checked already. */
   origin: Origin | Caller;
   /** Exactly one of these two ends the request. Neither throws. */

@@ -5,7 +5,6 @@ import { HungUp, type Reply, refusalReply } from "./reply.ts";
 /** A placeholder reply for a caller that has hung up. It is not counted as a refusal. */
 const AFTER_HANG_UP = refusalReply(refuse("request-timeout").data, "");
 
-/** The reply to whatever a request threw, which is also counted, and logged if it is our fault. */
 export function replyToError(error: unknown, service: Service, prefix = ""): Reply {
   if (error instanceof HungUp) return AFTER_HANG_UP;
   const { logger, traffic, metrics, settings } = service;

@@ -9,7 +9,6 @@ const strictUtf8 = new TextDecoder("utf-8", { fatal: true });
 /** Matches one escape in JSON text. The group captures an unpaired surrogate. */
 const ESCAPE = /\\(?:ud[89ab]..\\ud[c-f]..|(ud[89a-f]..)|.)/gi;
 
-/** Reads POST bodies, with a bound on each and on all that are arriving at once. */
 export class BodyReader {
   #arriving = 0;
 

@@ -88,7 +88,6 @@ export async function wholeBody({ body }: Reply): Promise<Utf8> {
   return bytes as Utf8;
 }
 
-/** Adds lines to a text reply. Any other kind stays as it is. */
 export function withFooter(reply: Reply, lines: string): Reply {
   if (reply.type !== TEXT) return reply;
   const footer = toUtf8(lines);

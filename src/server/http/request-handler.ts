@@ -75,7 +75,6 @@ export class RequestHandler {
   }
 }
 
-/** One request on a socket, and its response. */
 class Exchange implements Incoming {
   readonly method: string;
   readonly url: string;
@@ -119,12 +118,12 @@ class Exchange implements Incoming {
   #deliver(reply: Reply): void {
     try {
       const sending = isDownload(reply) ? this.#download(reply) : this.#send(reply);
-      if (sending) void sending.catch((error) => this.#abort(error)).finally(() => this.#connection.end());
-      else this.#connection.end();
+      if (sending)
+        return void sending.catch((error) => this.#abort(error)).finally(() => this.#connection.end());
     } catch (error) {
       this.#abort(error);
-      this.#connection.end();
     }
+    this.#connection.end();
   }
 
   fail(error: unknown, prefix?: string): void {

@@ -5,7 +5,6 @@ import { decodeSegment, type Query } from "./target.ts";
 const METHODS = ["GET", "HEAD", "POST"];
 const TAKES_THE_REST = ["text", "value"];
 
-/** The members of a route that the router reads. */
 interface Routable {
   method: string;
   path: string;
@@ -16,7 +15,6 @@ interface Routable {
 
 /** A path of the route table, with its operations by method. */
 interface Resource<Route> {
-  /** Each is literal text, or the name of a parameter. */
   segments: { name: string; isParameter: boolean }[];
   takesTheRest: boolean;
   needs: string | undefined;
@@ -24,9 +22,7 @@ interface Resource<Route> {
   operations: Map<string, Route>;
 }
 
-export interface Match<Route> {
-  audience: Audience | undefined;
-  operations: ReadonlyMap<string, Route>;
+export interface Match<Route> extends Pick<Resource<Route>, "audience" | "operations"> {
   params: Call["params"];
 }
 
@@ -63,7 +59,6 @@ export class Router<Route extends Routable> {
     return undefined;
   }
 
-  /** The path that matches once trailing slashes are removed, or one is added. */
   fixTrailingSlash(path: string, query: Query): string | undefined {
     let end = path.length;
     while (end > 1 && path[end - 1] === "/") end--;

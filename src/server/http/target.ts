@@ -1,5 +1,5 @@
 import { unescape as percentDecode } from "node:querystring";
-import { refuse } from "../../rules/refusals.ts";
+import { badField } from "../../rules/refusals.ts";
 import { MAX_QUERY_PAIRS } from "../load/limits.ts";
 
 /** If a key is repeated, its last value wins. */
@@ -35,10 +35,7 @@ export function decodeSegment(segment: string): string {
 export function parseQuery(search: string): Query {
   if (search === "") return NO_QUERY;
   if (search.length >= MAX_QUERY_PAIRS && search.split("&", MAX_QUERY_PAIRS + 1).length > MAX_QUERY_PAIRS) {
-    throw refuse("bad-field", {
-      field: "query",
-      problem: `it has over ${MAX_QUERY_PAIRS} parameters. Write an & inside a value as %26.`,
-    });
+    throw badField("query", `it has over ${MAX_QUERY_PAIRS} parameters. Write an & inside a value as %26.`);
   }
   const query = new Map<string, string>();
   new URLSearchParams(search).forEach((value, key) => {

@@ -11,12 +11,10 @@ const MEMORY_CHECK_MS = 100;
 /** This many connections cannot exceed the memory limit, so a quiet server needs no polling. */
 const FEW_CONNECTIONS = 8;
 
-/** One socket, with the requests that it has in progress. */
 export class Connection {
   readonly socket: Socket;
   /** Requests that have arrived and whose reply has not been handed over. */
   unanswered = 0;
-  /** Runs once `unanswered` falls to zero. */
   whenAnswered: (() => void) | undefined;
   /** Whether it has had a request since `#chooseIdle` last passed over it. */
   wasUsed = false;

@@ -1,9 +1,6 @@
 import { refuse } from "../../rules/refusals.ts";
 
-interface SlotLimits {
-  total: number;
-  perClient: number;
-}
+type SlotLimits = Record<"total" | "perClient", number>;
 
 /** Limits how many long tasks of one kind run at once, in total and for each client. */
 export class Slots {

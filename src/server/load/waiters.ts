@@ -39,7 +39,6 @@ export class Waiter {
     this.#changed = channels;
   }
 
-  /** Records a change to a channel, or to all, for the next look. */
   markChanged(channel?: string): this {
     if (channel === undefined || this.channels.length === 1) this.#changed = this.channels;
     else if (!this.#changed.includes(channel)) this.#changed = [...this.#changed, channel];
@@ -78,7 +77,6 @@ export class Waiter {
     return changed;
   }
 
-  /** Waits until some channels have changed, and returns them. */
   async changes(): Promise<readonly string[]> {
     if (!this.hasChanges && !this.over) {
       await new Promise<void>((resume) => {
@@ -105,7 +103,6 @@ export class Waiters {
     this.#access = access;
   }
 
-  /** Answers the call once its wait finds news or its time is up. */
   park(call: RoutedCall, wait: Wait): void {
     const waiter = this.hold(call, wait.channels);
     if (typeof waiter === "string") return void call.answer(wait.giveUp(waiter));
@@ -186,7 +183,6 @@ export class Waiters {
     }
   }
 
-  /** Ends the waits and streams of callers who may no longer enter. */
   evict(): void {
     for (const waiter of this.#all) this.#endIfShutOut(waiter);
   }
@@ -203,7 +199,6 @@ export class Waiters {
     return this.#all.size;
   }
 
-  /** Ends every wait, and accepts no new ones. */
   close(): void {
     this.#closed = true;
     for (const waiter of this.#all) waiter.end();

@@ -9,7 +9,6 @@ interface Parts {
   store: Store;
   clock: () => number;
   logger: Logger;
-  /** Reads the figures that a sample holds. */
   measure(): Promise<object>;
 }
 

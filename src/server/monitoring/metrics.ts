@@ -16,25 +16,27 @@ export class Metrics {
   readonly #loopDelay = monitorEventLoopDelay({ resolution: LOOP_SAMPLE_MS });
   // A labelled counter hashes its labels on every use, so requests are counted in a map until a scrape.
   readonly #uncounted = new Map<string, number>();
-  readonly #requests = this.#add(Counter, "requests_total", "Requests that reached a route.", ["route"]);
-  readonly #refusals = this.#add(Counter, "refusals_total", "Refusals, by X-Error-Code.", ["code"]);
+  readonly #requests = new Counter(
+    this.#named("requests_total", "Requests that reached a route.", ["route"]),
+  );
+  readonly #refusals = new Counter(this.#named("refusals_total", "Refusals, by X-Error-Code.", ["code"]));
   readonly #latency = {
-    read: this.#histogram("read_seconds", "Time to answer a read that did not wait.", SECONDS),
-    write: this.#histogram("write_seconds", "Time to answer a write, with its sync.", SECONDS),
+    read: this.#histogram("read_seconds", "Time to answer a read that did not wait."),
+    write: this.#histogram("write_seconds", "Time to answer a write, with its sync."),
   };
-  readonly #commitSeconds = this.#histogram("commit_seconds", "Time to decide and sync one batch.", SECONDS);
+  readonly #commitSeconds = this.#histogram("commit_seconds", "Time to decide and sync one batch.");
   readonly #batchWrites = this.#histogram(
     "batch_writes",
     "Writes in one batch.",
     [1, 2, 4, 8, 16, 32, 64, 128, 256],
   );
-  readonly #waiters = this.#add(Gauge, "waiters", "Waits and streams that are open.", []);
-  readonly #used = this.#add(Gauge, "cap_used", "How much of each cap is in use.", ["cap"]);
-  readonly #limit = this.#add(Gauge, "cap_limit", "The size of each cap.", ["cap"]);
-  readonly #loop = this.#add(Gauge, "event_loop_delay_seconds", "Event-loop delay since the last scrape.", [
-    "stat",
-  ]);
-  readonly #memory = this.#add(Gauge, "resident_memory_bytes", "Resident memory of the process.", []);
+  readonly #waiters = new Gauge(this.#named("waiters", "Waits and streams that are open."));
+  readonly #used = new Gauge(this.#named("cap_used", "How much of each cap is in use.", ["cap"]));
+  readonly #limit = new Gauge(this.#named("cap_limit", "The size of each cap.", ["cap"]));
+  readonly #loop = new Gauge(
+    this.#named("event_loop_delay_seconds", "Event-loop delay since the last scrape.", ["stat"]),
+  );
+  readonly #memory = new Gauge(this.#named("resident_memory_bytes", "Resident memory of the process."));
 
   constructor() {
     // Prometheus sees no rise in a series that first appears at 1, so an alert would miss a first failure.
@@ -95,21 +97,11 @@ export class Metrics {
     return this.#registry.metrics();
   }
 
-  #add<Metric>(
-    Kind: new (options: {
-      name: string;
-      help: string;
-      labelNames: string[];
-      registers: Registry[];
-    }) => Metric,
-    name: string,
-    help: string,
-    labelNames: string[],
-  ): Metric {
-    return new Kind({ name: `technocore_${name}`, help, labelNames, registers: [this.#registry] });
+  #named(name: string, help: string, labelNames: string[] = []) {
+    return { name: `technocore_${name}`, help, labelNames, registers: [this.#registry] };
   }
 
-  #histogram(name: string, help: string, buckets: number[]): Histogram {
-    return new Histogram({ name: `technocore_${name}`, help, buckets, registers: [this.#registry] });
+  #histogram(name: string, help: string, buckets = SECONDS): Histogram {
+    return new Histogram({ ...this.#named(name, help), buckets });
   }
 }

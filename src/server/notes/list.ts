@@ -4,7 +4,6 @@ import { formatAge } from "../../protocol/units.ts";
 import { UNTRUSTED_BANNER } from "../../protocol/wire.ts";
 import { checkName } from "../../rules/checks.ts";
 import type { Store } from "../../store/store.ts";
-import type { ReadNote } from "../../store/types.ts";
 import type { Utf8 } from "../../store/utf8.ts";
 import { type Caching, JSON_TYPE, jsonReply, type Reply, streamed, TEXT, textReply } from "../http/reply.ts";
 import { carry, type Query } from "../http/target.ts";
@@ -63,7 +62,7 @@ async function keyPage(
   }
 
   const reads = await Promise.all(keys.map(async (key) => ({ key, read: await store.readNote(ns, key) })));
-  const notes = reads.filter((each): each is { key: string; read: ReadNote } => each.read !== undefined);
+  const notes = reads.flatMap(({ key, read }) => (read ? { key, read } : []));
   if (wantsJson(query)) {
     const listed = notes.map(({ key, read }) => noteJson(ns, key, read));
     return jsonReply(

@@ -9,7 +9,6 @@ export function notAString(field: string): Refusal {
   return badField(field, "must be a string");
 }
 
-/** A missing member reads as empty. */
 export function stringField(body: Fields, field: string): string {
   const value = body[field];
   if (value === undefined) return "";

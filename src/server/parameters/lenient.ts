@@ -52,7 +52,6 @@ export function readLimit(query: Query): number {
   return clampLimit(readInteger(query, "limit") ?? DEFAULT_LIMIT);
 }
 
-/** The seconds to wait, or 0. */
 export function readWait(query: Query, { maxWait }: Settings): number {
   const text = query.get("wait")?.trim();
   if (text === undefined) return 0;

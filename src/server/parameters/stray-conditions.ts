@@ -10,7 +10,6 @@ import type { Fields } from "./fields.ts";
 
 type Option = "if" | "if_absent" | "if_rev" | "ttl" | "id";
 
-/** The options of one kind of write, and how to detect misplaced ones. */
 export interface WriteKind {
   takes: readonly Option[];
   /** The name of an option that seems to be part of the text by mistake. */
@@ -68,7 +67,6 @@ const LOOKALIKES: [Option, RegExp][] = [
   ["id", /^(?:(?:write|msg|message)?id|idempoten[a-z]*|dedup[a-z]*)$/],
 ];
 
-/** Keys whose values are free text. */
 const TEXT_KEYS = ["text", "value", "if", "body"];
 const COMMON_KEYS = new Set([
   "format",

@@ -12,7 +12,7 @@ import { readLimit, wantsJson } from "../parameters/lenient.ts";
 import { strictInteger, strictSearch, strictText } from "../parameters/strict.ts";
 import type { Call, Service } from "../service.ts";
 import type { Settings } from "../settings/settings.ts";
-import { pooledEngagement, ratio, roomEngagement } from "./engagement.ts";
+import { pooledEngagement, ratio, shares } from "./engagement.ts";
 
 export const TOPIC_CHARS = 120;
 const KINDS = Object.keys(ROOM_KINDS);
@@ -37,7 +37,8 @@ export async function listRooms(call: Call, service: Service): Promise<Reply> {
       bytes: room.bytes,
       idle_seconds: Math.max(0, Math.floor((now - room.writtenAt) / 1000)),
       topic: room.topic && shorten(room.topic, TOPIC_CHARS),
-      ...roomEngagement(room),
+      window: room.window.records,
+      ...shares(room.window.records, room.window.unanswered, room.window.writers.length),
     })),
     total: totals.listedRooms,
     capacity: settings.maxRooms,

@@ -8,13 +8,8 @@ export function ratio(part: number, whole: number): number | null {
   return whole === 0 ? null : roundHalfEven((part * 10_000) / whole) / 10_000;
 }
 
-export function roomEngagement({ window }: ListedRoom) {
-  const { records, unanswered, writers } = window;
-  return {
-    window: records,
-    zero_response_share: ratio(unanswered, records),
-    nick_diversity: ratio(writers.length, records),
-  };
+export function shares(records: number, unanswered: number, writers: number) {
+  return { zero_response_share: ratio(unanswered, records), nick_diversity: ratio(writers, records) };
 }
 
 export function pooledEngagement(rooms: readonly ListedRoom[]) {
@@ -28,7 +23,6 @@ export function pooledEngagement(rooms: readonly ListedRoom[]) {
   return {
     window_cap: WINDOW_RECORDS,
     windowed_messages: records,
-    zero_response_share: ratio(unanswered, records),
-    nick_diversity: ratio(writers.size, records),
+    ...shares(records, unanswered, writers.size),
   };
 }

@@ -25,7 +25,6 @@ import { cutToFit, describePage, type RoomView, renderJson, renderText, restoreH
 const CURSOR_KEYS = ["since", "before"];
 const HISTORY_KEYS = ["before", "q", "from", "signed", "re", "max_bytes"];
 
-/** The options for browsing and searching history. */
 interface History {
   filter: Filter | undefined;
   maxBytes: number | undefined;

@@ -69,7 +69,6 @@ const RESET_LINES: Record<Reset, string> = {
     "# reset: the server has other data than your cursor is from, so this starts at its oldest message\n",
 };
 
-/** The footers about older, newer and lost records. */
 export function pagingFooters(view: RoomView, prefix: string): string {
   const { name, lost, older, carried = "" } = view;
   const remaining = view.lastSeq + 1 >= (view.stop ?? Number.POSITIVE_INFINITY) ? 0 : remainingAfter(view);

@@ -244,7 +244,6 @@ export const VARIABLE_PREFIX = "CHAT_";
 
 export const variableOf = (name: string): string => VARIABLE_PREFIX + snakeCase(name).toUpperCase();
 
-/** The table as a list, with each setting's environment variable. */
 export const SETTING_LIST = Object.entries(SETTINGS).map(([name, setting]: [string, Setting<unknown>]) => ({
   ...setting,
   name: name as keyof Settings,
@@ -265,7 +264,6 @@ export function isExposed({ host, publicUrl, clientIpHeader }: Settings): boolea
   return !isLoopback(host) || publicUrl !== "" || clientIpHeader !== "";
 }
 
-/** Checks the given settings, and fills in the rest from their profile. */
 export function resolveSettings(given: Partial<Settings>): Settings {
   const unknown = Object.keys(given).find((name) => !Object.hasOwn(SETTINGS, name));
   if (unknown) throw new StartupError(`there is no setting ${quote(unknown)}.`);

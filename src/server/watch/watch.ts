@@ -64,13 +64,10 @@ export class Watch {
   }
 
   get cursors(): string {
-    const entriesOf = (list: string): string =>
-      [...this.targets.values()]
-        .flatMap((target) => (target.list === list ? `${target.path}:${target.cursor}` : []))
-        .join();
-    const lists = Object.keys(TARGETS).flatMap((list) =>
-      entriesOf(list) ? `${list}=${entriesOf(list)}` : [],
-    );
+    const lists = Object.keys(TARGETS).flatMap((list) => {
+      const targets = [...this.targets.values()].filter((target) => target.list === list);
+      return targets.length > 0 ? `${list}=${targets.map(({ path, cursor }) => `${path}:${cursor}`)}` : [];
+    });
     return [...lists, `${TIMELINE_PARAMETER}=${this.timeline}`].join("&");
   }
 

@@ -42,7 +42,6 @@ export function unavailable(error: unknown): Refusal {
   return refuse("storage-failed", { cause: causeOf(error), retryAfter: 2 });
 }
 
-/** The connections of one server. */
 export class Database {
   /** Its host, port and name, for messages. Never its password. */
   readonly name: string;

@@ -137,7 +137,6 @@ export class PostgresEngine extends PostgresQueries implements Engine {
     }
   }
 
-  /** Runs the rules, and keeps the result only if they had all that they asked for. */
   #attempt(source: FetchingSource, job: Timed): Decided | undefined {
     const draft = new Draft(source, this.#options.limits, job.now);
     try {

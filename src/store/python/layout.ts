@@ -35,7 +35,11 @@ const HOUSEKEEPING = /^\.|\.(lock|tmp)$/;
 /** The files of one folder, in constant memory. Where a name is in both layouts, only the sharded copy counts. */
 export function* filesIn(folder: string, extension: string, skip: Skip): Generator<NamedFile> {
   const shards: string[] = [];
-  for (const { name } of entriesOf(folder)) if (SHARD.test(name)) shards.push(join(folder, name));
+  let hasFlatFiles = false;
+  for (const { name } of entriesOf(folder)) {
+    if (SHARD.test(name)) shards.push(join(folder, name));
+    hasFlatFiles ||= name.endsWith(extension);
+  }
   const named = function* (directory: string): Generator<NamedFile> {
     for (const entry of entriesOf(directory)) {
       const [name, path] = [entry.name.slice(0, -extension.length), join(directory, entry.name)];
@@ -48,11 +52,10 @@ export function* filesIn(folder: string, extension: string, skip: Skip): Generat
     }
   };
   // Only a folder that is partly sharded can have a name twice, so only there are names remembered.
-  const isMixed = shards.length > 0 && some(entriesOf(folder), ({ name }) => name.endsWith(extension));
   const sharded = new Set<string>();
   for (const shard of shards) {
     for (const file of named(shard)) {
-      if (isMixed) sharded.add(file.name);
+      if (hasFlatFiles) sharded.add(file.name);
       yield file;
     }
   }
@@ -107,9 +110,4 @@ function* entriesOf(folder: string): Generator<Dirent> {
   } finally {
     directory.closeSync();
   }
-}
-
-function some(entries: Iterable<Dirent>, test: (entry: Dirent) => boolean): boolean {
-  for (const entry of entries) if (test(entry)) return true;
-  return false;
 }

@@ -28,21 +28,16 @@ export function* readRoomFile(path: string, skip: Skip): Generator<ImportedRecor
     lineNumber++;
     if (line === "") continue;
     const record = line === undefined ? undefined : toRecord(line, lastAt);
-    if (!record || record.seq <= lastSeq) {
-      skip(
-        `${path}:${lineNumber}`,
-        record ? "its seq is not above the one before it" : "it is not a whole record",
-      );
-      continue;
+    const place = `${path}:${lineNumber}`;
+    if (!record) skip(place, "it is not a whole record");
+    else if (record.seq <= lastSeq) skip(place, "its seq is not above the one before it");
+    else if (lastSeq > 0 && record.seq - lastSeq > LONGEST_HOLE)
+      skip(place, "its seq is far above the one before it");
+    else {
+      if (record.line !== line) skip(place, "it is now spelled as the server writes records", "changed");
+      [lastSeq, lastAt] = [record.seq, record.at];
+      yield record;
     }
-    if (lastSeq > 0 && record.seq - lastSeq > LONGEST_HOLE) {
-      skip(`${path}:${lineNumber}`, "its seq is far above the one before it");
-      continue;
-    }
-    if (record.line !== line)
-      skip(`${path}:${lineNumber}`, "it is now spelled as the server writes records", "changed");
-    [lastSeq, lastAt] = [record.seq, record.at];
-    yield record;
   }
 }
 

@@ -7,7 +7,7 @@ import { type Selection, type SeqRange, selectRange } from "../../rules/rooms/ra
 import type { Room } from "../../rules/rows.ts";
 import type { Queries, RoomChange } from "../engine.ts";
 import type { Chunk, RoomPage, RoomScan, RoomState, StoreOptions } from "../types.ts";
-import { detach, toUtf8, type Utf8 } from "../utf8.ts";
+import { detach, type Utf8 } from "../utf8.ts";
 import { StoredRecord } from "./stored-record.ts";
 import { type Tail, Tails } from "./tails.ts";
 
@@ -24,7 +24,6 @@ export class RoomReader {
   readonly #queries: Queries;
   readonly #options: StoreOptions;
   readonly #world: World;
-  readonly #nextSlice: StoreOptions["nextSlice"];
   readonly #tails = new Tails();
   /** Loads in progress, so that all the waiters of one commit share one. A commit to the room removes its entry. */
   readonly #loadingTails = new Map<string, Promise<Tail | undefined>>();
@@ -34,7 +33,6 @@ export class RoomReader {
     this.#queries = queries;
     this.#options = options;
     this.#world = world;
-    this.#nextSlice = options.nextSlice;
   }
 
   async read(name: string, selection: Selection): Promise<RoomPage> {
@@ -60,14 +58,9 @@ export class RoomReader {
   follow({ name, room, appended = [] }: RoomChange): void {
     this.#loadingTails.delete(name);
     const tail = this.#tails.peek(name);
+    if (tail) this.#tails.follow(tail, room, appended);
     // A room that was just written is about to be read, so this counts towards caching it.
-    if (!tail && room) this.#tails.noteUse(room);
-    if (tail)
-      this.#tails.follow(
-        tail,
-        room,
-        appended.map((line) => new StoredRecord(toUtf8(line))),
-      );
+    else if (room) this.#tails.noteUse(room);
   }
 
   forget(): void {
@@ -75,7 +68,6 @@ export class RoomReader {
     this.#tails.clear();
   }
 
-  /** The cached tail, unless some of its records have expired. */
   #currentTail(name: string): Tail | undefined {
     const tail = this.#tails.get(name);
     return tail && !this.#hasExpired(tail.room) ? tail : undefined;
@@ -183,11 +175,10 @@ export class RoomReader {
       yield { range, lines, overtaken: current?.id !== room.id || current.oldestSeq > range.first };
       if (backwards) left.last = range.first - 1;
       else left.first = range.last + 1;
-      if (left.first <= left.last) await this.#nextSlice();
+      if (left.first <= left.last) await this.#options.nextSlice();
     }
   }
 
-  /** As many records from one end of `left` as make a slice. */
   async #sliceOf(room: Room, left: SeqRange, backwards: boolean): Promise<SeqRange> {
     const take = (count: number): SeqRange =>
       backwards
@@ -204,7 +195,6 @@ export class RoomReader {
   }
 }
 
-/** Returns the load in progress for `key`, or starts one. */
 function shared<Value>(
   underWay: Map<string, Promise<Value>>,
   key: string,

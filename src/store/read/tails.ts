@@ -2,7 +2,8 @@ import { LRUCache } from "lru-cache";
 import { MAX_LIMIT } from "../../protocol/wire.ts";
 import type { SeqRange } from "../../rules/rooms/range.ts";
 import type { Room } from "../../rules/rows.ts";
-import type { StoredRecord } from "./stored-record.ts";
+import { toUtf8 } from "../utf8.ts";
+import { StoredRecord } from "./stored-record.ts";
 
 const MAX_CACHE_BYTES = 24 * 1024 * 1024;
 /**
@@ -67,7 +68,6 @@ export class Tails {
     return { name, room, records, bytes, depth, version: undefined };
   }
 
-  /** The records of `range`, if the tail has them all. */
   static slice({ records }: Tail, { first, last }: SeqRange): StoredRecord[] | undefined {
     const firstCached = records[0]?.seq ?? Number.POSITIVE_INFINITY;
     return first < firstCached ? undefined : records.slice(first - firstCached, last - firstCached + 1);
@@ -112,9 +112,10 @@ export class Tails {
   }
 
   /** Appends a commit's records to a tail. If the commit changed the room in any other way, the tail is dropped. */
-  follow(tail: Tail, room: Room | undefined, appended: readonly StoredRecord[]): void {
+  follow(tail: Tail, room: Room | undefined, lines: readonly string[]): void {
     const { id, edits, head } = tail.room;
-    if (room?.id === id && room.edits === edits && room.head === head + appended.length) {
+    if (room?.id === id && room.edits === edits && room.head === head + lines.length) {
+      const appended = lines.map((line) => new StoredRecord(toUtf8(line)));
       const { name, records, depth } = tail;
       // Cut before appending, since the reply to the batch's first write needs the records that come before it.
       const excess = records.length - depth;

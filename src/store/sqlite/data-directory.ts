@@ -13,6 +13,7 @@ const UNWRITTEN_BYTES = 65_536;
 const REMEDY = "Restore a backup, or choose another directory with --root.";
 
 const sizeOf = (path: string): number => statSync(path, { throwIfNoEntry: false })?.size ?? 0;
+export const pragma = (db: Database, name: string): number => db.pragma(name, { simple: true }) as number;
 const damage = (reason: string): Error => new Sqlite.SqliteError(reason, "SQLITE_CORRUPT");
 
 /** A connection that syncs every commit and overwrites what it deletes. */
@@ -31,7 +32,6 @@ export function connect(path: string): Database {
 }
 
 export interface DataDirectory {
-  /** An open connection to the database. */
   db: Database;
   /**
    * A descriptor of the database file. Closing any descriptor drops all the process's locks on a file, so it is
@@ -118,8 +118,7 @@ function checkSound(path: string, directory: string): void {
   const db = new Sqlite(path, { readonly: logBytes > 0 });
   try {
     checkFormat(db, directory);
-    const pragma = (name: string): number => db.pragma(name, { simple: true }) as number;
-    if (pragma("page_count") * pragma("page_size") > sizeOf(path) + logBytes + UNWRITTEN_BYTES)
+    if (pragma(db, "page_count") * pragma(db, "page_size") > sizeOf(path) + logBytes + UNWRITTEN_BYTES)
       throw damage("it is cut short");
     const tables = db.prepare<[], string>("SELECT name FROM sqlite_schema WHERE type = 'table'").pluck();
     for (const table of tables.all()) db.prepare(`SELECT * FROM "${table}" LIMIT 1`).get();
@@ -138,7 +137,7 @@ function createPrivately(path: string): string {
 /** @param directory the data directory, or the backup, for errors. */
 export function checkFormat(db: Database, directory: string): void {
   const isEmpty = db.prepare("SELECT 1 FROM sqlite_schema").get() === undefined;
-  if (!isEmpty && db.pragma("application_id", { simple: true }) !== APPLICATION_ID) {
+  if (!isEmpty && pragma(db, "application_id") !== APPLICATION_ID) {
     throw new StartupError(`${db.name} is another program's database. Choose another directory with --root.`);
   }
   if (formatVersion(db) > MIGRATIONS.length) {

@@ -2,6 +2,7 @@ import { readSync, statfsSync } from "node:fs";
 import { dirname } from "node:path";
 import type { Database } from "better-sqlite3";
 import type { Wipe } from "../../protocol/admin.ts";
+import { pragma } from "./data-directory.ts";
 
 // `secure_delete` zeroes a deleted row, but older copies of it can stay in two places: in the log,
 // which a truncating checkpoint empties, and in the unused middle of a page that SQLite has rebalanced,
@@ -11,7 +12,6 @@ import type { Wipe } from "../../protocol/admin.ts";
 const TABLE_LEAF = 0x0d;
 const LEAF_HEADER_BYTES = 8;
 
-const pragma = (db: Database, name: string): number => db.pragma(name, { simple: true }) as number;
 const emptyLog = (db: Database): boolean => pragma(db, "wal_checkpoint(TRUNCATE)") === 0;
 
 const usedBytes = (db: Database): number =>
