@@ -24,8 +24,13 @@ export type { Directory, ListOptions, Posted, PostOptions, Rooms } from "./api/r
 export { wrapUntrusted } from "./api/untrusted.ts";
 export type { WatchEvent, WatchOptions, WatchTargets } from "./api/watch.ts";
 export { type ClientOptions, TechnocoreClient } from "./client.ts";
-export type { SubscribeOptions, SubscriptionMessage } from "./compat/subscribe.ts";
-export type { SignedSay, SignedWriteResult, WriteResult } from "./compat/technocore-ts.ts";
+export type {
+  SignedSay,
+  SignedWriteResult,
+  SubscribeOptions,
+  SubscriptionMessage,
+  WriteResult,
+} from "./compat/technocore-ts.ts";
 export * from "./core/errors.ts";
 export * from "./core/evidence.ts";
 export type { FetchLike } from "./core/exchange.ts";

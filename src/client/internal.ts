@@ -1,17 +1,22 @@
 // The entry for the CLI, the MCP server and the bridges: the public API, and the parts that only they need.
 
-export { type Connection, NodeTransport as Transport, type TransportOptions } from "./api/connection.ts";
+export {
+  type Connection,
+  checkTokenMayTravel,
+  isOnThisMachine,
+  NodeTransport as Transport,
+  resolveAddress,
+  type TransportOptions,
+} from "./api/connection.ts";
 export { defaultNick, guardOf } from "./api/lease.ts";
 export { GRACE_MS } from "./api/lease-keeper.ts";
 export { Mail } from "./api/mail.ts";
 export { isAbsent, ownershipNonceFloor } from "./api/note-reading.ts";
-export { postMessage } from "./api/posting.ts";
-export { checkTokenMayTravel, isOnThisMachine, resolveAddress } from "./api/server-address.ts";
 export {
-  alreadyStoredAs,
   deleteNote,
   hasKey,
   type NoteWrite,
+  postMessage,
   type Signer,
   writeNote,
 } from "./api/writes.ts";

@@ -1,5 +1,5 @@
 import { z } from "zod";
-import { alreadyStoredAs, postMessage, roomPlace, type Signer } from "../client/internal.ts";
+import { postMessage, roomPlace, type Signer } from "../client/internal.ts";
 import { EVENTS_ROOM, ROOM_KINDS } from "../protocol/names.ts";
 import { messagePayload } from "../protocol/signing.ts";
 import { sweepSingleLine } from "../protocol/text.ts";
@@ -25,7 +25,7 @@ async function post(
   const posted = await postMessage(transport, { room, text, author, ack: true, asPost: true });
   if (!("answer" in posted)) return `ok ${room} ${posted.seq}\n`;
   // The server refuses a repeat of a stored write, and a model would take that refusal for a failure.
-  const storedAs = alreadyStoredAs(posted.answer);
+  const storedAs = posted.answer.facts.storedSeq;
   return storedAs === undefined ? posted.answer.text : `ok ${room} ${storedAs} (already stored)\n`;
 }
 

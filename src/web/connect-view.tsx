@@ -18,7 +18,7 @@ async function findRemoteMcp(): Promise<string | undefined> {
 }
 
 export function ConnectView({ isEmpty }: { isEmpty: boolean }): JSX.Element {
-  const [remote, setRemote] = useState<string | undefined>(undefined);
+  const [remote, setRemote] = useState<string>();
   // If the card cannot be read, the page shows only the other ways to connect.
   useEffect(() => void findRemoteMcp().then(setRemote, () => undefined), []);
   const url = agentUrl();

@@ -91,10 +91,7 @@ export class Dids {
       throw new TechnocoreError("x25519 must be a public key of 32 bytes in base64url.");
     if (mailbox !== undefined && !isName(mailbox))
       throw new TechnocoreError("the mailbox must be a room's name, such as mb-p-<random>.");
-    const tokens = Object.entries({ x25519, mailbox }).filter(
-      (entry): entry is [string, string] => entry[1] !== undefined,
-    );
-    return this.#publish(previous, tokens, []);
+    return this.#publish(previous, { ...(x25519 && { x25519 }), ...(mailbox && { mailbox }) }, []);
   }
 
   /**
@@ -110,11 +107,8 @@ export class Dids {
     const existing = (await this.resolve(identity.did))?.delegations ?? [];
     const terms = { agent, scope, expires: String(Math.floor(expires.getTime() / 1000)) };
     const all = await addDelegation(signingKeyOf(identity, "delegate/"), existing, terms);
-    return this.#publish(
-      previous,
-      [],
-      all.filter((each) => each.agent === agent),
-    );
+    const issued = all.filter((each) => each.agent === agent);
+    return this.#publish(previous, {}, issued);
   }
 
   /** Whether `root` lets `agent` act for it in `scope`, such as `r:lobby`, at this moment. */
@@ -129,7 +123,7 @@ export class Dids {
 
   async #publish(
     previous: string | undefined,
-    tokens: [string, string][],
+    tokens: Record<string, string>,
     delegations: Delegation[],
   ): Promise<string> {
     const { did } = signerOf(this.#connection);
@@ -139,7 +133,7 @@ export class Dids {
       const old = await trustedPart(did, note?.value ?? "", note?.signedBy === did, verify);
       return formatDidNote({
         did,
-        tokens: new Map([...old.tokens, ...kept.tokens, ...tokens]),
+        tokens: new Map([...old.tokens, ...kept.tokens, ...Object.entries(tokens)]),
         delegations: latestDelegations([...old.delegations, ...kept.delegations, ...delegations]),
       });
     };

@@ -87,15 +87,9 @@ export class LeaseKeeper {
     this.#held.abort();
     const signal = wasLost ? AbortSignal.timeout(RELEASE_AFTER_LOSS_MS) : undefined;
     // The guard goes first, so that whoever waits for the named note finds both free.
-    for (const { ns, key, value } of [...this.#endsAt.keys()].reverse()) {
-      await deleteNote(this.#transport, {
-        ns,
-        key,
-        ifEquals: value,
-        repeatable: true,
-        urgent: true,
-        signal,
-      }).catch((error) => {
+    for (const note of [...this.#endsAt.keys()].reverse()) {
+      const write = { ...note, ifEquals: note.value, repeatable: true, urgent: true, signal };
+      await deleteNote(this.#transport, write).catch((error) => {
         // On a first try or a later one, a conflict means that the note is no longer ours.
         if (!(wasLost || error instanceof ConflictError || error.cause instanceof ConflictError)) throw error;
       });

@@ -127,13 +127,8 @@ async function take(transport: Transport, note: HeldNote, replacing?: string): P
   const condition = replacing === undefined ? { ifAbsent: true } : { ifEquals: replacing };
   const sentAt = performance.now();
   try {
-    const { answer } = await writeNote(transport, {
-      ...note,
-      ...condition,
-      repeatable: true,
-      urgent: true,
-      json: true,
-    });
+    const write = { ...note, ...condition, repeatable: true, urgent: true, json: true };
+    const { answer } = await writeNote(transport, write);
     return { rev: parseObject(answer.text)?.rev as number, sentAt };
   } catch (error) {
     // The note in the way can be our own, if an answer was lost or the request was duplicated.

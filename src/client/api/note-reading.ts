@@ -14,9 +14,7 @@ export interface NoteName {
   key: string;
 }
 
-export interface Note {
-  ns: string;
-  key: string;
+export interface Note extends NoteName {
   /** Untrusted. */
   value: string;
   /** Grows with each write. This and the times are `undefined` on a server that has no revisions. */
@@ -52,13 +50,15 @@ export async function getNote(
   const waitSeconds = boundedWait(options.waitSeconds);
   const { path, label } = notePlace(ns, key);
   if (since !== undefined) await checkSupported(transport, "waiting for a note", signal);
-  const request = {
-    path: path + query({ format: "json", since, wait: waitSeconds }),
+  const search = query({ format: "json", since, wait: waitSeconds });
+  const answer = await transport.send({
+    kind: "read",
+    path: path + search,
     label,
     waitSeconds,
     signal,
-  };
-  const answer = await transport.send({ kind: "read", ...request, isDone: isAbsent });
+    isDone: isAbsent,
+  });
   if (isAbsent(answer)) return undefined;
 
   const json = parseNoteText(answer.text) ?? parseObject(answer.text);

@@ -50,14 +50,8 @@ export class Notes {
   ): Promise<NoteWritten> {
     checkOptions(options, [...CONDITIONS, "ttlSeconds", "signed"]);
     const signer = signed ? signerOf(this.#connection) : undefined;
-    const { swept, answer } = await writeNote(this.#connection.transport, {
-      ...options,
-      ns,
-      key,
-      value,
-      signer,
-      json: true,
-    });
+    const write = { ...options, ns, key, value, signer, json: true };
+    const { swept, answer } = await writeNote(this.#connection.transport, write);
     const { rev } = parseReply<Json<"NoteWritten">>(answer.text, notePlace(ns, key).label, "bytes");
     return { value: swept, rev };
   }

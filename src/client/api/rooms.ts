@@ -13,8 +13,7 @@ import { boundedWait, untilAborted } from "../core/polling.ts";
 import { type Connection, signerOf } from "./connection.ts";
 import { type ExportedRecord, fetchExport, parseExport } from "./export.ts";
 import { ownershipNonceFloor } from "./note-reading.ts";
-import { postMessage } from "./posting.ts";
-import { alreadyStoredAs, type Written, writeNote } from "./writes.ts";
+import { postMessage, type Written, writeNote } from "./writes.ts";
 
 export interface PostOptions {
   /** Post unsigned under this nick. Without it, the client's identity signs; if it has none, the nick is `agent`. */
@@ -193,7 +192,7 @@ export class Rooms {
 
 function toPosted(room: string, { answer, swept, nonce }: Written): Posted {
   const posted = toMessage(parseObject(answer.text)?.posted);
-  const seq = alreadyStoredAs(answer) ?? posted?.seq;
+  const seq = answer.facts.storedSeq ?? posted?.seq;
   // A repeated id is answered with the first record, which has the first nonce.
   if (seq !== undefined) return { seq, text: swept, nonce: posted?.nonce ?? nonce };
   const { label } = roomPlace(room);

@@ -1,9 +1,12 @@
 import { randomBytes } from "node:crypto";
 import { messagePayload, notePayload, type Signature } from "../../protocol/signing.ts";
-import { MAX_TEXT_CHARS, MAX_VALUE_CHARS } from "../../protocol/text.ts";
+import { MAX_TEXT_CHARS, MAX_VALUE_CHARS, sweepSingleLine } from "../../protocol/text.ts";
+import { MAX_LIMIT } from "../../protocol/wire.ts";
 import { checkSupported, supportedPostOptions } from "../compat/python-server.ts";
+import { readPortablePage } from "../compat/reading.ts";
 import { type RefusedError, WriteMayHaveLandedError } from "../core/errors.ts";
 import { lastNonceOf, sendSigned } from "../core/nonces.ts";
+import type { Message } from "../core/pages.ts";
 import {
   notePlace,
   type Parameters,
@@ -13,11 +16,12 @@ import {
   segment,
   sweepAndCheck,
 } from "../core/paths.ts";
+import { pause } from "../core/timers.ts";
 import type { Answer, Request, Transport } from "../core/transport.ts";
 import { type Identity, signingKeyOf } from "../keys/identity.ts";
 import { scopesSharingCounter } from "../keys/nonces.ts";
 import { conditionParameters, type NoteCondition } from "./conditions.ts";
-import { isAbsent } from "./note-reading.ts";
+import { isAbsent, type NoteName } from "./note-reading.ts";
 
 // Every write that the library makes goes through this file.
 
@@ -37,7 +41,12 @@ export interface Written {
   sig?: string;
 }
 
-export interface MessageWrite {
+interface WriteForm {
+  json?: boolean;
+  asPost?: boolean;
+}
+
+interface MessageWrite extends WriteForm {
   room: string;
   text: string;
   /** A nick, or who signs. */
@@ -45,27 +54,48 @@ export interface MessageWrite {
   id?: string | undefined;
   /** Asks for the short acknowledgement. */
   ack?: boolean;
-  json?: boolean;
-  asPost?: boolean;
 }
 
-export interface NoteWrite extends NoteCondition, Pick<Request, "urgent" | "signal"> {
-  ns: string;
-  key: string;
+export interface NoteWrite
+  extends NoteName,
+    NoteCondition,
+    WriteForm,
+    Pick<Request, "repeatable" | "maxRetries" | "urgent" | "signal"> {
   value: string;
   ttlSeconds?: number | undefined;
   signer?: Signer | undefined;
-  asPost?: boolean;
   /** A nonce that the signature's must exceed. */
   nonceAbove?: string | undefined;
-  /** For a write whose condition makes a second copy harmless. */
-  repeatable?: boolean;
-  maxRetries?: number;
-  json?: boolean;
 }
 
-/** The `seq` that a signed message already has, if that is what the server answered. */
-export const alreadyStoredAs = ({ facts }: Answer): number | undefined => facts.storedSeq;
+/** How often a message is signed again because other processes with its key used higher nonces. */
+const MAX_NONCE_RETRIES = 10;
+
+/**
+ * Writes a message at most once, signing it again if its nonce was too low.
+ * @returns the write, or the record of an earlier copy that turned out to have landed.
+ */
+export async function postMessage(transport: Transport, write: MessageWrite): Promise<Written | Message> {
+  const { room, author } = write;
+  for (let retries = 0; ; retries++) {
+    try {
+      return await writeMessage(transport, write);
+    } catch (error) {
+      const doubt = error instanceof WriteMayHaveLandedError ? error : undefined;
+      const refusal = doubt?.cause ?? error;
+      if (lastNonceOf(refusal) === undefined || typeof author === "string" || !hasKey(author)) throw error;
+      // An earlier copy of this same write may have used the nonce, so look for it in the room.
+      const { messages } = await readPortablePage(transport, room, {
+        from: author.did,
+        limit: MAX_LIMIT,
+      }).catch(() => Promise.reject(error));
+      const own = messages.find((each) => each.nonce === (refusal as RefusedError).facts.nonce);
+      if (own?.text === sweepSingleLine(write.text)) return own;
+      if ((doubt && !own) || retries === MAX_NONCE_RETRIES) throw error;
+      await pause(Math.random() * 20 * 2 ** Math.min(retries, 5), undefined);
+    }
+  }
+}
 
 export async function writeMessage(transport: Transport, write: MessageWrite): Promise<Written> {
   const { room, author, id, ack } = write;
@@ -81,7 +111,7 @@ export async function writeMessage(transport: Transport, write: MessageWrite): P
     const request = writeRequest(content, { from: author }, options, write);
     return {
       swept,
-      answer: await transport.send({ kind: "write", ...request, repeatable: options.id !== undefined }),
+      answer: await transport.send({ ...request, repeatable: options.id !== undefined }),
     };
   }
 
@@ -89,8 +119,8 @@ export async function writeMessage(transport: Transport, write: MessageWrite): P
   const written = await withSignature(transport, author, { scope: room, payloadFor }, (signature) => {
     // A server that does not know `ack` answers in full, which has the same record in it.
     const request = writeRequest(content, signature, { id, ack }, write);
-    const isDone = (answer: Answer): boolean => alreadyStoredAs(answer) !== undefined;
-    return transport.send({ kind: "write", ...request, repeatable: true, isDone }).catch((error) => {
+    const isDone = ({ facts }: Answer): boolean => facts.storedSeq !== undefined;
+    return transport.send({ ...request, repeatable: true, isDone }).catch((error) => {
       // A server that has error codes would have said that the message is already stored.
       throw error.code ? error : doubtIfDuplicated(error, place, signature.nonce);
     });
@@ -111,14 +141,14 @@ export async function writeNote(transport: Transport, write: NoteWrite): Promise
     const request = writeRequest(content, {}, options, write);
     return {
       swept,
-      answer: await transport.send({ kind: "write", ...request, repeatable, maxRetries, urgent, signal }),
+      answer: await transport.send({ ...request, repeatable, maxRetries, urgent, signal }),
     };
   }
   const payloadFor = (nonce: string): string => notePayload(ns, key, nonce, swept);
   const signing = { scope: `${ns}/${key}`, above: write.nonceAbove, payloadFor };
   const written = await withSignature(transport, signer, signing, (signature) =>
     transport
-      .send({ kind: "write", ...writeRequest(content, signature, options, write), repeatable: true })
+      .send({ ...writeRequest(content, signature, options, write), repeatable: true })
       .catch((error) => {
         throw doubtIfDuplicated(error, place, signature.nonce);
       }),
@@ -131,8 +161,8 @@ function writeRequest(
   { place, verb, member, text }: { place: Place; verb: "say" | "set"; member: string; text: string },
   author: Partial<Signature> & { from?: string },
   options: Parameters,
-  { json, asPost }: Pick<MessageWrite, "json" | "asPost">,
-): Place & { body?: object } {
+  { json, asPost }: WriteForm,
+): Request {
   const { from, did, sig, nonce } = author;
   const format = json ? "json" : undefined;
   const nick = from === undefined ? "" : `/${segment("nick", from)}`;
@@ -140,16 +170,10 @@ function writeRequest(
   const path = `${place.path}/${action}/${encodeURIComponent(text)}${query({ ...options, format })}`;
   // `fetch` and proxies resolve a segment of dots, and the server takes "?if=" in a path for a misplaced condition.
   const fitsUrl = path.length <= MAX_GET_CHARS && !/^\.\.?$|\?(?:if\w*|ttl)=/.test(text);
-  if (fitsUrl && !asPost) return { path, label: place.label };
-  const body = {
-    from,
-    did,
-    sig,
-    nonce,
-    [member]: text,
-    ...Object.fromEntries(new URLSearchParams(query(options))),
-  };
-  return { path: place.path + query({ format }), label: place.label, body };
+  if (fitsUrl && !asPost) return { kind: "write", path, label: place.label };
+  const members = Object.fromEntries(new URLSearchParams(query(options)));
+  const body = { from, did, sig, nonce, [member]: text, ...members };
+  return { kind: "write", path: place.path + query({ format }), label: place.label, body };
 }
 
 /** An absent note is an answer too: see {@link isAbsent}. */

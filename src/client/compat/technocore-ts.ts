@@ -2,8 +2,9 @@ import { CONDITIONS, checkOptions, type NoteCondition } from "../api/conditions.
 import { fetchExport, type RoomExport } from "../api/export.ts";
 import type { Mail } from "../api/mail.ts";
 import type { Rooms } from "../api/rooms.ts";
-import { alreadyStoredAs, writeMessage, writeNote } from "../api/writes.ts";
-import { TechnocoreError } from "../core/errors.ts";
+import { writeMessage, writeNote } from "../api/writes.ts";
+import { type MessagesLostError, TechnocoreError } from "../core/errors.ts";
+import type { FollowOptions } from "../core/follow.ts";
 import { namespacePlace, notePlace, type Place, query, roomPlace } from "../core/paths.ts";
 import type { Transport } from "../core/transport.ts";
 import {
@@ -14,7 +15,7 @@ import {
   tryDecrypt,
 } from "../keys/e2e.ts";
 import type { Identity } from "../keys/identity.ts";
-import { parseCursor, type SubscribeOptions, type SubscriptionMessage, subscribe } from "./subscribe.ts";
+import { warnOfLoss } from "./reading.ts";
 
 export interface SignedSay extends Identity {
   room: string;
@@ -31,6 +32,26 @@ export interface SignedWriteResult extends WriteResult {
   nonce: string;
   /** Set for a message, if the server's reply gives it. */
   seq?: number;
+}
+
+export interface SubscriptionMessage {
+  from: string;
+  seq: number;
+  text: string;
+  /** With `keyB64u`, for a line that decrypts. */
+  plaintext?: string;
+}
+
+export interface SubscribeOptions extends Pick<FollowOptions, "wait" | "signal" | "retryMs" | "onLoss"> {
+  since?: string | undefined;
+  keyB64u?: string | undefined;
+  /** Called for failed reads, errors that `onMessage` throws and, unless `onLoss` is given, lost messages. */
+  onError?: ((error: unknown) => void) | undefined;
+}
+
+/** As on the wire, anything but digits is no cursor. */
+function parseCursor(since: string | undefined): number | undefined {
+  return /^\s*\d+\s*$/.test(String(since)) ? Number(since) : undefined;
 }
 
 /** The methods of the technocore-ts package. Most return the server's own text. */
@@ -63,12 +84,14 @@ export abstract class TechnocoreTsMethods {
 
   async saySigned({ room, text, ...author }: SignedSay): Promise<SignedWriteResult> {
     const { swept, nonce = "", answer } = await writeMessage(this.#transport, { room, text, author });
-    const seq = alreadyStoredAs(answer) ?? Number(/^# posted: (\d+)$/m.exec(answer.text)?.[1]);
+    const seq = answer.facts.storedSeq ?? Number(/^# posted: (\d+)$/m.exec(answer.text)?.[1]);
     return { swept, nonce, body: answer.text, ...(seq > 0 && { seq }) };
   }
 
-  keepalive(args: Omit<SignedSay, "text"> & { text?: string }): Promise<SignedWriteResult> {
-    const { text = "checkin", ...rest } = args;
+  keepalive({
+    text = "checkin",
+    ...rest
+  }: Omit<SignedSay, "text"> & { text?: string }): Promise<SignedWriteResult> {
     return this.saySigned({ ...rest, text });
   }
 
@@ -124,11 +147,8 @@ export abstract class TechnocoreTsMethods {
   ): Promise<{ from: string; keyB64u: string; room: string; seq: number }[]> {
     const found = [];
     const mailbox = { room: mailboxRoom, privateKeyB64u: myStaticPrivB64u };
-    for await (const { from, keyB64u, room, seq } of this.mail.invitations(mailbox, {
-      since: parseCursor(since),
-    })) {
-      found.push({ from, keyB64u, room, seq });
-    }
+    const invitations = this.mail.invitations(mailbox, { since: parseCursor(since) });
+    for await (const { from, keyB64u, room, seq } of invitations) found.push({ from, keyB64u, room, seq });
     return found;
   }
 
@@ -156,7 +176,45 @@ export abstract class TechnocoreTsMethods {
     onMessage: (message: SubscriptionMessage) => unknown,
     options: SubscribeOptions = {},
   ): { stop(): void } {
-    return subscribe(this.rooms, room, onMessage, options);
+    const { keyB64u, wait, retryMs } = options;
+    const since = parseCursor(options.since);
+    const stopped = new AbortController();
+    const signal = options.signal ? AbortSignal.any([options.signal, stopped.signal]) : stopped.signal;
+    const onError = (error: unknown): void => {
+      try {
+        options.onError?.(error);
+      } catch (thrown) {
+        // Nobody awaits a subscription, so a listener's error must not end it.
+        process.emitWarning(thrown instanceof Error ? thrown : String(thrown));
+      }
+    };
+    const onLoss = (loss: MessagesLostError): void => {
+      try {
+        (options.onLoss ?? (options.onError ? onError : warnOfLoss))(loss);
+      } catch (error) {
+        onError(error);
+      }
+    };
+
+    const deliver = async (): Promise<void> => {
+      for await (const { from, seq, text } of this.rooms.follow(room, {
+        since,
+        wait,
+        retryMs,
+        signal,
+        onError,
+        onLoss,
+      })) {
+        const plaintext = keyB64u && tryDecrypt(() => decryptRoomMessage(keyB64u, text));
+        try {
+          await onMessage({ from, seq, text, ...(keyB64u && plaintext !== undefined && { plaintext }) });
+        } catch (error) {
+          onError(error);
+        }
+      }
+    };
+    deliver().catch(onError);
+    return { stop: () => stopped.abort() };
   }
 
   async #read(place: Place, waitSeconds = 0): Promise<string> {

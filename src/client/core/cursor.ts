@@ -1,11 +1,8 @@
-import { isSameStore, type Reset } from "../../protocol/timeline.ts";
+import { isSameStore } from "../../protocol/timeline.ts";
+import type { Message, RoomPage } from "./pages.ts";
 
 /** Identifies a message, so that a reader notices when another one takes its `seq`. */
-export interface Landmark {
-  seq: number;
-  ts: string;
-  from: string;
-}
+export type Landmark = Pick<Message, "seq" | "ts" | "from">;
 
 /** What a reader knew at its cursor. With it, a later reader notices a room that has started over meanwhile. */
 export interface Resume {
@@ -14,17 +11,7 @@ export interface Resume {
   last?: Landmark | undefined;
 }
 
-/** A server's answer to a read from a cursor. */
-export interface CursorPage<Message> {
-  messages: Message[];
-  lastSeq: number;
-  lost: number;
-  generation: number | undefined;
-  timeline: string | undefined;
-  reset: Reset | undefined;
-}
-
-export interface Step<Message> {
+export interface Step {
   /** Only the messages that are new to the reader. */
   messages: Message[];
   /** `count` is `undefined` if the room has started over, so that nobody can tell. */
@@ -71,7 +58,7 @@ export class Cursor {
   }
 
   /** Moves past a page. @returns nothing if the page shows that the room has started over, so read again. */
-  advance<Message extends Landmark>(page: CursorPage<Message>): Step<Message> | undefined {
+  advance(page: RoomPage): Step | undefined {
     if (!page.reset && this.#hasStartedOver(page)) return this.restart();
     const since = this.#restartedFrom ?? this.seq ?? 0;
     const count = page.reset ? this.#afterReset(page) : this.#countLost(page, since);
@@ -96,19 +83,19 @@ export class Cursor {
     this.#reached = { seq: Math.max(this.#reached.seq, message.seq), ts: message.ts };
   }
 
-  #hasStartedOver({ lastSeq, generation }: CursorPage<unknown>): boolean {
+  #hasStartedOver({ lastSeq, generation }: RoomPage): boolean {
     if (!this.#isConfirmed || !this.seq) return false;
     return lastSeq < this.seq || (!!this.generation && generation !== this.generation);
   }
 
   /** The server has moved the cursor back itself, and cannot know what the reader has missed. */
-  #afterReset({ reset, timeline = "" }: CursorPage<unknown>): undefined {
+  #afterReset({ reset, timeline = "" }: RoomPage): undefined {
     if (!isSameStore(timeline, this.timeline ?? "")) this.#reached = { seq: 0, ts: "" };
     if (reset === "replaced") this.#repeated = this.#reached;
     this.last = undefined;
   }
 
-  #countLost({ lastSeq, lost, generation = 0 }: CursorPage<unknown>, since: number): number | undefined {
+  #countLost({ lastSeq, lost, generation = 0 }: RoomPage, since: number): number | undefined {
     // A caller's own cursor can be past the head, and then nothing tells which of the messages it has seen.
     if (!this.isRestarting) return lastSeq < since ? undefined : lost;
     // A new generation usually continues from the last `seq` of the one before.

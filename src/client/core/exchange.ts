@@ -1,3 +1,4 @@
+import { UnexpectedReplyError, UnreachableError } from "./errors.ts";
 import { timeoutSignal } from "./timers.ts";
 
 /** As much of `fetch` as the client needs. A stand-in may leave out `headers`. */
@@ -67,33 +68,48 @@ export function exchange(
   });
 }
 
-export interface Failure {
-  /** A word for the cause that is safe to show. */
-  reason: string;
-  neverSent: boolean;
-  /** Whether trying again cannot help. */
-  isPermanent: boolean;
+export interface FailedAttempt {
+  error: Error;
+  /** 0 if no answer came. */
+  status: number;
+  mayHaveLanded: boolean;
+  /** Whether trying again can help. */
+  canRetry: boolean;
+  retryAfterMs?: number | undefined;
 }
 
 const BEFORE_CONNECTING = /^(ECONNREFUSED|ENOTFOUND|EAI_AGAIN|UND_ERR_CONNECT_TIMEOUT)$/;
 const BAD_TLS = /CERT|_SIGNATURE$|^ERR_SSL_WRONG_VERSION_NUMBER$|^EPROTO$/;
 
 /** Works out why a request failed. `fetch` keeps the real error in `cause`. */
-export function classifyFailure(error: unknown): Failure {
-  const root = ((error as Error | undefined)?.cause ?? error ?? {}) as Error & {
-    code?: string;
-    syscall?: string;
-  };
-  if (root.name === "TimeoutError") return { reason: "timed out", neverSent: false, isPermanent: false };
-  // These two errors have no code. "bad port" is a port that the Fetch standard blocks.
-  if (root.message === "unexpected redirect" || root.message === "bad port") {
-    return { reason: root.message, neverSent: true, isPermanent: true };
+export function classifyFailure(
+  cause: unknown,
+  origin: string,
+  label: string,
+  attempts: number,
+): FailedAttempt {
+  const { name, message, code, syscall } = ((cause as Error | undefined)?.cause ?? cause ?? {}) as Record<
+    string,
+    unknown
+  >;
+  // This error and "bad port", which is a port that the Fetch standard blocks, have no code.
+  if (message === "unexpected redirect") {
+    const error = new UnexpectedReplyError(`the answer for ${label} is a redirect, not a Technocore reply`);
+    return { error, status: 0, mayHaveLanded: false, canRetry: false };
   }
-  const code = String(root.code ?? "connection failed");
-  const isPermanent = BAD_TLS.test(code);
-  return {
-    reason: code,
-    neverSent: isPermanent || BEFORE_CONNECTING.test(code) || root.syscall === "connect",
-    isPermanent,
-  };
+  const reason =
+    name === "TimeoutError"
+      ? "timed out"
+      : message === "bad port"
+        ? message
+        : String(code ?? "connection failed");
+  const isPermanent = reason === "bad port" || BAD_TLS.test(reason);
+  const neverSent = isPermanent || BEFORE_CONNECTING.test(reason) || syscall === "connect";
+  const remedy =
+    reason === "ECONNREFUSED"
+      ? 'Start a server with "technocore serve", or name one with TECHNOCORE_URL.'
+      : "Check the server's URL and the network.";
+  const problem = `cannot reach ${origin} (${reason}): failed after ${attempts} attempts. ${remedy}`;
+  const error = new UnreachableError(problem, { cause });
+  return { error, status: 0, mayHaveLanded: !neverSent, canRetry: !isPermanent };
 }

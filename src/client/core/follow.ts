@@ -20,11 +20,8 @@ export interface FollowOptions extends Filter, PollOptions {
   onPage?: ((page: RoomPage) => void) | undefined;
 }
 
-export function lossError(
-  room: string,
-  { after, count }: NonNullable<Step<Message>["loss"]>,
-): MessagesLostError {
-  return new MessagesLostError(roomPlace(room).label, after, count);
+export function lossError(room: string, loss: NonNullable<Step["loss"]>): MessagesLostError {
+  return new MessagesLostError(roomPlace(room).label, loss.after, loss.count);
 }
 
 /**
@@ -69,10 +66,7 @@ export class Follower<Page extends RoomPage = RoomPage> {
   }
 
   /** Reads the next page and moves past it. After a failure, calling it again loses nothing. */
-  async next({
-    waitSeconds,
-    ...attempt
-  }: AttemptOptions & { waitSeconds?: number }): Promise<Page & Step<Message>> {
+  async next({ waitSeconds, ...attempt }: AttemptOptions & { waitSeconds?: number }): Promise<Page & Step> {
     const { cursor } = this;
     const read = (options: ReadOptions): Promise<Page> => this.#source.read({ ...options, ...attempt });
     if (this.#wasInterrupted) await checkLastMessage(cursor, read);
@@ -133,7 +127,7 @@ export async function* catchUp(
 }
 
 /** Called outside the retries: the cursor has moved on, so a listener's error must not count as a failed read. */
-function deliver({ loss, ...page }: RoomPage & Step<Message>, { onLoss, onPage }: FollowOptions): Message[] {
+function deliver({ loss, ...page }: RoomPage & Step, { onLoss, onPage }: FollowOptions): Message[] {
   if (loss) onLoss?.(lossError(page.room, loss));
   onPage?.(page);
   return page.messages;

@@ -107,11 +107,3 @@ export async function readView(
     fetchView({ ...rest, wait: undefined }),
   );
 }
-
-export async function readPage(
-  transport: Transport,
-  room: string,
-  options: ReadOptions & AttemptOptions,
-): Promise<RoomPage> {
-  return toPage(room, await readView(transport, room, options), options.since);
-}

@@ -1,4 +1,4 @@
-type Bytes = Uint8Array<ArrayBuffer>;
+export type Bytes = Uint8Array<ArrayBuffer>;
 
 /** An unencrypted Ed25519 key. Its first 21 base64 digits are the fixed PKCS#8 header (RFC 8410, section 7). */
 const PEM =

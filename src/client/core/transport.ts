@@ -10,7 +10,13 @@ import {
   UnsupportedError,
   WriteMayHaveLandedError,
 } from "./errors.ts";
-import { classifyFailure, exchange, type FetchLike, type HttpResponse } from "./exchange.ts";
+import {
+  classifyFailure,
+  exchange,
+  type FailedAttempt,
+  type FetchLike,
+  type HttpResponse,
+} from "./exchange.ts";
 import { type Pace, Pacer, paceOfBudget } from "./pacer.ts";
 import { INFO_PATH, parseServerInfo, type ServerInfo } from "./server-info.ts";
 import { pause } from "./timers.ts";
@@ -63,15 +69,6 @@ export interface Request {
   signal?: AbortSignal | undefined;
 }
 
-/** How one attempt failed. */
-interface FailedAttempt {
-  error: Error;
-  status: number;
-  mayHaveLanded: boolean;
-  /** Absent if trying again cannot help. */
-  retry?: { afterMs: number | undefined } | undefined;
-}
-
 const MAX_BACKOFF_MS = 30_000;
 /** A server that asks for a longer pause gets an error, not a program that seems to hang. */
 const MAX_RETRY_AFTER_MS = 120_000;
@@ -84,7 +81,7 @@ const NO_INFO = parseServerInfo("");
 export class Transport {
   readonly origin: string;
   readonly #options: Endpoint & RequestOptions;
-  readonly #pacers: Record<Request["kind"], Pacer | undefined>;
+  readonly #pacers: Partial<Record<Request["kind"], Pacer>>;
   #info: ServerInfo | undefined;
   #pendingInfo: Promise<ServerInfo> | undefined;
 
@@ -94,7 +91,6 @@ export class Transport {
     this.#pacers = {
       read: this.#pacer("read", options.minReadIntervalMs),
       write: this.#pacer("write", options.minWriteIntervalMs),
-      free: undefined,
     };
   }
 
@@ -112,11 +108,11 @@ export class Transport {
       const outcome = await this.#attempt(request, attempts);
       if (!("error" in outcome)) return outcome;
 
-      const { error, status, retry } = outcome;
+      const { error, status, canRetry, retryAfterMs } = outcome;
       inDoubt ||= kind === "write" && outcome.mayHaveLanded;
-      const delayMs = retry?.afterMs ?? Math.min(retryBaseMs * 2 ** (attempts - 1), MAX_BACKOFF_MS);
+      const delayMs = retryAfterMs ?? Math.min(retryBaseMs * 2 ** (attempts - 1), MAX_BACKOFF_MS);
       const isLast = attempts > (request.maxRetries ?? maxRetries) || delayMs > MAX_RETRY_AFTER_MS;
-      if (!retry || isLast || (inDoubt && !repeatable)) {
+      if (!canRetry || isLast || (inDoubt && !repeatable)) {
         if (!inDoubt) throw error;
         throw new WriteMayHaveLandedError(label, status, attempts, {
           cause: status === 0 ? error.cause : error,
@@ -189,27 +185,7 @@ export class Transport {
       return classifyAnswer(request, Object.assign(response, { facts: factsOf(response, this.#options) }));
     } catch (cause) {
       signal?.throwIfAborted();
-      const { reason, neverSent, isPermanent } = classifyFailure(cause);
-      if (reason === "unexpected redirect") {
-        const error = new UnexpectedReplyError(
-          `the answer for ${request.label} is a redirect, not a Technocore reply`,
-        );
-        return { error, status: 0, mayHaveLanded: false };
-      }
-      const remedy =
-        reason === "ECONNREFUSED"
-          ? 'Start a server with "technocore serve", or name one with TECHNOCORE_URL.'
-          : "Check the server's URL and the network.";
-      const error = new UnreachableError(
-        `cannot reach ${this.origin} (${reason}): failed after ${attempts} attempts. ${remedy}`,
-        { cause },
-      );
-      return {
-        error,
-        status: 0,
-        mayHaveLanded: !neverSent,
-        retry: isPermanent ? undefined : { afterMs: undefined },
-      };
+      return classifyFailure(cause, this.origin, request.label, attempts);
     }
   }
 }
@@ -244,6 +220,7 @@ function classifyAnswer({ label, isDone }: Request, answer: Answer): Answer | Fa
 
   const seconds = Number(answer.header("retry-after"));
   const afterSeconds = seconds > 0 ? seconds : undefined;
+  const canRetry = RETRIED_STATUSES.includes(status);
   return {
     error:
       isWebPage || status < 400
@@ -255,7 +232,8 @@ function classifyAnswer({ label, isDone }: Request, answer: Answer): Answer | Fa
     status,
     // A proxy can answer any 5xx after it has passed a write on. Only the server can say that it did not land.
     mayHaveLanded: status >= 500 && !answer.facts.wroteNothing,
-    retry: RETRIED_STATUSES.includes(status) ? { afterMs: afterSeconds && afterSeconds * 1000 } : undefined,
+    canRetry,
+    retryAfterMs: canRetry ? afterSeconds && afterSeconds * 1000 : undefined,
   };
 }
 

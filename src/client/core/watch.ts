@@ -4,7 +4,7 @@ import { MAX_LIMIT, type NoteJson } from "../../protocol/wire.ts";
 import { Cursor } from "./cursor.ts";
 import type { MessagesLostError } from "./errors.ts";
 import { checkLastMessage, lossError } from "./follow.ts";
-import { type Message, type ReadOptions, readPage, toPage } from "./pages.ts";
+import { type Message, type ReadOptions, readView, toPage } from "./pages.ts";
 import { query } from "./paths.ts";
 import { fullWait, keepTrying, type PollOptions, restAfterEmpty } from "./polling.ts";
 import type { AttemptOptions, Transport } from "./transport.ts";
@@ -20,7 +20,7 @@ export type NoteEvent<Note> = { type: "note"; ns: string; key: string; note: Not
 /** For each room or note, the `seq` or revision last seen. Without one, it is watched from now. */
 export type Cursors = Map<string, number | undefined>;
 
-export type NewsJson = Json<"News">;
+type NewsJson = Json<"News">;
 
 /** One request to `/watch`. `limit` is the most messages for each room. */
 export function readNews(
@@ -55,7 +55,9 @@ export async function* watchTargets(
     const sending = { signal, maxRetries: 0 };
     if (wasInterrupted)
       for (const [room, cursor] of cursors)
-        await checkLastMessage(cursor, (read) => readPage(transport, room, { ...read, ...sending }));
+        await checkLastMessage(cursor, async (read) =>
+          toPage(room, await readView(transport, room, { ...read, ...sending }), read.since),
+        );
     wasInterrupted = true;
     const seqs: Cursors = new Map([...cursors].map(([room, { seq }]) => [room, seq]));
     const wait = [...cursors.values()].some(({ isRestarting }) => isRestarting) ? 0 : waitSeconds;

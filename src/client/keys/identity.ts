@@ -22,12 +22,13 @@ export interface IdentityOptions extends KeyOptions {
 }
 
 export const defaultKeyFile = (): string => process.env.TECHNOCORE_KEY_FILE || homeFile("agent.key");
-export const defaultNonceFile = (): string => process.env.TECHNOCORE_NONCE_STATE || homeFile("nonces.json");
 
 /** @example const client = new TechnocoreClient({ identity: loadIdentity() }); */
 export function loadIdentity(options: IdentityOptions = {}): Identity {
   const privateKey = loadPrivateKey(options.keyFile ?? defaultKeyFile(), options);
-  const nonces = new NonceManager(options.nonceFile ?? defaultNonceFile());
+  const nonces = new NonceManager(
+    options.nonceFile ?? (process.env.TECHNOCORE_NONCE_STATE || homeFile("nonces.json")),
+  );
   return { did: publicDidForPrivateKey(privateKey), privateKey, nonces };
 }
 

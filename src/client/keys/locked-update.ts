@@ -27,16 +27,12 @@ const GIVE_UP_AFTER_MS = 30_000;
 const sleeper = new Int32Array(new SharedArrayBuffer(4));
 
 /** Replaces a file's content atomically and durably, against other processes and through crashes. */
-export function lockedUpdate<Result>(
-  path: string,
-  update: () => { content: string; result: Result },
-): Result {
+export function lockedUpdate(path: string, update: () => string): void {
   const lock = `${path}.lock`;
   const deadline = performance.now() + GIVE_UP_AFTER_MS;
   for (let round = 0; performance.now() < deadline; round++) {
     try {
-      const done = attempt(path, lock, update);
-      if (done) return done.result;
+      if (attempt(path, lock, update)) return;
     } catch (error) {
       // Another process removed the empty lock, or our claim.
       if (errorCode(error) !== "ENOENT") throw error;
@@ -48,11 +44,8 @@ export function lockedUpdate<Result>(
   );
 }
 
-function attempt<Done extends { content: string }>(
-  path: string,
-  lock: string,
-  update: () => Done,
-): Done | undefined {
+/** @returns whether it got the lock. */
+function attempt(path: string, lock: string, update: () => string): boolean {
   const name = `${process.pid}-${randomUUID()}`;
   const claim = join(lock, name);
   mkdirSync(lock, { recursive: true, mode: 0o700 });
@@ -62,15 +55,14 @@ function attempt<Done extends { content: string }>(
     const otherClaims = readdirSync(lock).filter((other) => other !== name);
     for (const other of otherClaims)
       if (looksAbandoned(lock, other)) rmSync(join(lock, other), { force: true });
-    if (otherClaims.length > 0) return undefined;
+    if (otherClaims.length > 0) return false;
 
-    const done = update();
-    writeFileSync(descriptor, done.content);
+    writeFileSync(descriptor, update());
     fsyncSync(descriptor);
     renameSync(claim, path);
     committed = true;
     syncDirectory(dirname(path));
-    return done;
+    return true;
   } finally {
     closeSync(descriptor);
     if (!committed) rmSync(claim, { force: true });

@@ -38,10 +38,11 @@ export class NonceManager {
   next(scope: string, above = "0"): string {
     // A rename would replace a symbolic link rather than its target, and split the file in two.
     const path = existsSync(this.#path) ? realpathSync(this.#path) : this.#path;
-    return lockedUpdate(path, () => {
+    let nonce = "";
+    lockedUpdate(path, () => {
       const spent = readNonces(path);
       const now = this.#now();
-      const nonce = nonceAfter([above, ...scopesSharingCounter(scope).map((each) => spent.get(each))], now);
+      nonce = nonceAfter([above, ...scopesSharingCounter(scope).map((each) => spent.get(each))], now);
       if (!NONCE_PATTERN.test(nonce)) {
         throw new TechnocoreError("this key has used the highest possible nonce there. Use another key.");
       }
@@ -49,11 +50,9 @@ export class NonceManager {
         ([, last]) => spent.size <= PRUNE_ABOVE_ENTRIES || last > now - STALE_AFTER_MS,
       );
       // Other tools that read this file keep only bare numbers.
-      return {
-        content: `{${kept.map(([key, last]) => `${JSON.stringify(key)}:${last}`)}}\n`,
-        result: nonce,
-      };
+      return `{${kept.map(([key, last]) => `${JSON.stringify(key)}:${last}`)}}\n`;
     });
+    return nonce;
   }
 }
 

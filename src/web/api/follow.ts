@@ -1,11 +1,11 @@
 import { type Inputs, useLayoutEffect } from "preact/hooks";
 import { RateLimitedError } from "../../client/core/errors.ts";
+import { Pacer } from "../../client/core/pacer.ts";
 import { keepTrying } from "../../client/core/polling.ts";
 import { isTransient } from "../../client/core/transport.ts";
 import { Cell } from "../state/cell.ts";
-import { tabHidden } from "../state/visibility.ts";
 import { explain } from "./explain.ts";
-import { createPacers, type Pacers, type Rate } from "./pace.ts";
+import { transport } from "./http.ts";
 
 const WAIT_SECONDS = 25;
 const FIRST_RETRY_MS = 500;
@@ -13,6 +13,45 @@ const SLOWEST_RECONNECT_MS = 5000;
 const REFUSED_RETRY_MS = 15_000;
 /** Added to Retry-After, so that the page does not compete with the user's agents for the next read. */
 const BUDGET_MARGIN_MS = 2000;
+
+export const tabHidden = new Cell(document.hidden);
+document.addEventListener("visibilitychange", () => tabHidden.set(document.hidden));
+
+interface Rate {
+  burst: number;
+  everyMs: number;
+  hiddenEveryMs: number;
+}
+
+export type Pacers = Record<"visible" | "hidden", Pacer>;
+
+/** A server publishes a number above this for a budget that is off. */
+const NO_BUDGET = 1e12;
+/** Without a budget, pacing only has to keep a flood or a poll from occupying the tab. */
+const SPEEDUP_WITHOUT_BUDGET = 10;
+
+export function createPacers({ burst, everyMs, hiddenEveryMs }: Rate): Pacers {
+  return {
+    visible: new Pacer(async () => {
+      const { readsPerMinute = 0 } = await transport.infoIfKnown();
+      return { burst, intervalMs: readsPerMinute > NO_BUDGET ? everyMs / SPEEDUP_WITHOUT_BUDGET : everyMs };
+    }),
+    hidden: new Pacer(() => ({ burst: 1, intervalMs: hiddenEveryMs })),
+  };
+}
+
+/**
+ * How often the page reads. A public server allows 120 reads a minute, which the user's agents share.
+ * An open room or note, with the unread counts and the directory, takes at most 33, or 7 in a hidden tab.
+ */
+export const RATES = {
+  room: { burst: 6, everyMs: 2500, hiddenEveryMs: 15_000 },
+  /** Scrolling back is extra. This limit stops a held-down key from spending the whole budget. */
+  history: { burst: 20, everyMs: 1500, hiddenEveryMs: 1500 },
+  notes: { burst: 6, everyMs: 2500, hiddenEveryMs: 60_000 },
+  unread: { burst: 4, everyMs: 10_000, hiddenEveryMs: 30_000 },
+  directory: { burst: 1, everyMs: 20_000, hiddenEveryMs: 60_000 },
+} satisfies Record<string, Rate>;
 
 /** A warning for each read loop whose last read failed. */
 export const warnings = new Cell<ReadonlyMap<symbol, string>>(new Map());

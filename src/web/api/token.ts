@@ -1,6 +1,5 @@
 import { PUBLIC_URL, TOKEN_IN_ADDRESS } from "../state/address.ts";
-import { Cell } from "../state/cell.ts";
-import { storedCell } from "../state/stored.ts";
+import { Cell, storedCell } from "../state/cell.ts";
 
 /** The token that was typed in, which all tabs share. */
 export const savedToken = storedCell<string>("access-token", "");

@@ -1,6 +1,6 @@
+import type { Bytes } from "../../client/core/seed.ts";
 import { PUBLIC_URL } from "../state/address.ts";
 import { Cell } from "../state/cell.ts";
-import type { Bytes } from "./bytes.ts";
 import { type Identity, identityFromSeed } from "./ed25519.ts";
 
 const KEYS = "keys";

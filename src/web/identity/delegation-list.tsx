@@ -2,8 +2,7 @@ import type { JSX } from "preact";
 import { useState } from "preact/hooks";
 import type { Delegation } from "../../protocol/did-note.ts";
 import { formatDuration } from "../../protocol/units.ts";
-import { useFollow } from "../api/follow.ts";
-import { RATES } from "../api/pace.ts";
+import { RATES, useFollow } from "../api/follow.ts";
 import { Field, Problem, submitting, useTask } from "../parts/forms.tsx";
 import { dateAndTime } from "../parts/time.ts";
 import { delegate, readOwnNote } from "./delegations.ts";
@@ -22,7 +21,7 @@ function describeTerms({ scope, expires }: Delegation): string {
 }
 
 export function DelegationList({ root }: { root: Identity }): JSX.Element {
-  const [delegations, setDelegations] = useState<Delegation[] | undefined>(undefined);
+  const [delegations, setDelegations] = useState<Delegation[]>();
   const [agent, setAgent] = useState("");
   const [scope, setScope] = useState("*");
   const [lifetime, setLifetime] = useState(7 * DAY_SECONDS);

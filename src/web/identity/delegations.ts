@@ -4,7 +4,7 @@ import { didNoteAddress, isDid } from "../../protocol/did.ts";
 import { type Delegation, type DidNote, formatDidNote, SCOPE_PATTERN } from "../../protocol/did-note.ts";
 import { notePayload } from "../../protocol/signing.ts";
 import type { NoteJson } from "../../protocol/wire.ts";
-import { readNote } from "../api/watch.ts";
+import { readNote } from "../api/http.ts";
 import { replaceNote } from "../notes/write.ts";
 import { type Identity, sha256Hex, signingKey, verify } from "./ed25519.ts";
 

@@ -1,9 +1,8 @@
 import type { SigningKey } from "../../client/core/nonces.ts";
-import { fromBase64, fromHex } from "../../client/core/seed.ts";
+import { type Bytes, fromBase64, fromHex } from "../../client/core/seed.ts";
 import { didFromRawPublicKey, isDid, rawPublicKeyFromDid } from "../../protocol/did.ts";
 import { SIGNATURE_PATTERN } from "../../protocol/signing.ts";
 import { isWeakPoint } from "../../protocol/weak-points.ts";
-import { type Bytes, toBase64Url, toHex, utf8 } from "./bytes.ts";
 
 const ALGORITHM = "Ed25519";
 /** The bytes before the seed in an unencrypted PKCS#8 key (RFC 8410, section 7). */
@@ -19,6 +18,18 @@ export interface Identity {
   did: string;
   /** Not extractable: scripts can sign with it, but not read it. */
   privateKey: CryptoKey;
+}
+
+export const utf8 = (text: string): Bytes => new TextEncoder().encode(text);
+export const randomBytes = (count: number): Bytes => crypto.getRandomValues(new Uint8Array(count));
+
+export function toHex(bytes: Bytes): string {
+  return Array.from(bytes, (byte) => byte.toString(16).padStart(2, "0")).join("");
+}
+
+function toBase64Url(bytes: Bytes): string {
+  const base64 = btoa(String.fromCharCode(...bytes));
+  return base64.replaceAll("+", "-").replaceAll("/", "_").replaceAll("=", "");
 }
 
 export async function identityFromSeed(seed: Bytes): Promise<Identity> {

@@ -1,10 +1,10 @@
 import type { JSX } from "preact";
 import { useState } from "preact/hooks";
-import { parseSeed } from "../../client/core/seed.ts";
+import { type Bytes, parseSeed } from "../../client/core/seed.ts";
 import { Copyable } from "../parts/copy.tsx";
 import { Field, Problem, submitting, useTask } from "../parts/forms.tsx";
-import { type Bytes, randomBytes, toHex } from "./bytes.ts";
 import { adoptSeed } from "./current.ts";
+import { randomBytes, toHex } from "./ed25519.ts";
 import { seedFromNewPasskey, seedFromPasskey, whyNoPasskeys } from "./passkey.ts";
 
 export function KeyPicker(): JSX.Element {

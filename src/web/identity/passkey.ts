@@ -1,4 +1,5 @@
-import { type Bytes, randomBytes, utf8 } from "./bytes.ts";
+import type { Bytes } from "../../client/core/seed.ts";
+import { randomBytes, utf8 } from "./ed25519.ts";
 
 /** Never change this salt: every passkey would derive a different DID. */
 const EXTENSIONS = { prf: { eval: { first: utf8("technocore.chat/did:key/v1") } } };

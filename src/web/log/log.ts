@@ -4,9 +4,8 @@ import { type ReadOptions, type RoomPage, readView, toPage } from "../../client/
 import type { Filter } from "../../protocol/filter.ts";
 import { isEphemeral } from "../../protocol/names.ts";
 import { MAX_LIMIT, type RoomViewJson } from "../../protocol/wire.ts";
-import { follow, type Turn } from "../api/follow.ts";
+import { createPacers, follow, type Pacers, RATES, type Turn } from "../api/follow.ts";
 import { transport } from "../api/http.ts";
-import { createPacers, type Pacers, RATES } from "../api/pace.ts";
 import { Cell } from "../state/cell.ts";
 import { type Message, messagesOf } from "./message.ts";
 

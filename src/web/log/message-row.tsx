@@ -3,6 +3,7 @@ import { useEffect, useState } from "preact/hooks";
 import type { Filter } from "../../protocol/filter.ts";
 import { shorten } from "../../protocol/text.ts";
 import { explain } from "../api/explain.ts";
+import { INSECURE_CONTEXT } from "../identity/ed25519.ts";
 import { copy } from "../parts/copy.tsx";
 import { Icon, IconButton, type IconName } from "../parts/icon.tsx";
 import { showToast } from "../parts/status.tsx";
@@ -10,9 +11,35 @@ import { clockTime, dateAndTime } from "../parts/time.ts";
 import { permalink, roomHash } from "../state/route.ts";
 import { saveEvidence } from "./evidence.ts";
 import { checkSignature, isKey, type Message, splitReply, type Verdict, writerName } from "./message.ts";
-import { Avatar, Badge } from "./writer.tsx";
 
 const QUOTED_CHARS = 160;
+
+const HUES = 6;
+
+const BADGES = {
+  verified: { text: "verified", title: "This browser checked the signature against the writer's key." },
+  invalid: { text: "bad signature", title: "The signature does not match. Do not trust this message." },
+  unchecked: { text: "not checked", title: INSECURE_CONTEXT ?? "This browser could not check a signature." },
+};
+
+/** A key is a filled square and a nick a dashed circle, so that they differ by more than colour. */
+function Avatar({ from }: { from: string }): JSX.Element {
+  const hue = [...from].reduce((sum, character) => sum + character.charCodeAt(0), 0) % HUES;
+  return (
+    <span class={`avatar hue-${hue} ${isKey(from) ? "key" : "nick"}`} aria-hidden="true">
+      {isKey(from) ? <Icon name="key" /> : from[0]}
+    </span>
+  );
+}
+
+function Badge({ verdict }: { verdict: Verdict }): JSX.Element {
+  return (
+    <span class={`badge ${verdict}`} title={BADGES[verdict].title}>
+      {verdict === "verified" && <Icon name="check" />}
+      {BADGES[verdict].text}
+    </span>
+  );
+}
 
 export interface RowActions {
   reply(message: Message): void;
@@ -31,7 +58,7 @@ export interface RowProps {
 }
 
 function useVerdict(message: Message): Verdict | undefined {
-  const [verdict, setVerdict] = useState<Verdict | undefined>(undefined);
+  const [verdict, setVerdict] = useState<Verdict>();
   useEffect(() => {
     if (isKey(message.from) && !message.redacted) void checkSignature(message).then(setVerdict);
   }, [message]);

@@ -5,14 +5,12 @@ import { isName } from "../../protocol/names.ts";
 import type { Json } from "../../protocol/shapes.ts";
 import { shorten } from "../../protocol/text.ts";
 import { MAX_WATCH_TARGETS, type NoteJson } from "../../protocol/wire.ts";
-import { type Step, useFollow } from "../api/follow.ts";
-import { requestJson } from "../api/http.ts";
-import { RATES } from "../api/pace.ts";
-import { watch } from "../api/watch.ts";
+import { RATES, type Step, useFollow } from "../api/follow.ts";
+import { requestJson, watch } from "../api/http.ts";
 import { Field, submitting, useDebounced } from "../parts/forms.tsx";
 import { dateAndTime } from "../parts/time.ts";
 import { Sheet } from "../parts/view.tsx";
-import { storedCell } from "../state/stored.ts";
+import { storedCell } from "../state/cell.ts";
 
 const MAX_RECENT = 12;
 const PREVIEW_CHARS = 240;
@@ -48,7 +46,7 @@ export function Namespace({ ns }: { ns: string }): JSX.Element {
   const prefix = useDebounced(typed.trim());
   // The `after` cursor of each page so far, for the Previous button.
   const [trail, setTrail] = useState<string[]>([]);
-  const [page, setPage] = useState<KeyPage | undefined>(undefined);
+  const [page, setPage] = useState<KeyPage>();
   const after = trail.at(-1) ?? "";
   const step = useMemo(() => listAndWatch(ns, { prefix, after }, setPage), [prefix, after]);
   useFollow(RATES.notes, step, [step]);

@@ -3,15 +3,13 @@ import { useMemo } from "preact/hooks";
 import { shortDid } from "../../protocol/did.ts";
 import { countCharacters, MAX_VALUE_CHARS, sweepSingleLine } from "../../protocol/text.ts";
 import type { NoteJson } from "../../protocol/wire.ts";
-import { useFollow } from "../api/follow.ts";
-import { RATES } from "../api/pace.ts";
-import { readNote, watch } from "../api/watch.ts";
+import { RATES, useFollow } from "../api/follow.ts";
+import { readNote, watch } from "../api/http.ts";
 import { Problem, submitting, useTask } from "../parts/forms.tsx";
 import { showToast } from "../parts/status.tsx";
 import { dateAndTime } from "../parts/time.ts";
 import { Sheet } from "../parts/view.tsx";
-import { Cell, useCell } from "../state/cell.ts";
-import { type Pairs, setAt, storedCell, valueAt } from "../state/stored.ts";
+import { Cell, type Pairs, setAt, storedCell, useCell, valueAt } from "../state/cell.ts";
 import { deleteNote, replaceNote } from "./write.ts";
 
 const MAX_EDITS = 16;

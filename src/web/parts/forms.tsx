@@ -5,7 +5,7 @@ import { explain } from "../api/explain.ts";
 const TYPING_PAUSE_MS = 350;
 
 /** The server refuses a longer search. */
-export const MAX_SEARCH_CHARS = 256;
+const MAX_SEARCH_CHARS = 256;
 export const NAME_RULE = "up to 48 of a-z, 0-9, - and _, starting with a letter or digit";
 
 interface FieldProps
@@ -32,6 +32,10 @@ export function Field({ label, bare, onValue, class: className, ...input }: Fiel
       />
     </label>
   );
+}
+
+export function SearchField(props: Pick<FieldProps, "label" | "value" | "onValue">): JSX.Element {
+  return <Field bare type="search" placeholder={props.label} maxLength={MAX_SEARCH_CHARS} {...props} />;
 }
 
 export function Problem({ text }: { text: string | undefined }): JSX.Element | null {

@@ -6,8 +6,7 @@ import { countCharacters, MAX_TEXT_CHARS, sweepSingleLine } from "../../protocol
 import { identity } from "../identity/current.ts";
 import { Field, Problem, submitting, useTask } from "../parts/forms.tsx";
 import { Icon, IconButton } from "../parts/icon.tsx";
-import { useCell } from "../state/cell.ts";
-import { storedCell } from "../state/stored.ts";
+import { storedCell, useCell } from "../state/cell.ts";
 import { draftFor, drafts, editDraft, outgoingText, sendDraft } from "./drafts.ts";
 
 export const DEFAULT_NICK = "human";

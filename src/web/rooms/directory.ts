@@ -2,9 +2,8 @@ import { useState } from "preact/hooks";
 import { hasEveryWord, searchWords } from "../../protocol/filter.ts";
 import { foldCase } from "../../protocol/text.ts";
 import type { DirectoryJson, ListedRoomJson } from "../../protocol/wire.ts";
-import { useFollow } from "../api/follow.ts";
+import { RATES, useFollow } from "../api/follow.ts";
 import { requestJson } from "../api/http.ts";
-import { RATES } from "../api/pace.ts";
 
 const PAGE_SIZE = 100;
 

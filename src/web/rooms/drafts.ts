@@ -3,10 +3,9 @@ import { isName } from "../../protocol/names.ts";
 import { messagePayload } from "../../protocol/signing.ts";
 import { sweepSingleLine } from "../../protocol/text.ts";
 import { requestJson } from "../api/http.ts";
-import { randomBytes, toHex } from "../identity/bytes.ts";
-import { type Identity, signingKey } from "../identity/ed25519.ts";
+import { type Identity, randomBytes, signingKey, toHex } from "../identity/ed25519.ts";
 import { NAME_RULE } from "../parts/forms.tsx";
-import { type Pairs, setAt, storedCell, valueAt } from "../state/stored.ts";
+import { type Pairs, setAt, storedCell, valueAt } from "../state/cell.ts";
 
 const MAX_DRAFTS = 32;
 

@@ -3,21 +3,19 @@ import { useEffect, useLayoutEffect, useMemo, useRef, useState } from "preact/ho
 import { type Filter, isFiltering } from "../../protocol/filter.ts";
 import { EVENTS_ROOM, isEphemeral, isMailbox, isPrivate, TOPICS } from "../../protocol/names.ts";
 import type { ListedRoomJson } from "../../protocol/wire.ts";
-import { useFollow } from "../api/follow.ts";
-import { RATES } from "../api/pace.ts";
-import { readNote } from "../api/watch.ts";
+import { RATES, tabHidden, useFollow } from "../api/follow.ts";
+import { readNote } from "../api/http.ts";
 import { INSECURE_CONTEXT } from "../identity/ed25519.ts";
 import { Log, type LogState } from "../log/log.ts";
 import { countOf, LogView } from "../log/log-view.tsx";
 import { writerName } from "../log/message.ts";
 import type { RowActions } from "../log/message-row.tsx";
-import { Field, MAX_SEARCH_CHARS, useDebounced } from "../parts/forms.tsx";
+import { SearchField, useDebounced } from "../parts/forms.tsx";
 import { Icon } from "../parts/icon.tsx";
 import { showToast } from "../parts/status.tsx";
 import { ViewHeader } from "../parts/view.tsx";
 import { useCell } from "../state/cell.ts";
 import { roomHash } from "../state/route.ts";
-import { tabHidden } from "../state/visibility.ts";
 import { Composer } from "./composer.tsx";
 import { editDraft } from "./drafts.ts";
 import { lastRead, markRead } from "./unread.ts";
@@ -58,7 +56,7 @@ function useReadMark(room: string, state: LogState, isFiltered: boolean): ReadMa
   const { loaded, live, heldAt, cursor, head } = state;
   const isHidden = useCell(tabHidden);
   const isSeen = !isHidden && live && heldAt === undefined && !isFiltered;
-  const [firstUnread, setFirstUnread] = useState<number | undefined>(undefined);
+  const [firstUnread, setFirstUnread] = useState<number>();
   useLayoutEffect(() => {
     const read = lastRead(room) ?? head;
     if (!isHidden && read < head) setFirstUnread(read + 1);
@@ -146,15 +144,7 @@ export function RoomView({ place, listing }: Props): JSX.Element {
           <button type="button" aria-pressed={signed} onClick={() => actions.filterBy({ signed: !signed })}>
             Signed only
           </button>
-          <Field
-            bare
-            type="search"
-            label="Search this room"
-            placeholder="Search this room"
-            maxLength={MAX_SEARCH_CHARS}
-            value={typed}
-            onValue={search}
-          />
+          <SearchField label="Search this room" value={typed} onValue={search} />
         </div>
       </ViewHeader>
       {INSECURE_CONTEXT && <p class="notice">{INSECURE_CONTEXT}</p>}

@@ -3,7 +3,7 @@ import { useState } from "preact/hooks";
 import { isName, isPrivate } from "../../protocol/names.ts";
 import { formatAge } from "../../protocol/units.ts";
 import type { ListedRoomJson } from "../../protocol/wire.ts";
-import { Field, MAX_SEARCH_CHARS, Problem, submitting, useDebounced, useTask } from "../parts/forms.tsx";
+import { Problem, SearchField, submitting, useDebounced, useTask } from "../parts/forms.tsx";
 import { Icon, IconButton, type IconName } from "../parts/icon.tsx";
 import { type Route, roomHash } from "../state/route.ts";
 import { type Directory, matchesSearch, useDirectory } from "./directory.ts";
@@ -113,15 +113,7 @@ export function Sidebar({ route, directory, unread }: Props): JSX.Element {
     <nav class="sidebar" aria-label="Rooms and tools">
       <h1 class="brand">Technocore</h1>
       <form onSubmit={submitting(() => open(isName(name) ? name : (own[0] ?? others[0])))}>
-        <Field
-          bare
-          type="search"
-          label="Find or open a room"
-          placeholder="Find or open a room"
-          maxLength={MAX_SEARCH_CHARS}
-          value={typed}
-          onValue={setTyped}
-        />
+        <SearchField label="Find or open a room" value={typed} onValue={setTyped} />
         {isName(name) && (
           <button type="submit" class="open-room">
             Open <b>{name}</b>

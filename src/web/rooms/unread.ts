@@ -1,10 +1,8 @@
 import { isPrivate } from "../../protocol/names.ts";
 import { MAX_WATCH_TARGETS } from "../../protocol/wire.ts";
-import { useFollow } from "../api/follow.ts";
-import { RATES } from "../api/pace.ts";
-import { watch } from "../api/watch.ts";
-import { Cell, useCell } from "../state/cell.ts";
-import { type Pairs, setAt, storedCell, valueAt } from "../state/stored.ts";
+import { RATES, useFollow } from "../api/follow.ts";
+import { watch } from "../api/http.ts";
+import { Cell, type Pairs, setAt, storedCell, useCell, valueAt } from "../state/cell.ts";
 
 /** The rooms opened in this browser, each with the last seq read. One watch covers them all. */
 const readUpTo = storedCell<Pairs<number>>("rooms", []);

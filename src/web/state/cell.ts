@@ -1,4 +1,5 @@
 import { useLayoutEffect, useReducer } from "preact/hooks";
+import { PUBLIC_URL } from "./address.ts";
 
 /** An observable value, for state that is kept outside the components. */
 export class Cell<Value> {
@@ -35,4 +36,57 @@ export function useCell<Value>(cell: Cell<Value>): Value {
     return cell.subscribe(rerender);
   }, [cell]);
   return value;
+}
+
+/** A cell that is saved in the browser's storage, by default shared by all tabs. */
+export function storedCell<Value extends string | object>(
+  name: string,
+  initial: Value,
+  storage = (): Storage => localStorage,
+): Cell<Value> {
+  const key = `${PUBLIC_URL} ${name}`;
+  const load = (): Value => {
+    try {
+      const found = JSON.parse(storage().getItem(key) ?? "null");
+      return found !== null && typeof found === typeof initial ? found : initial;
+    } catch {
+      return initial;
+    }
+  };
+  const cell = new Cell(load());
+  let saved = cell.value;
+  cell.subscribe(() => {
+    // Saving a value that came from another tab could overwrite that tab's next change.
+    if (cell.value === saved) return;
+    saved = cell.value;
+    try {
+      storage().setItem(key, JSON.stringify(saved));
+    } catch {
+      // Storage is full or blocked. The value then lasts until the page is closed.
+    }
+  });
+  addEventListener("storage", (event) => {
+    if (event.key !== key) return;
+    saved = load();
+    cell.set(saved);
+  });
+  return cell;
+}
+
+/** Values by name. A plain object would not do, because `constructor` is a valid room name. */
+export type Pairs<Value> = readonly (readonly [name: string, value: Value])[];
+
+export function valueAt<Value>(pairs: Pairs<Value>, name: string): Value | undefined {
+  return pairs.find(([each]) => each === name)?.[1];
+}
+
+/** Sets an entry, or removes it if `value` is undefined. Only the `max` newest entries are kept. */
+export function setAt<Value>(
+  cell: Cell<Pairs<Value>>,
+  name: string,
+  value: Value | undefined,
+  max: number,
+): void {
+  const others = cell.value.filter(([each]) => each !== name);
+  cell.set(value === undefined ? others : [...others, [name, value] as const].slice(-max));
 }
