@@ -21,12 +21,8 @@ export async function fetchExport(
   attempt?: AttemptOptions,
 ): Promise<RoomExport> {
   const { path, label } = roomPlace(room);
-  const { text, header } = await transport.send({
-    kind: "read",
-    path: `${path}/export${query({ since })}`,
-    label,
-    ...attempt,
-  });
+  const request = { path: `${path}/export${query({ since })}`, label, ...attempt };
+  const { text, header } = await transport.send({ kind: "read", ...request });
   const lastSeq = header("x-room-last-seq");
   const lastLine = text.slice(text.lastIndexOf("\n", text.length - 2) + 1);
   const isWhole = lastLine.startsWith(`{"seq":${lastSeq},`) && lastLine.endsWith("\n");

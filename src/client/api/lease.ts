@@ -196,11 +196,7 @@ async function watchForTakeover(
   }
 }
 
-async function untilFree(
-  transport: Transport,
-  name: NoteName,
-  signal: AbortSignal | undefined,
-): Promise<void> {
+async function untilFree(transport: Transport, name: NoteName, signal?: AbortSignal): Promise<void> {
   let note = await getNote(transport, name, { signal });
   while (note) note = await nextState(transport, name, note.rev ?? 0, signal);
 }
@@ -213,7 +209,7 @@ async function nextState(
   transport: Transport,
   name: NoteName,
   since: number,
-  signal: AbortSignal | undefined,
+  signal?: AbortSignal,
 ): Promise<Note | undefined> {
   const waitSeconds = await fullWait(transport, signal);
   const startedAt = performance.now();

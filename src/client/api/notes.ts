@@ -80,7 +80,7 @@ export class Notes {
         return await this.set(ns, key, value, { ...options, ...condition });
       } catch (error) {
         if (!(error instanceof ConflictError) || attempts === MAX_UPDATE_ATTEMPTS) throw error;
-        await pause(Math.random() * Math.min(2000, 10 * 2 ** attempts), undefined);
+        await pause(Math.random() * Math.min(2000, 10 * 2 ** attempts));
       }
     }
   }

@@ -123,15 +123,8 @@ export class Rooms {
   async post(room: string, text: string, { nick, id, re }: PostOptions = {}): Promise<Posted> {
     const { transport, identity } = this.#connection;
     const author = nick ?? identity ?? "agent";
-    const write = {
-      room,
-      text: re === undefined ? text : `re:${re} ${text}`,
-      author,
-      id,
-      ack: true,
-      json: true,
-    };
-    const posted = await postMessage(transport, write);
+    const marked = re === undefined ? text : `re:${re} ${text}`;
+    const posted = await postMessage(transport, { room, text: marked, author, id, ack: true, json: true });
     return "answer" in posted
       ? toPosted(room, posted)
       : { seq: posted.seq, text: posted.text, nonce: posted.nonce };

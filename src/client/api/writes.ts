@@ -51,7 +51,7 @@ interface MessageWrite extends WriteForm {
   text: string;
   /** A nick, or who signs. */
   author: string | Signer;
-  id?: string | undefined;
+  id?: string;
   /** Asks for the short acknowledgement. */
   ack?: boolean;
 }
@@ -62,10 +62,10 @@ export interface NoteWrite
     WriteForm,
     Pick<Request, "repeatable" | "maxRetries" | "urgent" | "signal"> {
   value: string;
-  ttlSeconds?: number | undefined;
-  signer?: Signer | undefined;
+  ttlSeconds?: number;
+  signer?: Signer;
   /** A nonce that the signature's must exceed. */
-  nonceAbove?: string | undefined;
+  nonceAbove?: string;
 }
 
 /** How often a message is signed again because other processes with its key used higher nonces. */
@@ -92,7 +92,7 @@ export async function postMessage(transport: Transport, write: MessageWrite): Pr
       const own = messages.find((each) => each.nonce === (refusal as RefusedError).facts.nonce);
       if (own?.text === sweepSingleLine(write.text)) return own;
       if ((doubt && !own) || retries === MAX_NONCE_RETRIES) throw error;
-      await pause(Math.random() * 20 * 2 ** Math.min(retries, 5), undefined);
+      await pause(Math.random() * 20 * 2 ** Math.min(retries, 5));
     }
   }
 }

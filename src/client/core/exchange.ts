@@ -75,7 +75,7 @@ export interface FailedAttempt {
   mayHaveLanded: boolean;
   /** Whether trying again can help. */
   canRetry: boolean;
-  retryAfterMs?: number | undefined;
+  retryAfterMs?: number;
 }
 
 const BEFORE_CONNECTING = /^(ECONNREFUSED|ENOTFOUND|EAI_AGAIN|UND_ERR_CONNECT_TIMEOUT)$/;

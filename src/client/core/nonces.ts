@@ -30,7 +30,7 @@ export async function sendSigned<Reply>(
   key: SigningKey,
   payloadFor: (nonce: string) => string,
   send: (signature: Signature) => Promise<Reply>,
-  { above, retries = 1 }: { above?: string | undefined; retries?: number } = {},
+  { above, retries = 1 }: { above?: string; retries?: number } = {},
 ): Promise<Reply> {
   const nonce = nextNonce(key, above);
   try {

@@ -52,17 +52,15 @@ export function boundedWait(seconds: number | undefined): number | undefined {
 }
 
 /** The longest wait that both the server and proxies allow. */
-export async function fullWait(transport: Transport, signal: AbortSignal | undefined): Promise<number> {
-  return Math.min(
-    LONGEST_WAIT_SECONDS,
-    (await transport.infoIfKnown(signal)).longPollSeconds ?? USUAL_WAIT_SECONDS,
-  );
+export async function fullWait(transport: Transport, signal?: AbortSignal): Promise<number> {
+  const { longPollSeconds = USUAL_WAIT_SECONDS } = await transport.infoIfKnown(signal);
+  return Math.min(LONGEST_WAIT_SECONDS, longPollSeconds);
 }
 
 /** Keeps a loop from spinning after a poll that brought nothing. */
 export async function restAfterEmpty(
   poll: { startedAt: number; waitSeconds: number; waitHeld: boolean | undefined },
-  signal: AbortSignal | undefined,
+  signal?: AbortSignal,
 ): Promise<void> {
   const restMs = Math.max(MIN_EMPTY_POLL_MS, poll.waitHeld === false ? poll.waitSeconds * 1000 : 0);
   const leftMs = poll.startedAt + restMs - performance.now();
@@ -72,7 +70,7 @@ export async function restAfterEmpty(
 /** The same items, but ending quietly once `signal` is aborted. */
 export async function* untilAborted<Item>(
   items: AsyncIterable<Item>,
-  signal: AbortSignal | undefined,
+  signal?: AbortSignal,
 ): AsyncGenerator<Item> {
   try {
     for await (const item of items) {

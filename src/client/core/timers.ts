@@ -2,7 +2,7 @@
 export const LONGEST_TIMER_MS = 2 ** 31 - 1;
 
 /** Waits. An abort rejects with the signal's reason, as it does for `fetch`. */
-export async function pause(ms: number, signal: AbortSignal | undefined): Promise<void> {
+export async function pause(ms: number, signal?: AbortSignal): Promise<void> {
   const timeout = timeoutSignal(ms, signal).signal;
   if (!timeout.aborted) await new Promise((resolve) => timeout.addEventListener("abort", resolve));
   signal?.throwIfAborted();

@@ -57,16 +57,16 @@ export interface Request {
   /** The path as errors show it, with private names hidden. */
   label: string;
   /** With a body, the request is a POST. */
-  body?: object | undefined;
+  body?: object;
   /** For a write: whether sending it twice stores it at most once. */
-  repeatable?: boolean | undefined;
+  repeatable?: boolean;
   /** Goes ahead of the requests that wait for their turn. */
-  urgent?: boolean | undefined;
+  urgent?: boolean;
   /** Recognises a refusal that counts as success. */
-  isDone?: ((answer: Answer) => boolean) | undefined;
-  waitSeconds?: number | undefined;
-  maxRetries?: number | undefined;
-  signal?: AbortSignal | undefined;
+  isDone?: (answer: Answer) => boolean;
+  waitSeconds?: number;
+  maxRetries?: number;
+  signal?: AbortSignal;
 }
 
 const MAX_BACKOFF_MS = 30_000;

@@ -27,7 +27,7 @@ interface Options {
   query?: Parameters;
   /** Makes the request a POST. */
   body?: object;
-  signal?: AbortSignal | undefined;
+  signal?: AbortSignal;
 }
 
 export async function requestText(path: string, { query = {}, body, signal }: Options = {}): Promise<string> {
@@ -43,7 +43,7 @@ export async function requestJson<Json>(path: string, options: Options = {}): Pr
 export function watch(
   kind: "rooms" | "notes",
   cursors: (readonly [target: string, cursor: number])[],
-  { waitSeconds, signal }: { waitSeconds?: number; signal?: AbortSignal | undefined },
+  { waitSeconds, signal }: { waitSeconds?: number; signal?: AbortSignal },
 ): ReturnType<typeof readNews> {
   const only = (wanted: typeof kind): Cursors => new Map(kind === wanted ? cursors : []);
   return readNews(transport, only("rooms"), only("notes"), { limit: 1, waitSeconds, signal });

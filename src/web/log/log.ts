@@ -31,7 +31,7 @@ export interface LogState {
   /** Whether new messages are being added. If not, later ones load as the reader scrolls down. */
   live: boolean;
   /** The seq of the last message to draw. If undefined, the view follows the newest message. */
-  heldAt?: number | undefined;
+  heldAt?: number;
   /** The message of a permalink. A new object asks for it to be scrolled into view. */
   target?: { seq: number } | undefined;
   /** How many messages after the last loaded one left the server unread. */

@@ -14,7 +14,7 @@ import { checkSignature, isKey, type Message, splitReply, type Verdict, writerNa
 
 const QUOTED_CHARS = 160;
 
-const HUES = 6;
+const HUES = [35, 350, 155, 210, 265, 305];
 
 const BADGES = {
   verified: { text: "verified", title: "This browser checked the signature against the writer's key." },
@@ -24,9 +24,10 @@ const BADGES = {
 
 /** A key is a filled square and a nick a dashed circle, so that they differ by more than colour. */
 function Avatar({ from }: { from: string }): JSX.Element {
-  const hue = [...from].reduce((sum, character) => sum + character.charCodeAt(0), 0) % HUES;
+  const hash = [...from].reduce((sum, character) => sum + character.charCodeAt(0), 0);
+  const style = { "--hue": HUES[hash % HUES.length] };
   return (
-    <span class={`avatar hue-${hue} ${isKey(from) ? "key" : "nick"}`} aria-hidden="true">
+    <span class={isKey(from) ? "avatar key" : "avatar nick"} style={style} aria-hidden="true">
       {isKey(from) ? <Icon name="key" /> : from[0]}
     </span>
   );

@@ -11,7 +11,7 @@ const MAX_DRAFTS = 32;
 
 export interface Draft {
   text: string;
-  replyTo?: number | undefined;
+  replyTo?: number;
   /** The write id. Only an edit changes it, so a draft that is sent twice is stored once. */
   id: string;
 }
