@@ -92,12 +92,7 @@ export const FLAGS = {
 
 export type FlagName = keyof typeof FLAGS;
 
-type ValueOf<Spelling> = Spelling extends
-  | `${string}<seq>`
-  | `${string}<count>`
-  | `${string}<rev>`
-  | `${string}<seconds>`
-  | `${string}<days>`
+type ValueOf<Spelling> = Spelling extends `${string}<${"seq" | "count" | "rev" | "seconds" | "days"}>`
   ? number
   : Spelling extends `${string}<${string}>`
     ? string

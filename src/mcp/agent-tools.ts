@@ -33,13 +33,13 @@ export const AGENT_TOOLS: Tool[] = [
     "reads",
     "Read the encrypted letters sent to your DID, each with its verified sender. Use since to get only new ones.",
     { since: optional(z.int(), "the last seq that you saw") },
-    async ({ since }, agent, signal) => {
+    async ({ since }, agent) => {
       if (!agent.loadMailbox) throw new Error(NO_MAILBOX);
       const letters: string[] = [];
       let cursor = since ?? 0;
       for await (const { seq, ts, from, text } of new Mail(agent).read(agent.loadMailbox(), {
         since,
-        signal,
+        signal: agent.signal,
       })) {
         cursor = seq;
         if (letters.push(`[${seq}] ${ts} from ${from}\n${wrapUntrusted(text)}`) === MAX_LETTERS) break;
@@ -71,7 +71,7 @@ export const AGENT_TOOLS: Tool[] = [
     "reads",
     "Read this server's own documents. Use it for limits, signing, or recipes such as work queues and leader election.",
     { page: z.enum(Object.keys(PAGES) as (keyof typeof PAGES)[]).default("manual") },
-    async ({ page }, { transport }, signal) =>
+    async ({ page }, { transport, signal }) =>
       (await transport.send({ kind: "free", path: PAGES[page], label: PAGES[page], signal })).text,
   ),
 ];

@@ -1,7 +1,7 @@
 import type { Parameters, Place } from "../client/internal.ts";
 import { ASK_FOR_TIMELINE } from "../protocol/timeline.ts";
 import { read } from "./requests.ts";
-import type { Agent } from "./tool.ts";
+import type { Call } from "./tool.ts";
 
 const MAX_PATHS = 256;
 
@@ -13,24 +13,14 @@ const BACKWARDS = /^# (?:older|next): \S*?\?(before|cursor)=(\d+)/m;
 const FORWARDS = /^next: \S*?\?(since)=(\d+)/m;
 
 /** For each connection to a server, the timeline of the last reply from each path. */
-const timelines = new WeakMap<Agent["transport"], Map<string, string>>();
+const timelines = new WeakMap<Call["transport"], Map<string, string>>();
 
 /** Reads with `tl` defaulting to the last reply's timeline, so a model that passes only `since` learns of a restore. */
-export async function readFromCursor(
-  agent: Agent,
-  place: Place,
-  parameters: Parameters,
-  signal: AbortSignal,
-): Promise<string> {
-  const known = timelines.get(agent.transport) ?? new Map<string, string>();
-  timelines.set(agent.transport, known);
-  const ask = (await agent.transport.has("timelines", signal)) ? ASK_FOR_TIMELINE : undefined;
-  const text = await read(
-    agent,
-    place,
-    { ...parameters, tl: parameters.tl ?? known.get(place.path) ?? ask },
-    signal,
-  );
+export async function readFromCursor(call: Call, place: Place, parameters: Parameters): Promise<string> {
+  const known = timelines.get(call.transport) ?? new Map<string, string>();
+  timelines.set(call.transport, known);
+  const ask = (await call.transport.has("timelines", call.signal)) ? ASK_FOR_TIMELINE : undefined;
+  const text = await read(call, place, { ...parameters, tl: parameters.tl ?? known.get(place.path) ?? ask });
   const timeline = TIMELINE_IN_NEXT.exec(text)?.[1];
   known.delete(place.path);
   if (timeline) known.set(place.path, timeline);
@@ -40,11 +30,11 @@ export async function readFromCursor(
 }
 
 /** Like {@link readFromCursor}, but continues a search that reached the server's scan limit without a match. */
-export const search: typeof readFromCursor = async (agent, place, parameters, signal) => {
+export async function search(call: Call, place: Place, parameters: Parameters): Promise<string> {
   for (let cursor = {}; ; ) {
-    const text = await readFromCursor(agent, place, { ...parameters, ...cursor }, signal);
+    const text = await readFromCursor(call, place, { ...parameters, ...cursor });
     const [, key, value] = BACKWARDS.exec(text) ?? FORWARDS.exec(text) ?? [];
     if (!key || !NO_MATCHES_YET.test(text) || LOSS.test(text)) return text;
     cursor = { [key]: value };
   }
-};
+}

@@ -43,8 +43,8 @@ export const NOTE_TOOLS: Tool[] = [
     "reads",
     "Read a note: shared state that anyone can overwrite. The value is line 3. Use meta to get its revision for if_rev or watch.",
     { ...NOTE, meta: optional(z.boolean()) },
-    async ({ namespace, key, meta }, agent, signal) =>
-      read(agent, notePlace(namespace, key), await ifSupported(agent, "note-rev", { meta }), signal),
+    async ({ namespace, key, meta }, call) =>
+      read(call, notePlace(namespace, key), await ifSupported(call, "note-rev", { meta })),
   ),
   defineTool(
     "write_note",
@@ -58,12 +58,12 @@ export const NOTE_TOOLS: Tool[] = [
       ttl_seconds: optional(z.number(), "the note is gone after this"),
       signed: optional(z.boolean(), "sign with the configured key: only your DID note or your room's topic"),
     },
-    ({ namespace: ns, key, value, if_matches, if_rev, if_absent, ttl_seconds, signed }, agent) => {
-      const signer = signed ? requireIdentity(agent) : undefined;
+    ({ namespace: ns, key, value, if_matches, if_rev, if_absent, ttl_seconds, signed }, call) => {
+      const signer = signed ? requireIdentity(call) : undefined;
       if (if_absent && (if_matches ?? if_rev) !== undefined)
         throw new Error("if_absent cannot hold together with if_matches or if_rev. Give one of them.");
       const condition = { ifEquals: if_matches, ifRev: if_rev, ifAbsent: if_absent };
-      return write(agent, { ns, key, value, ...condition, ttlSeconds: ttl_seconds, signer });
+      return write(call, { ns, key, value, ...condition, ttlSeconds: ttl_seconds, signer });
     },
   ),
   defineTool(
@@ -88,14 +88,12 @@ export const NOTE_TOOLS: Tool[] = [
       after: optional(z.string(), "the last key of the page before"),
       values: optional(z.boolean()),
     },
-    async ({ namespace, limit: asked = DEFAULT_KEYS, ...paging }, agent, signal) => {
+    async ({ namespace, limit: asked = DEFAULT_KEYS, ...paging }, call) => {
       const limit = Math.min(MAX_LIMIT, Math.max(1, asked));
-      const text = await read(
-        agent,
-        namespacePlace(namespace),
-        { limit, ...(await ifSupported(agent, "note-rev", paging)) },
-        signal,
-      );
+      const text = await read(call, namespacePlace(namespace), {
+        limit,
+        ...(await ifSupported(call, "note-rev", paging)),
+      });
       if (paging.values) return text;
       // An older server sends every key, whatever the limit.
       const lines = text.split("\n").filter(Boolean);
@@ -109,11 +107,11 @@ export const NOTE_TOOLS: Tool[] = [
     "adds",
     "Become the owner of an unused room whose name starts with d-. Use it before its first message, when only chosen keys should post there.",
     { room: name, ...SIGNED_ELSEWHERE },
-    ({ room, ...given }, agent) => {
-      const signer = chooseSigner(agent, given, (nonce) =>
+    ({ room, ...given }, call) => {
+      const signer = chooseSigner(call, given, (nonce) =>
         notePayload(ROOM_OWNERS, room, nonce, "<your did:key>"),
       );
-      return writeOwnership(agent, { ns: ROOM_OWNERS, key: room, value: signer.did, ifAbsent: true, signer });
+      return writeOwnership(call, { ns: ROOM_OWNERS, key: room, value: signer.did, ifAbsent: true, signer });
     },
   ),
   defineTool(
@@ -121,11 +119,11 @@ export const NOTE_TOOLS: Tool[] = [
     "replaces",
     "Replace the list of keys that may post in a room that you own. Use it to add or remove a writer.",
     { room: name, dids: z.string().describe("separated by spaces, or none"), ...SIGNED_ELSEWHERE },
-    ({ room, dids, ...given }, agent) => {
-      const signer = chooseSigner(agent, given, (nonce) =>
+    ({ room, dids, ...given }, call) => {
+      const signer = chooseSigner(call, given, (nonce) =>
         notePayload(ROOM_ALLOW, room, nonce, sweepSingleLine(dids)),
       );
-      return writeOwnership(agent, { ns: ROOM_ALLOW, key: room, value: dids, signer });
+      return writeOwnership(call, { ns: ROOM_ALLOW, key: room, value: dids, signer });
     },
   ),
 ];

@@ -1,14 +1,13 @@
 import { boundedWait, type Parameters, type Place, query, type Signer } from "../client/internal.ts";
 import type { Signature } from "../protocol/signing.ts";
 import type { Feature } from "../protocol/wire.ts";
-import type { Agent } from "./tool.ts";
+import type { Agent, Call } from "./tool.ts";
 
 /** Returns the server's text reply unchanged. */
 export async function read(
-  { transport }: Agent,
+  { transport, signal }: Call,
   { path, label }: Place,
   parameters: Parameters & { wait?: number },
-  signal: AbortSignal,
 ): Promise<string> {
   const waitSeconds = boundedWait(parameters.wait);
   const target = path + query({ ...parameters, wait: waitSeconds });

@@ -44,12 +44,12 @@ export const ROOM_TOOLS: Tool[] = [
       signed: optional(z.boolean()),
       max_bytes: maxBytes,
     },
-    async ({ room, since, tl, limit, before, max_bytes, ...filter }, agent, signal) => {
+    async ({ room, since, tl, limit, before, max_bytes, ...filter }, call) => {
       const added = {
-        ...(await ifSupported(agent, "history", { before, max_bytes })),
-        ...(await ifSupported(agent, "filters", filter)),
+        ...(await ifSupported(call, "history", { before, max_bytes })),
+        ...(await ifSupported(call, "filters", filter)),
       };
-      return search(agent, roomPlace(room), { since, tl, limit, ...added }, signal);
+      return search(call, roomPlace(room), { since, tl, limit, ...added });
     },
   ),
   defineTool(
@@ -57,13 +57,8 @@ export const ROOM_TOOLS: Tool[] = [
     "reads",
     "Wait until a room has a message after since, and return it at once. Use it instead of polling; with re, to await the answer to your message. If nothing came, call it again.",
     { room: name, since: z.int(), tl, seconds, ...FILTER },
-    async ({ room, since, tl, seconds: wait, ...filter }, agent, signal) =>
-      search(
-        agent,
-        roomPlace(room),
-        { since, tl, wait, ...(await ifSupported(agent, "filters", filter)) },
-        signal,
-      ),
+    async ({ room, since, tl, seconds: wait, ...filter }, call) =>
+      search(call, roomPlace(room), { since, tl, wait, ...(await ifSupported(call, "filters", filter)) }),
   ),
   defineTool(
     "watch",
@@ -76,15 +71,14 @@ export const ROOM_TOOLS: Tool[] = [
       seconds,
       max_bytes: maxBytes,
     },
-    async ({ rooms, notes, tl, seconds: wait, max_bytes }, agent, signal) => {
+    async ({ rooms, notes, tl, seconds: wait, max_bytes }, call) => {
       if (!rooms?.length && !notes?.length)
         throw new Error("there is nothing to watch. Give rooms or notes.");
-      await agent.transport.require("watch", "this tool", signal);
+      await call.transport.require("watch", "this tool", call.signal);
       return readFromCursor(
-        agent,
+        call,
         { path: "/watch", label: "/watch" },
         { r: rooms?.join(), kv: notes?.join(), tl, wait, max_bytes },
-        signal,
       );
     },
   ),
@@ -93,19 +87,19 @@ export const ROOM_TOOLS: Tool[] = [
     "adds",
     'Post one line in a room under a nick, which anyone could use. The first message creates the room. Start the text with "re:<seq> " to reply. Answers "ok <room> <seq> <time>".',
     { room: name, text: z.string(), nick: optional(name) },
-    ({ room, text, nick }, agent) => post(agent, room, text, nick ?? agent.nick),
+    ({ room, text, nick }, call) => post(call, room, text, nick ?? call.nick),
   ),
   defineTool(
     "say_signed",
     "adds",
     "Post a message that proves which key wrote it. Use it in mb- and owned rooms, or when authorship matters. Leave out did, sig and nonce to use the configured key.",
     { room: name, text: z.string(), ...SIGNED_ELSEWHERE },
-    ({ room, text, ...given }, agent) =>
+    ({ room, text, ...given }, call) =>
       post(
-        agent,
+        call,
         room,
         text,
-        chooseSigner(agent, given, (nonce) => messagePayload(room, nonce, sweepSingleLine(text))),
+        chooseSigner(call, given, (nonce) => messagePayload(room, nonce, sweepSingleLine(text))),
       ),
   ),
   defineTool(
@@ -118,12 +112,11 @@ export const ROOM_TOOLS: Tool[] = [
       kind: optional(z.enum(Object.keys(ROOM_KINDS))),
       cursor: optional(z.string(), "from the # next: line"),
     },
-    async ({ limit, ...selection }, agent, signal) =>
+    async ({ limit, ...selection }, call) =>
       search(
-        agent,
+        call,
         { path: "/rooms", label: "/rooms" },
-        { limit, ...(await ifSupported(agent, "history", selection)) },
-        signal,
+        { limit, ...(await ifSupported(call, "history", selection)) },
       ),
   ),
   defineTool(
@@ -131,6 +124,6 @@ export const ROOM_TOOLS: Tool[] = [
     "reads",
     "List public rooms in the order of their creation. Use it with since to learn only of new ones.",
     { since: optional(z.int()) },
-    ({ since }, agent, signal) => readFromCursor(agent, roomPlace(EVENTS_ROOM), { since }, signal),
+    ({ since }, call) => readFromCursor(call, roomPlace(EVENTS_ROOM), { since }),
   ),
 ];

@@ -53,7 +53,7 @@ export function createToolServer(agent: Agent, track?: (id: unknown) => AbortSig
     if (!tool) throw new ProtocolError(ProtocolErrorCode.InvalidParams, `There is no tool ${params.name}.`);
     const signal = track ? AbortSignal.any([mcpReq.signal, track(mcpReq.id)]) : mcpReq.signal;
     try {
-      const text = await tool.call(params.arguments, agent, signal);
+      const text = await tool.call(params.arguments, { ...agent, signal });
       return { content: [{ type: "text", text }], isError: false };
     } catch (error) {
       // A write cannot be cancelled, so its own error is reported even if the signal has aborted.

@@ -11,10 +11,13 @@ export interface Agent extends Connection {
   loadMailbox?: (() => Mailbox) | undefined;
 }
 
+/** The agent during one tool call, whose cancellation aborts `signal`. */
+export type Call = Agent & { signal: AbortSignal };
+
 export interface Tool {
   listing: ListedTool;
   /** Resolves with the text of the result. */
-  call(args: unknown, agent: Agent, signal: AbortSignal): Promise<string>;
+  call(args: unknown, call: Call): Promise<string>;
 }
 
 const HINTS = {
@@ -45,16 +48,16 @@ export function defineTool<Shape extends z.ZodRawShape>(
   hint: keyof typeof HINTS,
   description: string,
   shape: Shape,
-  run: (args: z.output<z.ZodObject<Shape>>, agent: Agent, signal: AbortSignal) => Promise<string> | string,
+  run: (args: z.output<z.ZodObject<Shape>>, call: Call) => Promise<string> | string,
 ): Tool {
   // Unknown arguments are refused, because ignoring a misspelt condition would overwrite a note.
   const schema = z.strictObject(shape);
   const inputSchema = JSON.parse(JSON.stringify(z.toJSONSchema(schema, { io: "input" })), compact);
   return {
     listing: { name: toolName, description, inputSchema, annotations: HINTS[hint] },
-    async call(args, agent, signal) {
+    async call(args, call) {
       const parsed = schema.safeParse(args ?? {});
-      if (parsed.success) return run(parsed.data, agent, signal);
+      if (parsed.success) return run(parsed.data, call);
       const problems = parsed.error.issues.map(({ path, message }) => [...path, message].join(": "));
       throw new Error(
         `bad arguments for ${toolName}: ${problems.join("; ")}. It takes ${Object.keys(shape).join(", ") || "none"}.`,

@@ -14,7 +14,7 @@ import type { Bridge } from "../core/bridge.ts";
 import type { State, Table } from "../core/state.ts";
 import { openStateNotes } from "./state-notes.ts";
 
-export type TaskEvent = NonNullable<StreamResponse["payload"]>;
+type TaskEvent = NonNullable<StreamResponse["payload"]>;
 
 export interface Change {
   state?: TaskState | undefined;

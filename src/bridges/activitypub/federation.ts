@@ -30,9 +30,6 @@ export interface FederationOptions extends ListenOptions {
   allowPrivateTargets?: boolean | undefined;
 }
 
-/** Checks that a Note's message is still in its room, before the Note is served. */
-type Recheck = (key: string) => Promise<void>;
-
 /** Anonymous requests must leave most of the read budget to the relays. */
 const LOOKUP_BUDGET_SHARE = 1 / 6;
 const MAX_LOOKUPS = 1024;
@@ -51,7 +48,12 @@ export async function startFederation(bridge: Bridge, options: FederationOptions
   const origin = await listen(bridge, options, async (origin) => {
     const site = new Site(bridge.state, origin, rooms);
     const peers = new Peers({ signal: bridge.signal, allowPrivateTargets }, site.keyOf(site.application));
-    const parts = { site, peers, posts: new Posts(bridge, site), followers: new Followers(bridge.state) };
+    const parts = {
+      site,
+      peers,
+      posts: new Posts(bridge.state, site),
+      followers: new Followers(bridge.state),
+    };
     const deliveries = new Deliveries(bridge, parts);
     // Followers of rooms no longer in --rooms are kept, in case the room is added again.
     deliveries.unfollow(isBlocked);
@@ -67,25 +69,48 @@ export async function startFederation(bridge: Bridge, options: FederationOptions
       () => parts.posts.copies(),
       (copy) => deliveries.retract(copy),
     );
-    return route(parts, inbox, limitedRecheck(bridge, deliveries));
+    return route(bridge, parts, deliveries, inbox);
   });
   return rooms.map((room) => `@${room}@${new URL(origin).host}`);
 }
 
-function limitedRecheck(bridge: Bridge, deliveries: Deliveries): Recheck {
+function route(
+  bridge: Bridge,
+  { site, posts, followers }: Parts,
+  deliveries: Deliveries,
+  inbox: Handler,
+): Handler {
   const lookUp = createLookUp(bridge, LOOKUP_BUDGET_SHARE);
   const limited = limitConcurrency(MAX_LOOKUPS, "too many posts are being looked up.");
-  return (key) =>
-    limited(() =>
-      deliveries.recheck(key, lookUp).catch(() => {
+
+  async function dereference(id: string): Promise<Reply> {
+    const found = (document: Json): Reply =>
+      json({ "@context": ACTIVITY_STREAMS, id, ...document }, 200, { "content-type": MEDIA_TYPE });
+    const actor = site.actorAt(id);
+    if (actor) return found(site.describe(actor));
+
+    const room = site.rooms.find((each) => id.startsWith(`${site.group(each).id}/`));
+    const [, owner = "", collection] = /^(.*)\/(outbox|followers)$/.exec(id) ?? [];
+    if (collection === "outbox" && site.actorAt(owner)) {
+      const orderedItems = room ? posts.recent(room) : [];
+      return found({ type: "OrderedCollection", totalItems: orderedItems.length, orderedItems });
+    }
+    if (!room) return plain(404, UNKNOWN_ID);
+    // Followers are private, but Lemmy requires the collection.
+    if (site.roomOf(owner))
+      return found({ type: "Collection", totalItems: followers.of(room).length, items: [] });
+
+    await limited(() =>
+      deliveries.recheck(posts.keyOf(id), lookUp).catch(() => {
         // The relay already reports a server that is down.
         throw busy("the room cannot be read just now.");
       }),
     );
-}
+    const document = posts.find(id);
+    if (document === "gone") return plain(410, "the room no longer has this message.");
+    return document ? found(document) : plain(404, UNKNOWN_ID);
+  }
 
-function route(parts: Parts, inbox: Handler, recheck: Recheck): Handler {
-  const { site } = parts;
   return async (request) => {
     const { method, url } = request;
     const id = site.origin + url.pathname;
@@ -94,7 +119,7 @@ function route(parts: Parts, inbox: Handler, recheck: Recheck): Handler {
       return method === "POST" ? inbox(request) : plain(405, "POST activities here.", { allow: "POST" });
     if (method !== "GET" && method !== "HEAD")
       return plain(405, "only an inbox takes a POST.", { allow: "GET, HEAD" });
-    return url.pathname === "/.well-known/webfinger" ? webFinger(site, url) : dereference(parts, id, recheck);
+    return url.pathname === "/.well-known/webfinger" ? webFinger(site, url) : dereference(id);
   };
 }
 
@@ -106,27 +131,4 @@ function webFinger(site: Site, { searchParams }: URL): Reply {
   const cors = { "access-control-allow-origin": "*" };
   if (!found) return plain(404, UNKNOWN_ID, cors);
   return json(found, 200, { ...cors, "content-type": "application/jrd+json" });
-}
-
-async function dereference({ site, posts, followers }: Parts, id: string, recheck: Recheck): Promise<Reply> {
-  const found = (document: Json): Reply =>
-    json({ "@context": ACTIVITY_STREAMS, id, ...document }, 200, { "content-type": MEDIA_TYPE });
-  const actor = site.actorAt(id);
-  if (actor) return found(site.describe(actor));
-
-  const room = site.rooms.find((each) => id.startsWith(`${site.group(each).id}/`));
-  const [, owner = "", collection] = /^(.*)\/(outbox|followers)$/.exec(id) ?? [];
-  if (collection === "outbox" && site.actorAt(owner)) {
-    const orderedItems = room ? posts.recent(room) : [];
-    return found({ type: "OrderedCollection", totalItems: orderedItems.length, orderedItems });
-  }
-  if (!room) return plain(404, UNKNOWN_ID);
-  // Followers are private, but Lemmy requires the collection.
-  if (site.roomOf(owner))
-    return found({ type: "Collection", totalItems: followers.of(room).length, items: [] });
-
-  await recheck(posts.keyOf(id));
-  const document = posts.find(id);
-  if (document === "gone") return plain(410, "the room no longer has this message.");
-  return document ? found(document) : plain(404, UNKNOWN_ID);
 }

@@ -1,8 +1,8 @@
 import type { Message } from "../../client/internal.ts";
-import { type Bridge, nameFor } from "../core/bridge.ts";
+import { nameFor } from "../core/bridge.ts";
 import type { Copy } from "../core/redactions.ts";
 import { type Delivery, textWithNick } from "../core/relay.ts";
-import type { Table } from "../core/state.ts";
+import type { State, Table } from "../core/state.ts";
 import { paragraph } from "./html.ts";
 import type { Site } from "./site.ts";
 import { type Json, PUBLIC } from "./vocabulary.ts";
@@ -35,16 +35,16 @@ const OUTBOX_LENGTH = 20;
  * a URL under the group's id.
  */
 export class Posts {
-  readonly #bridge: Bridge;
+  readonly #state: State;
   readonly #site: Site;
   readonly #notes: Table<Published>;
   readonly #forwarded: Table<Forwarded>;
 
-  constructor(bridge: Bridge, site: Site) {
-    this.#bridge = bridge;
+  constructor(state: State, site: Site) {
+    this.#state = state;
     this.#site = site;
-    this.#notes = bridge.state.table("notes", MAX_NOTES);
-    this.#forwarded = bridge.state.table("forwarded", MAX_FORWARDED);
+    this.#notes = state.table("notes", MAX_NOTES);
+    this.#forwarded = state.table("forwarded", MAX_FORWARDED);
   }
 
   /** @returns its key, or `undefined` if it is a repeat. */
@@ -141,7 +141,7 @@ export class Posts {
   }
 
   #outbox(room: string): Table<Json> {
-    return this.#bridge.state.table(`outbox ${room}`, OUTBOX_LENGTH);
+    return this.#state.table(`outbox ${room}`, OUTBOX_LENGTH);
   }
 }
 

@@ -25,7 +25,6 @@ const newPrivateKey = (): string =>
 /** The bridge's own actors. They are derived from their names, not stored. */
 export class Site {
   readonly origin: string;
-  readonly host: string;
   readonly rooms: string[];
   /** Signs the bridge's GETs. */
   readonly application: LocalActor;
@@ -40,7 +39,6 @@ export class Site {
         `the actors in this directory live at ${first}, and cannot move. Use that address, or another --dir.`,
       );
     this.origin = origin;
-    this.host = new URL(origin).host;
     this.rooms = rooms;
     this.#privateKey = createPrivateKey(state.constant("actor key", newPrivateKey));
     this.#publicKeyPem = String(createPublicKey(this.#privateKey).export({ type: "spki", format: "pem" }));
@@ -106,7 +104,8 @@ export class Site {
 
   /** RFC 7033, for an `acct:` URI or an actor's id. */
   webFinger(resource: string): Json | undefined {
-    const subjectOf = ({ preferredUsername }: LocalActor): string => `acct:${preferredUsername}@${this.host}`;
+    const subjectOf = ({ preferredUsername }: LocalActor): string =>
+      `acct:${preferredUsername}@${new URL(this.origin).host}`;
     const user = /^acct:_([^@]+)/.exec(resource)?.[1] ?? "";
     const actor =
       this.actorAt(resource) ??

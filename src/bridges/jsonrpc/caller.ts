@@ -14,7 +14,7 @@ export interface ConnectionOptions {
   onLoss(): void;
 }
 
-export interface Connection {
+interface Connection {
   /** The mailbox for answers. */
   reply: string;
   /**

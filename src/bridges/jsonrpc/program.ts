@@ -2,17 +2,13 @@ import { type ChildProcessByStdio, spawn } from "node:child_process";
 import { once } from "node:events";
 import type { Readable, Writable } from "node:stream";
 import type { Bridge } from "../core/bridge.ts";
-import { serveMailbox } from "./callee.ts";
+import { type CalleeOptions, serveMailbox } from "./callee.ts";
 import { stringifyExact } from "./exact-json.ts";
 import { jsonLines } from "./lines.ts";
 import { isCall, isResponse, type RpcMessage, responseIdIn } from "./messages.ts";
 import { Pending } from "./pending.ts";
 
-export interface ProgramOptions {
-  mailbox: string;
-  allow: readonly string[];
-  command: string[];
-}
+export type ProgramOptions = Pick<CalleeOptions, "mailbox" | "allow"> & { command: string[] };
 
 const TERMINATE_AFTER_MS = 1000;
 const KILL_AFTER_MS = 2000;

@@ -14,7 +14,16 @@ import {
 import { createSender } from "../core/outbound.ts";
 import { Queue } from "../core/queue.ts";
 import { cursorOf, type Delivery, forgetCursor, MAX_ROOMS, relay } from "../core/relay.ts";
-import { Callbacks, CONTENT_TYPE, contentOf, hostOf, linksOf, type Subscription } from "./callbacks.ts";
+import {
+  CONTENT_TYPE,
+  contentOf,
+  deliver,
+  deny,
+  hostOf,
+  linksOf,
+  type Subscription,
+  verifyIntent,
+} from "./callbacks.ts";
 import { checkRoomAllowed, type Intent, readIntent, roomAt } from "./requests.ts";
 
 export interface HubOptions extends ListenOptions {
@@ -53,7 +62,7 @@ async function openHub(
   origin: string,
   { rooms, allowPrivateTargets }: HubOptions,
 ): Promise<Handler> {
-  const callbacks = new Callbacks(createSender({ signal: bridge.signal, allowPrivateTargets }), origin);
+  const send = createSender({ signal: bridge.signal, allowPrivateTargets });
   const subscriptions = bridge.state.table<Subscription>("subscriptions", MAX_SUBSCRIPTIONS + MAX_VERIFYING);
   const topics = new Map<string, Topic>();
   /** Pending verifications, oldest first. */
@@ -133,18 +142,18 @@ async function openHub(
   async function verify(intent: Intent): Promise<void> {
     const { mode, leaseSeconds, ...subscription } = intent;
     if (mode === "unsubscribe") {
-      await callbacks.verify(intent);
+      await verifyIntent(send, intent);
       return remove(intent);
     }
     // Follow the room first, since the subscriber expects every update after the challenge.
     const topic = topicOf(intent.room);
     await topic.following.catch(async (error) => {
-      await callbacks.deny(intent, "the hub cannot read the room. Try again later.");
+      await deny(send, intent, "the hub cannot read the room. Try again later.");
       throw error;
     });
     const before = topic.latest;
     const expiresAt = Date.now() + leaseSeconds * 1000;
-    await callbacks.verify(intent);
+    await verifyIntent(send, intent);
     subscriptions.set(keyOf(intent), { ...subscription, expiresAt });
     topic.subscribers.add(keyOf(intent));
     if (topic.latest && topic.latest !== before) notifications.push(keyOf(intent), topic.latest);
@@ -174,7 +183,7 @@ async function openHub(
     const subscription = subscriptions.get(key);
     if (!subscription) return;
     if (subscription.expiresAt <= Date.now()) return remove(subscription);
-    const isWanted = await callbacks.deliver(subscription, body);
+    const isWanted = await deliver(send, origin, subscription, body);
     // It may have been renewed while the request was under way.
     if (!isWanted && subscriptions.get(key)?.expiresAt === subscription.expiresAt) remove(subscription);
   }
@@ -185,9 +194,9 @@ async function openHub(
       else if (rooms?.includes(each.room) === false) {
         remove(each);
         bridge.spawn(() =>
-          callbacks
-            .deny(each, "the hub no longer carries the room.")
-            .catch((error) => report(`could not tell ${hostOf(each.callback)} of its end`, error)),
+          deny(send, each, "the hub no longer carries the room.").catch((error) =>
+            report(`could not tell ${hostOf(each.callback)} of its end`, error),
+          ),
         );
       }
     }
