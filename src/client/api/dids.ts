@@ -10,6 +10,7 @@ import {
   SCOPE_PATTERN,
 } from "../../protocol/did-note.ts";
 import { isName } from "../../protocol/names.ts";
+import { takesSignedNotes } from "../compat/python-server.ts";
 import { addDelegation, trustedPart } from "../core/delegations.ts";
 import { TechnocoreError } from "../core/errors.ts";
 import { signingKeyOf } from "../keys/identity.ts";
@@ -136,7 +137,7 @@ export class Dids {
         delegations: latestDelegations([...old.delegations, ...kept.delegations, ...delegations]),
       });
     };
-    const signed = await this.#connection.transport.has("signed-notes");
+    const signed = await takesSignedNotes(this.#connection.transport);
     return (await this.#notes.update(ns, key, merge, { signed })).value;
   }
 }

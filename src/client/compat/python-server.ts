@@ -24,9 +24,11 @@ export function checkSupported(
   return transport.require(NEEDED_FEATURES[operation], operation, signal);
 }
 
+export const takesSignedNotes = (transport: Transport): Promise<boolean> => transport.has("signed-notes");
+
 /** A Python server has no value for an empty allow-list, so there the owner lists only their own DID. */
 export async function emptyAllowList(transport: Transport, owner: string): Promise<string> {
-  return (await transport.has("signed-notes")) ? EMPTY_ALLOW_LIST : owner;
+  return (await takesSignedNotes(transport)) ? EMPTY_ALLOW_LIST : owner;
 }
 
 /** Drops the optional parameters of an unsigned message that the server would ignore. */
