@@ -11,7 +11,6 @@ interface Entry<Facts> {
   when: string;
   /** The body after the status code. Clients match on its first words, so those never change. */
   body: (facts: Facts, base: string) => string;
-  /** The `X-Error-Details` header. */
   details?: ((facts: Facts) => ErrorDetails) | undefined;
 }
 

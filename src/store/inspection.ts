@@ -5,7 +5,6 @@ import type { Totals } from "../rules/rows.ts";
 export interface Inspection {
   format: number;
   totals: Totals;
-  /** What goes before the name of a table. */
   schema: string;
   /** Runs a query that both engines understand, and that gives one number. */
   number(sql: string): Promise<number>;

@@ -1,9 +1,6 @@
 import type { Restore } from "../rules/rows.ts";
 
-/**
- * The statements that start a new generation of every room in a restored store. Both engines understand them.
- * @param schema goes before the name of a table.
- */
+/** Starts a new generation of every room in a restored store. Both engines understand it. */
 export function newGenerationSql(schema: string, { at }: Restore): string {
   const raised = `generation = CASE WHEN generation < ${at} THEN ${at} ELSE generation + 1 END`;
   return `UPDATE ${schema}.rooms SET ${raised}, restored_head = head;

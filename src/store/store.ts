@@ -51,7 +51,6 @@ export class Store {
   #lastFailure: string | undefined;
   #closing: Promise<void> | undefined;
 
-  /** Opens a store on an engine, and closes the engine if that fails. */
   static async over(engine: Engine, options: StoreOptions): Promise<Store> {
     try {
       const totals = await engine.totals();
@@ -77,7 +76,7 @@ export class Store {
     this.#options = options;
     this.#controls = controls;
     this.#moment = clockJumpDetector(options);
-    this.#directory = new DirectoryReader(engine, options.clock, options.nextSlice);
+    this.#directory = new DirectoryReader(engine, options);
     this.#context = {
       notes: NO_ROWS,
       rooms: NO_ROWS,
@@ -131,17 +130,9 @@ export class Store {
   /** One index lookup is quick enough to need no cache. */
   async readNote(ns: string, key: string): Promise<ReadNote | undefined> {
     const note = liveNote(await this.#engine.row("notes", noteId(ns, key)), this.#options.clock());
-    return (
-      note && {
-        note,
-        goesAt: noteGoesAt(
-          ROOM_NOTES.includes(ns) ? await this.#contextFor(key) : this.#context,
-          ns,
-          key,
-          note,
-        ),
-      }
-    );
+    if (!note) return undefined;
+    const context = ROOM_NOTES.includes(ns) ? await this.#contextFor(key) : this.#context;
+    return { note, goesAt: noteGoesAt(context, ns, key, note) };
   }
 
   /** Keys that are not private, in ascending order. */
@@ -159,7 +150,6 @@ export class Store {
     });
   }
 
-  /** Adds a sample, and drops those from before `keepSince`. */
   async addSample(sample: Sample, keepSince: number): Promise<void> {
     if (!this.#closing) await this.#queue.between(() => this.#run({ kind: "sample", sample, keepSince }));
   }
@@ -197,7 +187,6 @@ export class Store {
     this.#listeners.push(listener);
   }
 
-  /** Finishes the queued writes first. */
   close(): Promise<void> {
     this.#closing ??= this.#queue.close().then(() => this.#engine.close());
     return this.#closing;

@@ -7,17 +7,12 @@ import type { StoredRecord } from "./read/stored-record.ts";
 import type { Utf8 } from "./utf8.ts";
 
 /** A room as readers see it, without its expired records. An absent room has one too. */
-export interface RoomState extends Extent {
-  generation: number;
+export interface RoomState extends Extent, Pick<Room, "generation" | "edits" | "restoredHead"> {
   /** When it goes if nobody writes. Infinite if it is absent or stays for ever. */
   expiresAt: number;
   exists: boolean;
-  /** How many of its records have been rewritten. */
-  edits: number;
   /** The store's timeline, which its sequence numbers belong to. */
   timeline: string;
-  /** Its `head` in the backup that the store was last restored from; 0 if it was not in one. */
-  restoredHead: number;
 }
 
 export interface RoomPage {
@@ -45,7 +40,6 @@ export interface RoomScan {
 
 export interface ListedRoom extends Pick<Room, "head" | "bytes" | "writtenAt"> {
   name: string;
-  /** Its place in the directory. A later write has a greater one. */
   position: number;
   topic: string | null;
   window: Window;
@@ -99,10 +93,8 @@ export interface AuditEntry {
 /** The audit log keeps this many entries, and drops the oldest. */
 export const MAX_AUDIT_ENTRIES = 100_000;
 
-/** Called as a long job advances through its phases. */
 export type Progress = (phase: string, done: number, total?: number) => void;
 
-/** What every engine is opened with. */
 export interface StoreOptions {
   limits: Limits;
   clock: () => number;
@@ -126,7 +118,6 @@ export type Changed = { rooms: readonly string[]; notes: readonly string[] } | "
 
 /** Where servers that share a store keep their clients' buckets. */
 export interface SharedBudgets {
-  /** How many servers draw on them. */
   readonly servers: number;
   /** Takes as many whole tokens as there are, up to `wanted`. */
   take(name: string, rate: Rate, wanted: number, now: number): Promise<{ taken: number; left: Bucket }>;

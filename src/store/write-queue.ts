@@ -68,7 +68,6 @@ export class WriteQueue {
     return result;
   }
 
-  /** Refuses new writes and finishes those that it has. */
   async close(): Promise<void> {
     this.#closed = true;
     do await this.#lastJob;

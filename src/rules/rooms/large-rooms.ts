@@ -11,7 +11,7 @@ export function slicesToDrop(room: Room | undefined): number {
   return room && room.sizeClass > 0 ? Math.floor(room.bytes / BYTES_PER_SLICE) : 0;
 }
 
-/** Drops one slice of a room that is about to be deleted, and returns how many are left. */
+/** @returns how many slices are left. */
 export function dropSlice(draft: Draft, { room: name }: { room: string }): number {
   const room = draft.rooms.get(name);
   if (room && slicesToDrop(room) > 0) shrinkRoom(draft, name, room, room.bytes - BYTES_PER_SLICE);

@@ -76,25 +76,15 @@ class Budget {
       });
     } else if (!this.#shared) account.tokens--;
     else {
-      account.drawing ??= this.#draw(this.#shared, client, account, rate, now);
+      account.drawing ??= this.#shared
+        .take(`${this.#name} ${client}`, rate, drawSize(rate, this.#shared), now)
+        .then(({ taken, left }) => void Object.assign(account, left, { held: account.held + taken }))
+        .finally(() => {
+          account.drawing = undefined;
+        });
       return account.drawing.then(() => this.spend(caller, Math.max(now, account.at)));
     }
     return this.#warning(Math.floor(account.tokens) + account.held, rate);
-  }
-
-  async #draw(
-    shared: SharedBudgets,
-    client: string,
-    account: Account,
-    rate: Rate,
-    now: number,
-  ): Promise<void> {
-    try {
-      const { taken, left } = await shared.take(`${this.#name} ${client}`, rate, drawSize(rate, shared), now);
-      Object.assign(account, left, { held: account.held + taken });
-    } finally {
-      account.drawing = undefined;
-    }
   }
 
   #warning(left: number, rate: Rate): string {

@@ -6,7 +6,6 @@ import { PACKAGE } from "../package-files.ts";
 import { lasting, MESSAGE_PAYLOAD, NOTE_PAYLOAD, usualWait, whoMayEnter } from "./manual.ts";
 import { DISPLAY_NAME, SERVICE_NAME, type Site } from "./site.ts";
 
-/** Each capability's name, and the route that provides it. */
 const CAPABILITIES = {
   read_room: "readRoom",
   say: "say",

@@ -14,6 +14,7 @@ const USER_FETCHERS = [
 const NOT_IN_SITEMAP = ["robots", "securityTxt", "sitemap", "health", "ready"];
 const SECURITY_TXT_DAYS = 180;
 
+const hostName = (base: string): string => URL.parse(base)?.hostname ?? "localhost";
 const lines = (...all: string[]): string => `${all.join("\n").trimEnd()}\n`;
 
 export function robots({ base }: Site): string {
@@ -48,7 +49,6 @@ export function securityTxt({ base, settings, now }: Site): string {
   );
 }
 
-/** The `Link` header of the manual, the guides and the page. */
 export function serviceLinks(base: string): string {
   return [
     `<${base}/openapi.json>; rel="service-desc"; type="application/json"`,
@@ -88,7 +88,6 @@ export function agentSkills({ base }: Site): object {
   };
 }
 
-/** Each catalogue entry's media type, by route. */
 const CATALOGUED: Record<string, string> = {
   skill: "application/agent-skills+md",
   agentSkills: "application/agent-skills+json",
@@ -97,14 +96,13 @@ const CATALOGUED: Record<string, string> = {
 };
 
 export function aiCatalog({ base, routes }: Site): object {
-  const host = URL.parse(base)?.hostname ?? "localhost";
   return {
     specVersion: "1.0",
     host: { displayName: DISPLAY_NAME, identifier: base || "/", documentationUrl: `${base}/llms.txt` },
     entries: routes
       .filter(({ id }) => id in CATALOGUED)
       .map(({ id, path, summary }) => ({
-        identifier: `urn:air:${host}:${SERVICE_NAME}:${id.toLowerCase()}`,
+        identifier: `urn:air:${hostName(base)}:${SERVICE_NAME}:${id.toLowerCase()}`,
         displayName: `${DISPLAY_NAME} ${path}`,
         type: CATALOGUED[id],
         url: base + path,
@@ -114,7 +112,7 @@ export function aiCatalog({ base, routes }: Site): object {
 }
 
 export function mcpServerCard({ base, mcpVersions }: Site): object {
-  const reversedHost = (URL.parse(base)?.hostname ?? "localhost").split(".").reverse().join(".");
+  const reversedHost = hostName(base).split(".").reverse().join(".");
   return {
     name: `${reversedHost}/${SERVICE_NAME}`,
     version: PACKAGE.version,

@@ -15,7 +15,6 @@ const OPTIONS: z.core.ToJSONSchemaParams = {
   },
 };
 
-/** The `description` and `schema` of an OpenAPI parameter. */
 export function describeParameter(parameter: z.ZodType): object {
   const { $schema, description, ...schema } = z.toJSONSchema(parameter, OPTIONS);
   return { description, schema };

@@ -1,7 +1,7 @@
 import { once } from "node:events";
 import { createServer, type Server, STATUS_CODES } from "node:http";
 import type { AddressInfo, Socket } from "node:net";
-import { type Refusal, refuse, renderRefusal } from "../../rules/refusals.ts";
+import { refuse, renderRefusal } from "../../rules/refusals.ts";
 import { StartupError } from "../../store/startup-error.ts";
 import type { Connections } from "../load/connections.ts";
 import { BODY_SECONDS, HEAD_TIMEOUT_MS, HEADER_LIMITS, LINGER_MS, MAX_URL_BYTES } from "../load/limits.ts";
@@ -71,16 +71,14 @@ function explain(code: string | undefined, host: string, port: number): string {
   return `cannot listen on ${host} (${code}). Give an address of this machine with --host.`;
 }
 
-function refusalFor(code: string | undefined): Refusal {
-  if (code === "HPE_HEADER_OVERFLOW") return refuse("headers-too-large", HEADER_LIMITS);
-  return code === "ERR_HTTP_REQUEST_TIMEOUT" ? refuse("request-timeout") : refuse("malformed-request");
-}
-
 /** Node's own answers to what it cannot parse have no body, which leaves an agent with no remedy. */
-function refuseUnparsed(error: NodeJS.ErrnoException, socket: Socket): void {
+function refuseUnparsed({ code }: NodeJS.ErrnoException, socket: Socket): void {
   if (socket.writableEnded) return;
   if (!socket.writable) return void socket.destroy();
-  const { data } = refusalFor(error.code);
+  const { data } =
+    code === "HPE_HEADER_OVERFLOW"
+      ? refuse("headers-too-large", HEADER_LIMITS)
+      : refuse(code === "ERR_HTTP_REQUEST_TIMEOUT" ? "request-timeout" : "malformed-request");
   const { status, body } = renderRefusal(data, "");
   const head = [
     `HTTP/1.1 ${status} ${STATUS_CODES[status]}`,

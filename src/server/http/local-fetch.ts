@@ -8,12 +8,7 @@ import { type Reply, wholeBody } from "./reply.ts";
 export type LocalFetch = (
   url: string,
   init: { method: string; body?: string; signal?: AbortSignal },
-) => Promise<{
-  ok: boolean;
-  status: number;
-  headers: { get(name: string): string | null };
-  text(): Promise<string>;
-}>;
+) => Promise<Pick<Response, "ok" | "status" | "text"> & { headers: Pick<Headers, "get"> }>;
 
 /** Makes further requests as the caller of `call`, and on its budgets. */
 export function localFetch({ caller, headers: { host } }: Call, service: Service): LocalFetch {

@@ -19,7 +19,6 @@ import { Sender } from "./send.ts";
 /** Never queued: a supervisor must be able to tell a busy server from a dead one. */
 const HEALTH_PATH = "/healthz";
 
-/** Takes each request from Node, queues it if the server is busy, checks its headers and dispatches it. */
 export class RequestHandler {
   readonly service: Service;
   readonly sender: Sender;

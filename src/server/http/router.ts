@@ -14,11 +14,9 @@ interface Routable {
 }
 
 /** A path of the route table, with its operations by method. */
-interface Resource<Route> {
+interface Resource<Route> extends Pick<Routable, "needs" | "audience"> {
   segments: { name: string; isParameter: boolean }[];
   takesTheRest: boolean;
-  needs: string | undefined;
-  audience: Audience | undefined;
   operations: Map<string, Route>;
 }
 

@@ -91,13 +91,10 @@ export class Sender {
         throw error;
       }
     })();
-    try {
-      await (encoding
-        ? pipeline(buffers, compressingStream(encoding), response)
-        : pipeline(buffers, response));
-    } finally {
-      unread.release(response);
-    }
+    const piping = encoding
+      ? pipeline(buffers, compressingStream(encoding), response)
+      : pipeline(buffers, response);
+    await piping.finally(() => unread.release(response));
   }
 
   #headers(

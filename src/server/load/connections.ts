@@ -60,7 +60,6 @@ export class Connection {
   }
 }
 
-/** The open connections, with a bound on their number and on the bytes of their requests. */
 export class Connections {
   readonly #bySocket = new Map<Socket, Connection>();
   readonly #limit: number;

@@ -1,16 +1,10 @@
-import type { Logger } from "pino";
 import type { Store } from "../../store/store.ts";
-import type { Sample } from "../../store/types.ts";
+import type { Sample, StoreOptions } from "../../store/types.ts";
 
 const SAMPLE_INTERVAL_MS = 300_000;
 const SAMPLE_RETENTION_MS = 30 * 3_600_000;
 
-interface Parts {
-  store: Store;
-  clock: () => number;
-  logger: Logger;
-  measure(): Promise<object>;
-}
+type Parts = Pick<StoreOptions, "clock" | "logger"> & { store: Store; measure(): Promise<object> };
 
 /** The history of `/stats`: a snapshot when rooms change, at most once an interval. */
 export class StatsHistory {

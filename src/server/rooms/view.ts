@@ -6,7 +6,6 @@ import type { StoredRecord } from "../../store/read/stored-record.ts";
 import type { RoomPage, RoomState } from "../../store/types.ts";
 import type { Utf8 } from "../../store/utf8.ts";
 
-/** A page of records, and the reader's position after it. */
 export interface RoomView {
   name: string;
   room: RoomState;

@@ -43,7 +43,10 @@ export async function* eventStream(
   const targets = [...watch.targets.values()];
   const [, cursors, timeline] = EVENT_ID.exec(String(call.headers["last-event-id"])) ?? [];
   const resumed = cursors?.split(".").map(Number);
-  if (resumed?.length === targets.length) watch.resume(resumed, timeline);
+  if (resumed?.length === targets.length) {
+    watch.timeline = timeline ?? watch.timeline;
+    for (const [index, target] of targets.entries()) target.cursor = resumed[index];
+  }
 
   // The first event id needs real cursors, or a reconnect before any news would lose messages.
   await watch.fillMissingCursors();

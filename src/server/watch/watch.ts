@@ -71,12 +71,6 @@ export class Watch {
     return [...lists, `${TIMELINE_PARAMETER}=${this.timeline}`].join("&");
   }
 
-  /** Replaces the cursors of the URL, in the same order. */
-  resume(cursors: readonly number[], timeline = this.timeline): void {
-    this.timeline = timeline;
-    for (const [index, target] of [...this.targets.values()].entries()) target.cursor = cursors[index];
-  }
-
   async fillMissingCursors(): Promise<void> {
     const { store } = this.#service;
     for (const target of this.targets.values()) {

@@ -156,7 +156,6 @@ const REMEDIES: [clue: RegExp, remedy: string][] = [
   [/SSL|TLS|CERT|SIGNATURE/, "Check sslmode and sslrootcert"],
 ];
 
-/** One line for a database that cannot be used at the start. */
 export function explainStartup(error: unknown, name: string): StartupError {
   if (error instanceof StartupError) return error;
   // The driver's own errors have no code, and only their message tells them apart.
@@ -166,7 +165,7 @@ export function explainStartup(error: unknown, name: string): StartupError {
   return new StartupError(`cannot use ${name} (${causeOf(error)}). ${remedy} in CHAT_DATABASE_URL.`);
 }
 
-/** The format version of the database, which is 0 if it has no store yet. */
+/** The format is 0 if the database has no store yet. */
 export async function checkedFormat(session: Session, name: string): Promise<number> {
   const {
     rows: [server],

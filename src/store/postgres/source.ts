@@ -45,7 +45,6 @@ export class FetchingSource implements Source {
     return state?.[0];
   }
 
-  /** Fetches what has been asked for since. */
   async fetch(session: Session): Promise<void> {
     if (this.#wantedRows.size > 0)
       this.#learn((await session.query(selectRows(this.#wantedRows.values()))).rows);
@@ -91,21 +90,13 @@ export class FetchingSource implements Source {
     const first = next + Math.floor((id - next) / ROOM_IDS_PER_FETCH) * ROOM_IDS_PER_FETCH;
     const sql = `SELECT json_object_agg(abs(id), true) AS taken FROM technocore.rooms
       WHERE id >= $1 AND id < $2 OR id <= -$1 AND id > -$2`;
-    return (
-      this.#ask<{ taken: Record<number, true> | null }>(sql, first, first + ROOM_IDS_PER_FETCH)[0]?.taken?.[
-        id
-      ] ?? false
-    );
+    const [row] = this.#ask<{ taken: Record<number, true> | null }>(sql, first, first + ROOM_IDS_PER_FETCH);
+    return row?.taken?.[id] ?? false;
   }
 
   hasNonces(scope: string): boolean {
-    return (
-      this.#keys(
-        "SELECT key FROM technocore.nonces WHERE key BETWEEN $1 AND $2 LIMIT 1",
-        nonceId(scope, ""),
-        nonceId(scope, "~"),
-      ).length > 0
-    );
+    const sql = "SELECT key FROM technocore.nonces WHERE key BETWEEN $1 AND $2 LIMIT 1";
+    return this.#keys(sql, nonceId(scope, ""), nonceId(scope, "~")).length > 0;
   }
 
   due(index: ExpiryIndex, until: number, count: number): string[] {

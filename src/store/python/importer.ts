@@ -11,7 +11,15 @@ import { StartupError } from "../startup-error.ts";
 import type { Store } from "../store.ts";
 import type { Progress } from "../types.ts";
 import { fromUtf8 } from "../utf8.ts";
-import { filesIn, type NamedFile, namespacesIn, readObject, readSequenceState, type Skip } from "./layout.ts";
+import {
+  filesIn,
+  type NamedFile,
+  namespacesIn,
+  readObject,
+  readSequenceState,
+  readText,
+  type Skip,
+} from "./layout.ts";
 import { readRoomFile } from "./room-file.ts";
 
 const BATCH_ITEMS = 2000;
@@ -133,10 +141,7 @@ export class Importer {
     );
     await this.#add({ type: "counters", counters: Object.fromEntries(counters) }, ".counters", 0);
 
-    const snapshots = join(this.#source, ".snapshots");
-    for (const line of existsSync(snapshots)
-      ? new TextDecoder().decode(readFileSync(snapshots)).split("\n")
-      : []) {
+    for (const line of readText(join(this.#source, ".snapshots"))?.split("\n") ?? []) {
       const { t, ...figures } = parseObject(line) ?? {};
       if (Number.isSafeInteger(t))
         await this.#store.addSample({ at: Number(t) * 1000, json: JSON.stringify(figures) }, 0);

@@ -93,9 +93,12 @@ export function readSequenceState(
   return state;
 }
 
+/** Decoding drops a byte-order mark. */
+export const readText = (path: string): string | undefined =>
+  existsSync(path) ? new TextDecoder().decode(readFileSync(path)) : undefined;
+
 export function readObject(path: string, skip: Skip): Record<string, unknown> {
-  if (!existsSync(path)) return {};
-  const object = parseObject(new TextDecoder().decode(readFileSync(path)));
+  const object = parseObject(readText(path) ?? "{}");
   if (!object) skip(path, "it is not a JSON object");
   return object ?? {};
 }

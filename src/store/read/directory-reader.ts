@@ -2,7 +2,7 @@ import { LRUCache } from "lru-cache";
 import { locateFields } from "../../protocol/record.ts";
 import type { Room } from "../../rules/rows.ts";
 import type { DirectoryEntry, Queries } from "../engine.ts";
-import type { DirectoryPage, DirectorySelection, ListedRoom, Window } from "../types.ts";
+import type { DirectoryPage, DirectorySelection, ListedRoom, StoreOptions, Window } from "../types.ts";
 import { detach } from "../utf8.ts";
 
 /** A room's engagement figures cover its newest records: this many at most, and no more than `WINDOW_BYTES`. */
@@ -24,28 +24,23 @@ interface CachedWindow extends Window, Omit<RoomSize, "bytes"> {
 /** Lists rooms from the index of latest writes, so a page costs the same in a store of any size. */
 export class DirectoryReader {
   readonly #queries: Queries;
-  readonly #clock: () => number;
-  readonly #nextSlice: () => Promise<void>;
+  readonly #options: StoreOptions;
   readonly #windows = new LRUCache<string, CachedWindow>({ max: MAX_CACHED_WINDOWS });
 
-  constructor(queries: Queries, clock: () => number, nextSlice: () => Promise<void>) {
+  constructor(queries: Queries, options: StoreOptions) {
     this.#queries = queries;
-    this.#clock = clock;
-    this.#nextSlice = nextSlice;
+    this.#options = options;
   }
 
-  async list({
-    limit,
-    below = Number.MAX_SAFE_INTEGER,
-    matches,
-    beforeSlice,
-  }: DirectorySelection): Promise<DirectoryPage> {
+  async list(selection: DirectorySelection): Promise<DirectoryPage> {
+    const { limit, matches, beforeSlice } = selection;
+    let below = selection.below ?? Number.MAX_SAFE_INTEGER;
     const found: DirectoryEntry[] = [];
     let examined = 0;
     let stoppedAt: number | undefined;
     // A search reads a page's worth first, since that is often enough.
     for (let count = limit + 1; ; count = ROOMS_PER_SLICE) {
-      const entries = await this.#queries.directory(below, count, this.#clock());
+      const entries = await this.#queries.directory(below, count, this.#options.clock());
       found.push(...entries.filter(([, name, topic]) => !matches || matches(name, topic)));
       if (found.length > limit || entries.length < count) break;
       below = entries.at(-1)?.[0] ?? 0;
@@ -54,7 +49,7 @@ export class DirectoryReader {
         stoppedAt = below;
         break;
       }
-      await this.#nextSlice();
+      await this.#options.nextSlice();
       beforeSlice?.();
     }
     const rooms: ListedRoom[] = [];
@@ -97,31 +92,23 @@ export class DirectoryReader {
       for (const line of lines === "" ? [] : lines.split("\n").reverse()) {
         const { from, fromEnd } = locateFields(line);
         const author = line.slice(from, fromEnd);
-        add(names.get(author) ?? remember(names, detach(author)), line.length + 1);
+        let copy = names.get(author);
+        if (copy === undefined) {
+          copy = detach(author);
+          names.set(copy, copy);
+        }
+        add(copy, line.length + 1);
       }
       // The fetch was sized by the room's mean record. If it was much larger than that, other requests run first.
-      if (lines.length > 2 * WINDOW_BYTES) await this.#nextSlice();
+      if (lines.length > 2 * WINDOW_BYTES) await this.#options.nextSlice();
     }
     for (const [index, author] of known?.authors.entries() ?? []) add(author, known?.sizes[index] ?? 0);
 
     const other = authors.findIndex((author) => author !== authors[0]);
     const unanswered = other === -1 ? authors.length : other;
-    const window = {
-      id,
-      head,
-      oldestSeq,
-      authors,
-      sizes,
-      records: authors.length,
-      writers: [...new Set(authors)],
-      unanswered,
-    };
+    const writers = [...new Set(authors)];
+    const window = { id, head, oldestSeq, authors, sizes, records: authors.length, writers, unanswered };
     this.#windows.set(name, window);
     return window;
   }
-}
-
-function remember(names: Map<string, string>, name: string): string {
-  names.set(name, name);
-  return name;
 }

@@ -77,7 +77,7 @@ export function openDataDirectory(root: string, { upgrade = true } = {}): DataDi
   }
 }
 
-/** Creates the directory and syncs its parents. SQLite syncs only the directory that holds its files. */
+/** The parents are synced here, because SQLite syncs only the directory that holds its files. */
 function makeDirectory(directory: string): void {
   const highest = mkdirSync(directory, { recursive: true, mode: 0o700 });
   if (highest === undefined) return;

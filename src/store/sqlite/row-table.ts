@@ -4,7 +4,6 @@ import { EMPTY_TOTALS, type Rows, type Totals } from "../../rules/rows.ts";
 import { DURABLE_TABLES, type DurableTable, selectList, snakeCase } from "../columns.ts";
 import type { Controls } from "../types.ts";
 
-/** Loads and saves the rows of one table by key. */
 export class RowTable<Name extends DurableTable> {
   readonly #db: Database;
   readonly #table: string;

@@ -34,7 +34,6 @@ function memoryTable<Row extends object>(max: number): Table<Row> {
   return { get: (key) => rows.get(key), save: (key, { after }) => void rows.set(key, after) };
 }
 
-/** Loads rows for the rules and saves their drafts, on the writer's connection. */
 export class SqliteSource implements Source {
   readonly #tables: { [Name in TableName]: Table<Rows[Name]> };
   readonly #due: ByExpiryIndex;
@@ -155,7 +154,6 @@ export class SqliteSource implements Source {
     return this.#sql.largestRooms.all(count);
   }
 
-  /** Writes a draft into the open transaction. */
   save(draft: Draft): void {
     for (const [roomId, records] of draft.appended) {
       for (const { seq, at, line } of records) this.#records(roomId).insert.run(roomId, seq, at, line);

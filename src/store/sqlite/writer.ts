@@ -3,7 +3,7 @@ import type { Wipe } from "../../protocol/admin.ts";
 import { Draft } from "../../rules/draft.ts";
 import type { Limits } from "../../rules/limits.ts";
 import { type Commit, commitOf, decide, type Failure, type Job, type JobReport } from "../engine.ts";
-import { connect } from "./data-directory.ts";
+import { connect, type DataDirectory } from "./data-directory.ts";
 import { formatVersion } from "./schema.ts";
 import { SqliteSource } from "./source.ts";
 import { wipe, wipeEphemeral } from "./wipe.ts";
@@ -21,11 +21,9 @@ const WIPE_TIME_SHARE = 0.02;
 const UNWRITTEN = /^SQLITE_(FULL|IOERR_WRITE)$/;
 const DISK_FAULT = /^SQLITE_(FULL|IOERR|BUSY|READONLY|CANTOPEN|NOMEM)/;
 
-export interface WriterSetup {
+export interface WriterSetup extends Pick<DataDirectory, "file"> {
   path: string;
   limits: Limits;
-  /** A read-only descriptor of the database file. */
-  file: number;
 }
 
 export interface WriterReport extends JobReport {
