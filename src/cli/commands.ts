@@ -17,7 +17,6 @@ const CALLEE = ["peerMailbox", "allow", "dir", "key", "state", "url"] as const;
 const CALLER = ["peerMailbox", "peer", "key", "state", "url"] as const;
 const FILTERS = ["q", "from", "signedOnly", "re"] as const;
 
-/** The help for words that only lead to further commands. */
 export const GROUPS: Record<string, string> = {
   note: "read and write notes",
   room: "own a d- room",

@@ -4,7 +4,6 @@ import { printNotice } from "./output.ts";
 const PRIVATE_NAME = /(?<![\w-])(?:(?:mb|d|e)-)*p-[^\s'/]*[^\s'/.,:;)]/gi;
 const MAX_HELP_CHARS = 400;
 
-/** Prints an error or a text, and its cause if one is given, as one line on stderr. */
 export function report(problem: unknown, cause?: unknown): void {
   printNotice(`technocore: ${describe(problem)}${cause === undefined ? "" : `: ${describe(cause)}`}`);
 }

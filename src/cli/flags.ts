@@ -108,7 +108,6 @@ type CamelCase<Words extends string> = Words extends `${infer First}-${infer Res
   ? `${First}${Capitalize<CamelCase<Rest>>}`
   : Words;
 
-/** The parsed values of the named flags. */
 export type Flags<Names extends FlagName> = {
   [Name in Names as PropertyOf<(typeof FLAGS)[Name][0]>]?: ValueOf<(typeof FLAGS)[Name][0]>;
 };

@@ -39,7 +39,6 @@ export async function textOrStdin(given: string | undefined, how: string): Promi
   }
 }
 
-/** Asks on the terminal without showing what is typed. */
 export async function askSecret(question: string): Promise<string> {
   const { createInterface } = await import("node:readline/promises");
   // With no output stream, readline echoes nothing.

@@ -40,7 +40,6 @@ export function printJsonText(json: string): Promise<void> {
   );
 }
 
-/** Prints `data` under --json, and otherwise `line`. */
 export function print({ json }: Flags<"json">, data: object, ...line: Piece[]): Promise<void> {
   return json ? printJsonText(`${JSON.stringify(data)}\n`) : printLine(...line);
 }

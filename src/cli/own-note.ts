@@ -4,7 +4,6 @@ import { type Dids, didNotePath, homeFile, readTextFile } from "../client/intern
 import type { Flags } from "./flags.ts";
 import { connect, identityOf } from "./session.ts";
 
-/** The folder for an identity's other files: that of --key, or else the client's default. */
 export const keyDirectory = ({ key }: Flags<"key">): string =>
   key === undefined ? homeFile("") : dirname(key);
 

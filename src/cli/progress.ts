@@ -4,7 +4,6 @@ const CLEAR_LINE = "\r\x1b[K";
 let drawnAt = 0;
 const draw = (text: string): void => void (process.stderr.isTTY && process.stderr.write(CLEAR_LINE + text));
 
-/** Shows a long job's progress on one line, if stderr is a terminal. */
 export function showProgress(phase: string, done: number, total?: number): void {
   if (done > 0 && performance.now() - drawnAt < REDRAW_MS) return;
   drawnAt = performance.now();

@@ -39,7 +39,6 @@ export async function connectSigned(flags: Flags<"url" | "key" | "state">): Prom
 
 export const nickOf = ({ nick }: Flags<"nick">): string => nick ?? defaultNick();
 
-/** The room can be given with --room or as an argument, but not both ways. */
 export function roomOf({ room }: Flags<"room">, { room: argument }: { room?: string } = {}): string {
   const name = room ?? argument;
   if (name === undefined) throw new Error("the room is missing. Name it with --room <room>.");

@@ -23,7 +23,6 @@ export function startUpLines(server: TechnocoreServer, hasMcp: boolean): string 
   ].join("\n");
 }
 
-/** Who can reach a server, and what they may then do. */
 export function describeReach(settings: Settings): string {
   const { host, publicUrl, access } = settings;
   const rights =

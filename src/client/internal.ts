@@ -9,7 +9,7 @@ export {
   type TransportOptions,
 } from "./api/connection.ts";
 export { defaultNick, guardOf } from "./api/lease.ts";
-export { GRACE_MS } from "./api/lease-keeper.ts";
+export { STOP_WORK_MS } from "./api/lease-keeper.ts";
 export { Mail } from "./api/mail.ts";
 export { isAbsent, ownershipNonceFloor } from "./api/note-reading.ts";
 export {

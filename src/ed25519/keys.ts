@@ -49,7 +49,6 @@ export function didFingerprint(did: string): string {
   return hash("sha256", did).slice(0, 16);
 }
 
-/** Where a DID publishes its mailbox and encryption key. */
 export function didNoteOf(did: string): NoteAddress {
   return didNoteAddress(didFingerprint(did));
 }

@@ -9,7 +9,6 @@ export interface EndpointRequest {
   body: string;
   /** Aborts when the caller hangs up. */
   signal: AbortSignal;
-  /** Identifies the caller, such as by address. */
   client: string;
 }
 

@@ -22,7 +22,6 @@ export interface HttpOptions {
   bearer: string | undefined;
 }
 
-/** Serves the tools at `/mcp`, and returns the origin. */
 export async function serveOverHttp(agent: Agent, options: HttpOptions): Promise<string> {
   const endpoint = createEndpoint();
   const answer = async (request: IncomingMessage, response: ServerResponse): Promise<Response> => {

@@ -5,7 +5,6 @@ import { quoteLongIntegers } from "../protocol/json.ts";
 import { createToolServer } from "./server.ts";
 import type { Agent } from "./tool.ts";
 
-/** Serves until stdin ends. */
 export function serveOverStdio(agent: Agent, onerror: (error: Error) => void): void {
   const input = process.stdin.setEncoding("utf8").pipe(keepNoncesExact());
   serveStdio(() => createToolServer(agent), {

@@ -16,7 +16,6 @@ export type Call = Agent & { signal: AbortSignal };
 
 export interface Tool {
   listing: ListedTool;
-  /** Resolves with the text of the result. */
   call(args: unknown, call: Call): Promise<string>;
 }
 

@@ -1,7 +1,6 @@
 import { isDid } from "./did.ts";
 import { nonceExceeds } from "./signing.ts";
 
-/** A root key's signed statement that an agent's key may act for it. */
 export interface Delegation {
   agent: string;
   /** `*`, `r:<room>` or `kv:<ns>`. */

@@ -1,11 +1,9 @@
-/** The grammar of every room, nick, namespace and key. */
 export const NAME_PATTERN = /^[a-z0-9][a-z0-9_-]{0,47}$/;
 
 export function isName(candidate: string): boolean {
   return NAME_PATTERN.test(candidate);
 }
 
-/** The room in which the server announces new rooms. */
 export const EVENTS_ROOM = "events";
 
 /** Namespaces whose keys are room names. */
@@ -14,7 +12,6 @@ export const ROOM_OWNERS = "room-owners";
 export const ROOM_ALLOW = "room-allow";
 export const ROOM_NONCE = "room-nonce";
 
-/** The allow-list value that admits nobody but the owner. */
 export const EMPTY_ALLOW_LIST = "none";
 
 const hasMarker = (marker: string): ((name: string) => boolean) => {

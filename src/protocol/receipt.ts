@@ -1,6 +1,5 @@
 import type { Json } from "./shapes.ts";
 
-/** A server's signed statement that it accepted a message at `ts`. */
 export type Receipt = Json<"Receipt">;
 
 type Covered = Record<"room" | "generation" | "seq" | "ts" | "from" | "sha256", string | number>;

@@ -11,7 +11,6 @@ export interface Signature {
   sig: string;
 }
 
-/** Compares two nonces that match {@link NONCE_PATTERN}. */
 export function nonceExceeds(nonce: string, last: string): boolean {
   return nonce.length === last.length ? nonce > last : nonce.length > last.length;
 }

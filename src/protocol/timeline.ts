@@ -6,7 +6,7 @@
 export const TIMELINE_PARAMETER = "tl";
 export const TIMELINE_PATTERN = /^[0-9a-z]{4}[0-9a-z_-]{0,60}$/;
 
-/** A reader with no timeline yet sends this, to have `next:` carry one from then on. */
+/** A new reader sends `tl=1`, which asks for the timeline in the URL on each reply's `next:` line. */
 export const ASK_FOR_TIMELINE = "1";
 
 export const STORE_ID_LENGTH = 4;

@@ -176,6 +176,7 @@ export const EMPTY_TOTALS = {
   notes: 0,
   noteBytes: 0,
   /** Spent nonces and reaped rooms, which share one cap. */
+  /** Rows of used nonces and reaped rooms, which share one cap. */
   remembered: 0,
   writeIds: 0,
   // The rest only ever grow.

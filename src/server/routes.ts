@@ -191,7 +191,7 @@ export const ROUTES: readonly Route[] = [
     ...read,
     id: "readReceipt",
     path: "/r/{room}/{seq}/receipt",
-    summary: "this server's signed word on when it took a record",
+    summary: "a receipt, signed by this server, of when it stored a record",
     types: [JSON_TYPE],
     json: "Receipt",
     refusals: ONE_RECORD,

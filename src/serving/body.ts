@@ -2,7 +2,6 @@ import type { IncomingMessage } from "node:http";
 
 interface BodyOptions {
   timeoutMs?: number;
-  /** Hears the size of each chunk, and may return an error to stop the read with. */
   onChunk?(bytes: number): Error | undefined;
 }
 

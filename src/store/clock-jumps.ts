@@ -2,7 +2,6 @@ import { CLOCK_TOLERANCE_MS } from "../rules/retention/grace.ts";
 import type { Moment } from "./engine.ts";
 import type { StoreOptions } from "./types.ts";
 
-/** Detects a jump of the clock, or a sleep of the machine, by comparing the clock with a monotonic one. */
 export function clockJumpDetector({ clock, steadyClock = clock }: StoreOptions): () => Moment {
   let awakeSince = clock();
   let lead = awakeSince - steadyClock();

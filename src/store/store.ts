@@ -123,7 +123,7 @@ export class Store {
   /** Rooms that are not private, latest write first. */
   async listRooms(selection: DirectorySelection): Promise<DirectoryPage> {
     const page = await this.#directory.list(selection);
-    for (const { name, head } of page.rooms) this.#rooms.noteHead(name, head);
+    for (const { name, head } of page.rooms) this.#rooms.dropStaleTail(name, head);
     return page;
   }
 

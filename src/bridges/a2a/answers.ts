@@ -14,7 +14,6 @@ interface Answer extends Change {
 export const requestIdOf = ({ id, history }: Task): string => `${id}-${history.length}`;
 export const taskIdOf = (requestId: unknown): string => String(requestId).split("-", 1).join();
 
-/** Updates tasks from the messages that the agent posts in its room. */
 export async function followAnswers(
   bridge: Bridge,
   tasks: Tasks,

@@ -18,9 +18,7 @@ import { failure, isFinal, Tasks } from "./tasks.ts";
 
 export interface EndpointOptions extends ListenOptions {
   room: string;
-  /** The DID of the agent in the room. */
   agent: string;
-  /** The clients' bearer token. */
   token: string;
   /** Members of the agent card, such as `name` and `skills`. */
   card?: object | undefined;
@@ -36,7 +34,6 @@ const TRANSPORTS = new Map<string, typeof JsonRpcTransportHandler | typeof Legac
   [LEGACY_VERSION, LegacyJsonRpcTransportHandler],
 ]);
 
-/** Serves an agent card and a JSON-RPC endpoint for a room's agent, and returns their origin. */
 export function startEndpoint(bridge: Bridge, options: EndpointOptions): Promise<string> {
   const { room, token } = options;
   checkDids([options.agent]);

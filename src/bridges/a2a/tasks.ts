@@ -59,7 +59,6 @@ export const failure = (reason: string): Change => ({
   message: agentMessage(reason),
 });
 
-/** Stores tasks, and sends their updates to subscribers. */
 export class Tasks {
   readonly #state: State;
   readonly #stored: Table<unknown>;

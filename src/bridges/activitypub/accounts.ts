@@ -8,7 +8,6 @@ import { Gone, type Peers } from "./peers.ts";
 import { isSignedBy, type Signature, unauthorized } from "./signatures.ts";
 import { ACTOR, isSameOrigin, type Json } from "./vocabulary.ts";
 
-/** An actor on another server. */
 export interface Account {
   id: string;
   /** `@user@host` with the host taken from `id`, or just `id` if the actor has no valid username. */

@@ -27,7 +27,6 @@ const DEAD_AFTER_DAYS = 7;
 /** A 401 can mean that the peer briefly failed to fetch the bridge's key. */
 const isTemporary = ({ status }: PeerAnswer): boolean => status >= 500 || [401, 408, 429].includes(status);
 
-/** Sends the groups' activities to their followers, with a queue for each inbox. */
 export class Deliveries {
   readonly #bridge: Bridge;
   readonly #parts: Parts;
@@ -35,7 +34,6 @@ export class Deliveries {
   readonly #lookUp: LookUp;
   /** The dates on which each inbox has failed since its last success. */
   readonly #failing: Table<string[]>;
-  /** Inboxes whose overflow is already reported. */
   readonly #overflowing = new Set<string>();
 
   constructor(bridge: Bridge, parts: Parts) {

@@ -24,7 +24,6 @@ import { ACTIVITY_STREAMS, type Json, MEDIA_TYPE } from "./vocabulary.ts";
 
 export interface FederationOptions extends ListenOptions {
   rooms: string[];
-  /** Accounts and hosts whose posts are written to the rooms. */
   writers: string[];
   block: string[];
   allowPrivateTargets?: boolean | undefined;
@@ -36,7 +35,6 @@ const MAX_LOOKUPS = 1024;
 
 const UNKNOWN_ID = "nothing has this id. Find a room at /.well-known/webfinger?resource=acct:<room>@<host>.";
 
-/** Serves each room as an ActivityPub group, and returns the groups' handles. */
 export async function startFederation(bridge: Bridge, options: FederationOptions): Promise<string[]> {
   const { rooms, allowPrivateTargets } = options;
   if (rooms.some(isPrivate))

@@ -11,12 +11,10 @@ const MAX_KNOWN_ORIGINS = 2000;
 /** Servers refuse a signature with any of these. */
 const REJECTIONS = [400, 401, 403];
 
-/** Makes signed requests to other servers. */
 export class Peers {
   readonly #send: Send;
   readonly #allowsHttp: boolean;
   readonly #fetchKey: SigningKey;
-  /** The signature scheme that last worked for each origin. */
   readonly #schemes = new LRUCache<string, Scheme>({ max: MAX_KNOWN_ORIGINS });
 
   constructor(options: SenderOptions, fetchKey: SigningKey) {
@@ -30,7 +28,6 @@ export class Peers {
     return this.#sendSigned("POST", inbox, key, { "content-type": MEDIA_TYPE }, body);
   }
 
-  /** Fetches a document, and checks that it has this id. */
   async fetch(id: string): Promise<Json> {
     const answer = await this.#sendSigned("GET", id, this.#fetchKey, { accept: MEDIA_TYPE });
     if (answer.status === 410) throw new Gone("it has been deleted");

@@ -13,7 +13,6 @@ interface Published {
   message?: Pick<Message, "seq" | "ts" | "from" | "text">;
 }
 
-/** Another server's post, with the `Create` that brought it. */
 export interface ForeignPost {
   id: string;
   create: Json;
@@ -84,7 +83,6 @@ export class Posts {
     return [note, create, ...this.#announcements(room, key, key, create)];
   }
 
-  /** The key of the post that an activity's id belongs to. */
   keyOf(id: string): string {
     return id.replace(/\/(create|announce|boost)$/, "");
   }

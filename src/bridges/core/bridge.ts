@@ -3,7 +3,6 @@ import { setMaxListeners } from "node:events";
 import { type ClientOptions, TechnocoreClient } from "../../client/internal.ts";
 import { State } from "./state.ts";
 
-/** Reports a problem that does not stop the bridge. */
 export type Report = (problem: string, cause?: unknown) => void;
 
 export interface BridgeOptions extends ClientOptions {
@@ -21,14 +20,12 @@ export const nameFor = (id: string): string => hash("sha256", id).slice(0, 16);
 
 export const newToken = (): string => randomBytes(32).toString("hex");
 
-/** The client, state and lifetime that the parts of a running bridge share. */
 export class Bridge {
   readonly client: TechnocoreClient;
   /** Undefined for a bridge that only reads. */
   readonly did: string | undefined;
   readonly state: State;
   readonly report: Report;
-  /** Aborts when the bridge begins to stop. */
   readonly signal: AbortSignal;
   /** Settles once it has stopped, and rejects if a fault stopped it. */
   readonly finished: Promise<void>;

@@ -1,7 +1,6 @@
 import { createRequire } from "node:module";
 import { errorCode } from "../../client/internal.ts";
 
-/** Loads a bridge whose libraries are optional peers, or says how to install them. */
 export async function withLibraries<Module>(names: string[], load: () => Promise<Module>): Promise<Module> {
   try {
     return await load();

@@ -9,7 +9,6 @@ import { parseWebUrl } from "./outbound.ts";
 export interface ListenOptions {
   host?: string | undefined;
   port?: string | undefined;
-  /** The public origin, if the bridge is behind a proxy. */
   publicUrl?: string | undefined;
 }
 

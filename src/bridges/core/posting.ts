@@ -19,10 +19,8 @@ export async function postOnce(
   return posted?.seq;
 }
 
-/** Whether the server's duplicate filter refused the text. */
 export const isDuplicate = (error: unknown): boolean => error instanceof RefusedError && error.status === 422;
 
-/** Whether a failed write may succeed after a wait, or with a new token. */
 export const isRetryable = (error: unknown): boolean =>
   isTransient(error) ||
   error instanceof WriteMayHaveLandedError ||

@@ -28,7 +28,6 @@ export class Queue<Job> {
   readonly #options: QueueOptions<Job>;
   readonly #active = new Set<string>();
 
-  /** Resumes the jobs that an earlier process left. */
   constructor(bridge: Bridge, options: QueueOptions<Job>) {
     this.#bridge = bridge;
     this.#options = options;
@@ -38,7 +37,6 @@ export class Queue<Job> {
     for (const { key } of left.all(options.name)) this.#start(key);
   }
 
-  /** The keys that have jobs. */
   get keys(): string[] {
     return [...this.#active];
   }

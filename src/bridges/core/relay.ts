@@ -18,7 +18,6 @@ export interface Delivery {
 export interface RelayOptions {
   /** Stops this relay without stopping the bridge. */
   until?: AbortSignal;
-  /** Called when messages were deleted before the relay read them. */
   onLoss?: () => void;
 }
 
@@ -44,7 +43,6 @@ export const textWithNick = ({ from, text }: Pick<Message, "from" | "text">): st
 const MAX_CURSORS = 1024;
 const cursorsOf = ({ state }: Bridge): Table<SavedCursor> => state.table("cursors", MAX_CURSORS);
 
-/** Makes the next relay of this room start after its newest message. */
 export function forgetCursor(bridge: Bridge, room: string): void {
   cursorsOf(bridge).delete(room);
 }

@@ -4,7 +4,6 @@ import type { Bridge } from "./bridge.ts";
 /** A permanent failure. `retry` treats every other error as temporary. */
 export class Undeliverable extends Error {}
 
-/** An error status from another server. */
 export class PeerError extends Error {
   readonly retryAfterMs: number;
 

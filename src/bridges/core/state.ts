@@ -18,7 +18,6 @@ const SCHEMA = `
 
 type Entry = { key: string; value: string };
 
-/** A durable map of JSON values. */
 export interface Table<Value> {
   get(key: string): Value | undefined;
   set(key: string, value: Value): void;
@@ -56,7 +55,6 @@ export class State {
     return this.#statements.get(text) as Database.Statement<unknown[], Row>;
   }
 
-  /** Runs `change` in one transaction. */
   atomically<Result>(change: () => Result): Result {
     return this.#database.transaction(change)();
   }

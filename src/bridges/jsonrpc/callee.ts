@@ -33,7 +33,6 @@ export interface Caller {
    * @throws if it is too large, or the queue is full.
    */
   send(message: RpcMessage): void;
-  /** Whether frames for the caller are still queued. */
   isBehind(): boolean;
 }
 
@@ -184,7 +183,6 @@ export async function serveMailbox(
   });
 }
 
-/** The same error for each request of a frame. */
 function errorsFor(frame: unknown, reason: string): Packed {
   const errors = requestsOf(frame)
     .slice(0, MAX_BATCH)

@@ -5,7 +5,6 @@ import { parseExact } from "./exact-json.ts";
 import { checkDids, isSignedBy, pack, readFrame, replyMailbox, sendFrame } from "./frames.ts";
 
 export interface ConnectionOptions {
-  /** The callee's mailbox. */
   mailbox: string;
   /** The callee's DID. Frames from other keys are ignored. */
   did: string;

@@ -70,7 +70,6 @@ export async function sendFrame(
   return postOnce(bridge, room, JSON.stringify({ jsonrpc: "2.0", method: POINTER_METHOD, params }), id);
 }
 
-/** The whole text of the frame that a message holds or points to. */
 export async function readFrame({ client }: Pick<Bridge, "client">, text: string): Promise<string> {
   const pointer = text.includes(POINTER_METHOD) ? POINTER.safeParse(parseJson(text)).data : undefined;
   if (!pointer) return text;

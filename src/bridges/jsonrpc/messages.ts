@@ -3,7 +3,6 @@ import { isObject } from "../../protocol/json.ts";
 export type Id = string | number | null;
 type RpcError = { code: number; message: string; data?: unknown };
 
-/** A request, a notification or a response. */
 export interface RpcMessage {
   jsonrpc: "2.0";
   id?: Id | undefined;
@@ -55,7 +54,6 @@ export function responseIdIn(value: unknown): Id {
   return "jsonrpc" in value || "result" in value || "error" in value ? value.id : null;
 }
 
-/** A request or a notification. */
 export function isCall(value: unknown): value is RpcMessage & { method: string } {
   if (!isObject(value) || value.jsonrpc !== "2.0" || typeof value.method !== "string") return false;
   const { id, params } = value;

@@ -18,7 +18,6 @@ const MAX_UNREAD_BYTES = 16 * 1024 * 1024;
 /** The program handles untrusted calls, so it must not inherit the bridge's key or passphrase. */
 const SECRET_VARIABLES = /^TECHNOCORE_(PASSPHRASE|SIGNING_KEY)/;
 
-/** A local program that speaks JSON-RPC on stdin and stdout, a message to a line. */
 export class Program {
   /** Rejects if it cannot be run at all. */
   readonly started: Promise<unknown>;

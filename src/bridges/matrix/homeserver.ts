@@ -11,7 +11,6 @@ interface CallOptions {
   expected?: string[];
 }
 
-/** A path whose values are escaped. */
 export const path = (pieces: TemplateStringsArray, ...values: string[]): string =>
   String.raw(pieces, ...values.map(encodeURIComponent));
 

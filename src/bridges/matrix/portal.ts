@@ -17,7 +17,6 @@ export interface PortalOptions {
   invite: string[];
 }
 
-/** A message that has become a Matrix event. */
 export interface SentMessage extends Copy {
   id: string;
   eventId: string;

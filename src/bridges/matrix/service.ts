@@ -15,7 +15,6 @@ import { ANYONE, Portal, type PortalOptions, sentMessagesOf } from "./portal.ts"
 import { syncTopics } from "./topics.ts";
 
 export interface ServiceOptions extends ListenOptions, Omit<PortalOptions, "homeserver"> {
-  /** The URL of its client API. */
   homeserver: string;
   rooms: string[];
   registrationFile: string;
@@ -42,7 +41,6 @@ function checkOptions({ homeserver, domain, rooms, invite }: ServiceOptions): vo
     throw new Error(`${quote(wrong)} is not a Matrix user. Give --invite ids such as @alice:${domain}.`);
 }
 
-/** Runs a Matrix application service, and writes the file that registers it. */
 export async function startService(bridge: Bridge, options: ServiceOptions): Promise<void> {
   checkOptions(options);
   const { domain, invite } = options;

@@ -17,7 +17,6 @@ const MAX_HANDSHAKES = 256;
 const DROPPABLE = ["notifications/progress", "notifications/message"];
 const MAX_QUEUED_DROPPABLE = 4;
 
-/** Offers a stdio MCP server through a mailbox, with a process for each session, as stdio has one client. */
 export async function offerServer(bridge: Bridge, { command, ...options }: ProgramOptions): Promise<void> {
   const handshakes = bridge.state.table<RpcMessage>("handshakes", MAX_HANDSHAKES);
   const connections = new LRUCache<string, Connection>({

@@ -20,7 +20,6 @@ const MAX_PENDING = 1024;
 /** Shorter than an MCP host's timeout, so the hint reaches its log. */
 const HINT_AFTER_MS = 10_000;
 
-/** Proxies a remote MCP server on a pair of streams, until the input ends. */
 export async function standInForServer(
   bridge: Bridge,
   peer: Pick<ConnectionOptions, "mailbox" | "did">,

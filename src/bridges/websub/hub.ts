@@ -33,11 +33,9 @@ export interface HubOptions extends ListenOptions {
 }
 
 interface Topic {
-  /** The keys of its subscriptions. */
   subscribers: Set<string>;
   following: Promise<void>;
   stopper: AbortController;
-  /** The newest notification. */
   latest?: string;
 }
 
@@ -50,7 +48,6 @@ const CLEANUP_INTERVAL_MS = 60_000;
 
 const keyOf = ({ self, callback }: Pick<Intent, "self" | "callback">): string => `${self} ${callback}`;
 
-/** Runs a WebSub hub, and returns its origin. */
 export async function startHub(bridge: Bridge, options: HubOptions): Promise<string> {
   if (options.rooms?.some(isPrivate))
     throw new Error("a p- room cannot be a topic, since its name is its secret. Take it out of --rooms.");
@@ -65,7 +62,6 @@ async function openHub(
   const send = createSender({ signal: bridge.signal, allowPrivateTargets });
   const subscriptions = bridge.state.table<Subscription>("subscriptions", MAX_SUBSCRIPTIONS + MAX_VERIFYING);
   const topics = new Map<string, Topic>();
-  /** Pending verifications, oldest first. */
   const verifying = new Map<Intent, Promise<void>>();
   const limitLookups = limitConcurrency(MAX_LOOKUPS, "too many topics are being looked up.");
   const notifications = new Queue<string>(bridge, {

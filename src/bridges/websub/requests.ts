@@ -25,7 +25,6 @@ export function checkRoomAllowed(room: string, rooms: string[] | undefined): voi
   if (rooms && !rooms.includes(room)) throw new HttpError(403, `this hub carries only ${rooms.join(", ")}.`);
 }
 
-/** The room whose URL this is, under one of the origins. */
 export function roomAt(url: string, origins: string[]): string | undefined {
   const [, origin = "", room = ""] = /^(.+)\/r\/([^?]+)(?:\?format=json)?$/.exec(url) ?? [];
   return origins.includes(origin) && isName(room) ? room : undefined;

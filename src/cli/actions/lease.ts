@@ -6,7 +6,14 @@ import { createRequire } from "node:module";
 import { constants } from "node:os";
 import { basename } from "node:path";
 import { isatty } from "node:tty";
-import { errorCode, GRACE_MS, guardOf, type Lease, type Notes, notePlace } from "../../client/internal.ts";
+import {
+  errorCode,
+  guardOf,
+  type Lease,
+  type Notes,
+  notePlace,
+  STOP_WORK_MS,
+} from "../../client/internal.ts";
 import { isPrivate } from "../../protocol/names.ts";
 import type { Actions } from "../commands.ts";
 import { report } from "../failure.ts";
@@ -20,7 +27,7 @@ const MAX_HOLDER_CHARS = 100;
 async function supervise(child: ChildProcess, tree: ProcessTree, lease: Lease): Promise<number> {
   let ending: Promise<void> | undefined;
   const end = (signal?: NodeJS.Signals): Promise<void> => {
-    ending ??= tree.end(Math.min(GRACE_MS, lease.remainingMs()), signal);
+    ending ??= tree.end(Math.min(STOP_WORK_MS, lease.remainingMs()), signal);
     return ending;
   };
   for (const signal of ["SIGINT", "SIGTERM", "SIGHUP", "SIGQUIT"] as const) {
@@ -86,7 +93,7 @@ export const actions: Actions<"lease"> = {
     instructWatchdog = (): void => {
       const killAt = Number(process.hrtime.bigint()) / 1e6 + lease.remainingMs();
       watchdog.stdin.write(
-        `${JSON.stringify({ marker, pid: child?.pid, killAt, graceMs: GRACE_MS } satisfies Orders)}\n`,
+        `${JSON.stringify({ marker, pid: child?.pid, killAt, graceMs: STOP_WORK_MS } satisfies Orders)}\n`,
       );
     };
     // If the watchdog is killed, this process still ends the command in time.

@@ -5,7 +5,6 @@ import { TechnocoreError } from "../core/errors.ts";
 import { type RequestOptions, Transport } from "../core/transport.ts";
 import type { Identity } from "../keys/identity.ts";
 
-/** The state that the parts of a client share. */
 export interface Connection {
   transport: Transport;
   identity: Identity | undefined;
@@ -21,7 +20,6 @@ export function signerOf({ identity }: Connection): Identity {
 
 export type TransportOptions = AddressOptions & RequestOptions;
 
-/** Takes its default address from the environment, and understands a Python server's refusals. */
 export class NodeTransport extends Transport {
   constructor(options: TransportOptions) {
     const { origin, token } = resolveAddress(options);

@@ -10,7 +10,6 @@ export interface HeldNote extends NoteName {
 }
 
 interface Terms {
-  /** Names the lease in errors. */
   label: string;
   ttlMs: number;
   renewalsPerTtl: number;
@@ -18,10 +17,10 @@ interface Terms {
 }
 
 /** How long work gets to stop. A short lease allows only a fifth of its ttl. */
-export const GRACE_MS = 5000;
+export const STOP_WORK_MS = 5000;
 /** Timers can be late, so work must end this long before the lease does (at most a tenth of the ttl). */
 const MARGIN_MS = 1000;
-/** Retries are frequent: a refusal costs no budget, and the first to ask gets the next free write. */
+/** Short, because a 429 costs nothing, and a refilled write budget goes to whoever asks first. */
 const RETRY_MS = 500;
 /** How often the wall clock is read. Unlike timers, it keeps running while the machine sleeps. */
 const TICK_MS = 1000;
@@ -29,7 +28,6 @@ const SHORTEST_ATTEMPT_MS = 1000;
 /** The timeout for releasing a lost lease. The server may be down, and the notes expire anyway. */
 const RELEASE_AFTER_LOSS_MS = 2000;
 
-/** Renews the notes of one lease until it is released or lost. */
 export class LeaseKeeper {
   readonly #transport: Transport;
   readonly #terms: Terms;
@@ -86,7 +84,7 @@ export class LeaseKeeper {
     const wasLost = this.signal.aborted;
     this.#held.abort();
     const signal = wasLost ? AbortSignal.timeout(RELEASE_AFTER_LOSS_MS) : undefined;
-    // The guard goes first, so that whoever waits for the named note finds both free.
+    // Delete the guard (see lease.ts) first, so that whoever waits for the named note finds both free.
     for (const note of [...this.#endsAt.keys()].reverse()) {
       const write = { ...note, ifEquals: note.value, repeatable: true, urgent: true, signal };
       await deleteNote(this.#transport, write).catch((error) => {
@@ -111,7 +109,7 @@ export class LeaseKeeper {
   #extend(note: HeldNote, sentAt: number): void {
     this.#endsAt.set(note, Math.max(this.#endsAt.get(note) ?? 0, sentAt + note.ttlSeconds * 1000));
     this.#deadline?.clear();
-    const leftMs = this.remainingMs() - Math.min(GRACE_MS, this.#terms.ttlMs / 5);
+    const leftMs = this.remainingMs() - Math.min(STOP_WORK_MS, this.#terms.ttlMs / 5);
     const lose = (): void => this.#lose("it could not be renewed in time");
     this.#deadline = timeoutSignal(leftMs, this.signal);
     this.#deadline.signal.addEventListener("abort", lose);

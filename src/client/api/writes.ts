@@ -156,7 +156,6 @@ export async function writeNote(transport: Transport, write: NoteWrite): Promise
   return { swept, ...written };
 }
 
-/** Builds a write as a GET where a URL can carry it, and otherwise as a POST. */
 function writeRequest(
   { place, verb, member, text }: { place: Place; verb: "say" | "set"; member: string; text: string },
   author: Partial<Signature> & { from?: string },

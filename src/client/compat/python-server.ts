@@ -6,7 +6,6 @@ import type { Transport } from "../core/transport.ts";
 
 // What the client does about features that a Python server (0.11 and later) lacks. See also reading.ts.
 
-/** Operations that have no safe fallback, with the feature that each needs. */
 const NEEDED_FEATURES = {
   "a write id": "write-id",
   "a ttl or ifRev": "note-rev",
@@ -49,7 +48,6 @@ export function parseNoteText(text: string): { value: string } | undefined {
 
 const STALE_NONCE = /^40[03] nonce (\d+) (?:is not greater than|was already used for \S+ \(last) (\d{1,19})/;
 
-/** Reads the facts of a refusal from its wording, for a server that does not send them in headers. */
 export function parseRefusalText({ status, text }: HttpResponse): RefusalFacts {
   const [, nonce, lastNonce] = STALE_NONCE.exec(text) ?? [];
   const storedSeq = status === 400 && lastNonce && /\nalready stored: \/r\/[^/]+\/(\d+)\s*$/.exec(text)?.[1];

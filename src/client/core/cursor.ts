@@ -35,7 +35,7 @@ export class Cursor {
   /** The highest `seq` and the latest time that the reader has had from this store. */
   #reached = { seq: 0, ts: "" };
   /** A message at or below both this `seq` and this time was read before a restore, and is skipped. */
-  #repeated = { seq: 0, ts: "" };
+  #skipThrough = { seq: 0, ts: "" };
 
   constructor(since: number | undefined, resume?: Resume) {
     this.seq = since;
@@ -50,7 +50,6 @@ export class Cursor {
     return this.#restartedFrom !== undefined;
   }
 
-  /** Goes back to the room's start, after the room was found to have been replaced. */
   restart(): undefined {
     this.#restartedFrom ??= this.seq;
     this.seq = 0;
@@ -63,9 +62,9 @@ export class Cursor {
     const since = this.#restartedFrom ?? this.seq ?? 0;
     const count = page.reset ? this.#afterReset(page) : this.#countLost(page, since);
     const isRewound = page.reset !== undefined || (this.isRestarting && count === undefined);
-    const repeated = this.#repeated;
+    const skip = this.#skipThrough;
     const messages = page.messages.filter(
-      ({ seq, ts }) => (isRewound || seq > since) && (seq > repeated.seq || ts > repeated.ts),
+      ({ seq, ts }) => (isRewound || seq > since) && (seq > skip.seq || ts > skip.ts),
     );
 
     this.seq = page.lastSeq;
@@ -88,10 +87,10 @@ export class Cursor {
     return lastSeq < this.seq || (!!this.generation && generation !== this.generation);
   }
 
-  /** The server has moved the cursor back itself, and cannot know what the reader has missed. */
+  /** After a `reset`, the server has chosen where to resume, and the number of lost messages is unknown. */
   #afterReset({ reset, timeline = "" }: RoomPage): undefined {
     if (!isSameStore(timeline, this.timeline ?? "")) this.#reached = { seq: 0, ts: "" };
-    if (reset === "replaced") this.#repeated = this.#reached;
+    if (reset === "replaced") this.#skipThrough = this.#reached;
     this.last = undefined;
   }
 
@@ -100,8 +99,9 @@ export class Cursor {
     if (!this.isRestarting) return lastSeq < since ? undefined : lost;
     // A new generation usually continues from the last `seq` of the one before.
     if (lost >= since) return lost - since;
-    // A restore never lowers the generation. A lower one means another store, whose messages are all new.
-    if (generation >= (this.generation ?? 0)) this.#repeated = this.#reached;
+    // The seqs went back. If the generation did not, this is a restored backup, so skip what was already read.
+    // Otherwise it is another store, whose messages are all new.
+    if (generation >= (this.generation ?? 0)) this.#skipThrough = this.#reached;
     return undefined;
   }
 }

@@ -5,7 +5,6 @@ export class TechnocoreError extends Error {
   override name = "TechnocoreError";
 }
 
-/** What a program can act on in a refusal. */
 export interface RefusalFacts {
   /** The nonce that was too low, and the key's last nonce, which it had to exceed. */
   nonce?: string | undefined;

@@ -73,7 +73,6 @@ export interface FailedAttempt {
   /** 0 if no answer came. */
   status: number;
   mayHaveLanded: boolean;
-  /** Whether trying again can help. */
   canRetry: boolean;
   retryAfterMs?: number;
 }

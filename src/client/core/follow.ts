@@ -40,14 +40,12 @@ export async function checkLastMessage(
   if (stored?.seq === last.seq && (stored.ts !== last.ts || stored.from !== last.from)) cursor.restart();
 }
 
-/** Where a follower gets the pages of its room. */
 export interface PageSource<Page extends RoomPage> {
   read(options: ReadOptions & AttemptOptions): Promise<Page>;
   /** Whether the room has started over below `seq`, although the page does not show it. */
   isPastHead?(page: Page, seq: number | undefined, attempt: AttemptOptions): Promise<boolean>;
 }
 
-/** Reads one room page after page, at its caller's pace. */
 export class Follower<Page extends RoomPage = RoomPage> {
   readonly cursor: Cursor;
   readonly #source: PageSource<Page>;

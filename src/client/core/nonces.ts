@@ -1,7 +1,6 @@
 import type { Signature } from "../../protocol/signing.ts";
 import { RefusedError } from "./errors.ts";
 
-/** A key that can sign, whether Node or a browser holds it. */
 export interface SigningKey {
   did: string;
   /** @returns the signature in base64url. */

@@ -13,7 +13,6 @@ export function paceOfBudget(perMinute: number): Pace {
 
 type FindPace = (signal: AbortSignal | undefined) => Pace | Promise<Pace>;
 
-/** Spaces out the requests of one kind. */
 export class Pacer {
   readonly #findPace: FindPace;
   /** When the budget will be full again if no more requests are made. */

@@ -24,7 +24,6 @@ const LONGEST_WAIT_SECONDS = 50;
 /** The shortest time between empty polls, in case the server does not really wait. */
 const MIN_EMPTY_POLL_MS = 250;
 
-/** Runs `read` until it succeeds. */
 export async function keepTrying<Result>(
   read: () => Promise<Result>,
   { signal, onError, retryMs = 2000 }: RetryOptions,
@@ -46,12 +45,10 @@ export async function keepTrying<Result>(
   }
 }
 
-/** Limits a wait to what proxies allow. */
 export function boundedWait(seconds: number | undefined): number | undefined {
   return seconds && Math.max(0, Math.min(seconds, LONGEST_WAIT_SECONDS));
 }
 
-/** The longest wait that both the server and proxies allow. */
 export async function fullWait(transport: Transport, signal?: AbortSignal): Promise<number> {
   const { longPollSeconds = USUAL_WAIT_SECONDS } = await transport.infoIfKnown(signal);
   return Math.min(LONGEST_WAIT_SECONDS, longPollSeconds);

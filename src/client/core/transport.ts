@@ -77,7 +77,6 @@ const CAUTIOUS_INTERVAL_MS = { read: 600, write: 2500 };
 const RETRIED_STATUSES = [429, 502, 503, 504];
 const NO_INFO = parseServerInfo("");
 
-/** Sends requests, with pacing, deadlines and those retries that are safe. */
 export class Transport {
   readonly origin: string;
   readonly #options: Endpoint & RequestOptions;
@@ -253,14 +252,12 @@ function refusalOf(
   return status === 409 ? new ConflictError(details) : new RefusedError(details);
 }
 
-/** Whether waiting may cure a failure. */
 export function isTransient(error: unknown): boolean {
   const status =
     error instanceof RefusedError || error instanceof UnexpectedReplyError ? error.status : undefined;
   return error instanceof UnreachableError || status === 429 || (status ?? 0) >= 500;
 }
 
-/** A reply as an object that has the given member, or an error that blames the server. */
 export function parseReply<Json>(text: string, label: string, member: keyof Json & string): Json {
   const json = parseObject(text);
   if (json?.[member] === undefined)

@@ -39,7 +39,6 @@ export function readNews(
   return transport.readJson({ path, label: "/watch", waitSeconds, ...attempt }, "next");
 }
 
-/** Follows several rooms and notes through `/watch`, with one request at a time. */
 export async function* watchTargets(
   transport: Transport,
   rooms: Cursors,

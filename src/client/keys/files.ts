@@ -69,7 +69,6 @@ export function createPrivateFile(path: string, content: string): void {
   syncDirectory(dirname(path));
 }
 
-/** Makes a new or renamed file's name durable. */
 export function syncDirectory(path: string): void {
   // Windows cannot open a directory.
   if (process.platform === "win32") return;

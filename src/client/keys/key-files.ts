@@ -53,7 +53,6 @@ export function loadKeyFile(path: string, type: KeyType, options: KeyOptions = {
   return key;
 }
 
-/** @param source names the key in errors. */
 function parsePrivateKey(text: string, source: string, type: KeyType, options: KeyOptions): KeyObject {
   const blocks = [...text.matchAll(PEM)];
   const [, label, base64 = ""] = blocks.find(([, each]) => each?.endsWith("PRIVATE KEY")) ?? blocks[0] ?? [];

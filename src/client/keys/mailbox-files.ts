@@ -7,7 +7,6 @@ import { x25519PublicKeyOf } from "./e2e.ts";
 import { createPrivateFile, homeFile, readTextFile } from "./files.ts";
 import { loadKeyFile } from "./key-files.ts";
 
-/** Where an agent receives mail, and the key that opens it. */
 export interface Mailbox {
   room: string;
   publicKeyB64u: string;

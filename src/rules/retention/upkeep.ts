@@ -32,7 +32,7 @@ export function upkeep(draft: Draft): UpkeepReport {
     applyPolicies(draft),
     endLeases(draft),
     expireNotes(draft),
-    bringBackLeases(draft),
+    redateFutureLeases(draft),
     forgetWriteIds(draft),
     shrinkLargest(draft),
   ];
@@ -100,7 +100,7 @@ function applyPolicies(draft: Draft): boolean {
     const policy = draft.policies.get(name);
     if (policy?.frozen) return draft.rooms.set(name, { ...room, policyDueAt: null });
     const idleAt = endOfLifetime(totals, room.writtenAt, retentionMs(policy?.idleSeconds ?? 0));
-    // The server's own ring only applies to a room once it is written.
+    // Only a write starts a trim to the server's cap on room size. Upkeep just finishes one.
     const isBeingTrimmed = room.policyDueAt === TRIM_UNFINISHED;
     const maxBytes = policy?.maxBytes ?? (isBeingTrimmed ? draft.limits.maxRoomBytes : room.bytes);
     if (idleAt <= now) {
@@ -131,7 +131,7 @@ function endLeases(draft: Draft): boolean {
 }
 
 /** Restarts each lease that a wrong clock dated in the future. It would otherwise be held until that date. */
-function bringBackLeases(draft: Draft): boolean {
+function redateFutureLeases(draft: Draft): boolean {
   const { now } = draft;
   const ids = draft.source.ahead("notes", now + CLOCK_TOLERANCE_MS, ROWS_PER_SLICE);
   for (const id of ids) {
@@ -178,7 +178,7 @@ function expireNotes(draft: Draft): boolean {
   return ids.length > 0;
 }
 
-/** Forgets spent nonces and deleted rooms once their retention is over. Past their cap, the oldest go early. */
+/** Deletes the rows of used nonces and reaped rooms when they expire, or sooner if there are too many. */
 function forgetOldest(draft: Draft): { visited: boolean; forgottenEarly: number } {
   const { limits, totals } = draft;
   const until = expiryCutoff(draft, retentionMs(limits.nonceRetentionSeconds));
@@ -193,7 +193,8 @@ function forgetOldest(draft: Draft): { visited: boolean; forgottenEarly: number 
     .slice(0, ROWS_PER_SLICE);
 
   let forgottenEarly = 0;
-  // A row whose `indexedAt` is moved forward may still be older than later candidates, which must not go before it.
+  // A row that was written again since it was indexed is only reindexed here. To keep eviction oldest first,
+  // no row newer than that one is evicted in this pass.
   let oldestReindexed = Number.POSITIVE_INFINITY;
   for (const { table, key, row } of candidates) {
     if (row.writtenAt > row.indexedAt) {

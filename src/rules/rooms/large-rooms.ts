@@ -6,7 +6,6 @@ import { shrinkRoom } from "./lifecycle.ts";
 // Without a ring, one room can fill the whole store. Deleting it in one transaction would hold up every write
 // for that long, and need a log of its size. So a large room is emptied slice by slice, and then reaped.
 
-/** How many slices have to go before the room is small enough to delete at once. */
 export function slicesToDrop(room: Room | undefined): number {
   return room && room.sizeClass > 0 ? Math.floor(room.bytes / BYTES_PER_SLICE) : 0;
 }

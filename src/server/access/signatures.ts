@@ -11,7 +11,6 @@ import { MAX_SIGNATURE_CHECKS } from "../load/limits.ts";
 const ONE_CORE = availableParallelism() === 1;
 const MAX_CACHED_KEYS = 20_000;
 
-/** Verifies signed writes, on all cores and before they queue for storage. */
 export class Signatures {
   readonly #verifiers = new LRUCache<string, Verifier>({ max: MAX_CACHED_KEYS });
   #underWay = 0;

@@ -24,7 +24,6 @@ export interface Listener {
   drain(): Promise<void>;
 }
 
-/** An HTTP server that listens and has no request handler yet. */
 export async function listen(host: string, port: number, connections: Connections): Promise<Listener> {
   const http = createServer({
     maxHeaderSize: MAX_URL_BYTES + 2 * HEADER_LIMITS.bytes,

@@ -13,7 +13,6 @@ interface Routable {
   audience?: Audience;
 }
 
-/** A path of the route table, with its operations by method. */
 interface Resource<Route> extends Pick<Routable, "needs" | "audience"> {
   segments: { name: string; isParameter: boolean }[];
   takesTheRest: boolean;

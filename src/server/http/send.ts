@@ -16,7 +16,6 @@ const cacheControl = (seconds: number, staleSeconds: number): string =>
     ? "no-store"
     : `public, max-age=0, s-maxage=${seconds}, stale-while-revalidate=${staleSeconds}`;
 
-/** Puts replies on the wire, with the headers that all of them share. */
 export class Sender {
   /** Once set, each reply also ends its connection. */
   draining = false;
@@ -66,7 +65,6 @@ export class Sender {
     });
   }
 
-  /** Tracks a reply that did not fit in the kernel's send buffer. */
   #awaitReader(response: ServerResponse, bytes: number): void {
     const { socket } = response.req;
     if (socket.destroyed) return;

@@ -4,7 +4,6 @@ import type { Socket } from "node:net";
 import type { Origin } from "../access/access.ts";
 import { MAX_HELD_REQUEST_BYTES, RESERVED_FILES, SPARE_CONNECTIONS } from "./limits.ts";
 
-/** The memory that even the shortest request takes. */
 const REQUEST_OVERHEAD_BYTES = 2048;
 /** Node emits no event while headers are arriving, so each socket's byte count is polled. */
 const MEMORY_CHECK_MS = 100;
@@ -18,7 +17,6 @@ export class Connection {
   whenAnswered: (() => void) | undefined;
   /** Whether it has had a request since `#chooseIdle` last passed over it. */
   wasUsed = false;
-  /** Caches the client that the socket's address stands for. */
   peer: Origin | undefined;
   #latest: IncomingMessage | undefined;
   #readBeforeLatest = 0;

@@ -20,7 +20,6 @@ export const STALLED_READER_MS = 30_000;
 
 // Connections.
 
-/** How many connections may be open besides those of waiters. */
 export const SPARE_CONNECTIONS = 10_000;
 /** File descriptors that are kept for the database, its backups and Node itself. */
 export const RESERVED_FILES = 128;

@@ -2,7 +2,6 @@ import { refuse } from "../../rules/refusals.ts";
 
 type SlotLimits = Record<"total" | "perClient", number>;
 
-/** Limits how many long tasks of one kind run at once, in total and for each client. */
 export class Slots {
   readonly #limits: SlotLimits;
   readonly #perClient = new Map<string, number>();

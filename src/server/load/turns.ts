@@ -26,9 +26,9 @@ export class Turns {
   #lastSlice: Promise<void> = Promise.resolve();
 
   /**
-   * Node accepts one connection in each turn. If each also brought a slow request, no turn would look too
-   * long, and callers would wait in the kernel in no fair order. So consecutive turns that accept a
-   * connection are timed together against `LONGEST_TURN_MS`.
+   * Node accepts one connection per turn of the event loop, so a flood of connections makes many short
+   * turns and would never look like overload. The turn's timer therefore keeps running for as long as
+   * each turn accepts a connection.
    */
   countConnection(): void {
     this.#accepted++;
@@ -42,7 +42,7 @@ export class Turns {
       this.#scheduleEnd();
       if (now - this.#turnStartedAt < LONGEST_TURN_MS) return undefined;
     }
-    // A client with nothing queued waits for one round, which takes about as long as the next client has waited.
+    // Estimate the wait from this client's oldest queued request or, if it has none, from the next client in line.
     const own = this.#queues.get(client);
     const ahead = own ? this.#queued : this.#queues.size;
     const since = (own?.waiting[0] ?? this.#queues.values().next().value)?.since ?? now;

@@ -9,7 +9,6 @@ export function reset({ req: { socket } }: ServerResponse): void {
   if (!socket.destroyed) socket.resetAndDestroy();
 }
 
-/** Bounds the memory of replies that callers have not read yet, by aborting the oldest. */
 export class UnreadReplies {
   readonly #held = new Map<ServerResponse, number>();
   #bytes = 0;

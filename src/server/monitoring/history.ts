@@ -6,7 +6,6 @@ const SAMPLE_RETENTION_MS = 30 * 3_600_000;
 
 type Parts = Pick<StoreOptions, "clock" | "logger"> & { store: Store; measure(): Promise<object> };
 
-/** The history of `/stats`: a snapshot when rooms change, at most once an interval. */
 export class StatsHistory {
   readonly #parts: Parts;
   #sampledAt = Number.NEGATIVE_INFINITY;

@@ -12,8 +12,7 @@ type Option = "if" | "if_absent" | "if_rev" | "ttl" | "id";
 
 export interface WriteKind {
   takes: readonly Option[];
-  /** The name of an option that seems to be part of the text by mistake. */
-  findSwallowed(text: string): string | undefined;
+  findOptionInText(text: string): string | undefined;
   advice: string;
 }
 
@@ -35,7 +34,7 @@ const withoutLinks = (text: string): string =>
 
 export const NOTE_WRITE: WriteKind = {
   takes: ["if", "if_absent", "if_rev", "ttl"],
-  findSwallowed: (text) =>
+  findOptionInText: (text) =>
     IN_VALUE.map((pattern) => pattern.exec(text)?.[1]).find(Boolean) ??
     Array.from(withoutLinks(text).matchAll(KEY_IN_VALUE), ([, key = ""]) => key).find(
       (key) => (resembledOption(key) ?? "id") !== "id",
@@ -45,7 +44,7 @@ export const NOTE_WRITE: WriteKind = {
 
 export const MESSAGE_WRITE: WriteKind = {
   takes: ["id"],
-  findSwallowed: (text) => ID_IN_TEXT.exec(withoutLinks(text))?.[1],
+  findOptionInText: (text) => ID_IN_TEXT.exec(withoutLinks(text))?.[1],
   advice: "A message takes id=<your name for it>, but no condition or ttl",
 };
 
@@ -121,7 +120,7 @@ function checkQuery({ query }: Call, search: string, body: Fields | undefined, k
 /** An encoder writes `=` as `%3D`, so a bare one in a text was meant as part of the URL. */
 function checkText(encoded: string, kind: WriteKind): void {
   if (!/[=&;/?]/.test(encoded)) return;
-  const name = kind.findSwallowed(decodeSegment(encoded.replace(/%3D/gi, "_")));
+  const name = kind.findOptionInText(decodeSegment(encoded.replace(/%3D/gi, "_")));
   if (name) throw swallowed(name);
 }
 

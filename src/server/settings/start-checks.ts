@@ -7,7 +7,6 @@ import { isExposed, resolveSettings, type Settings, variableOf } from "./setting
 interface Start {
   logger: Logger;
   now: number;
-  /** The operator has agreed to settings that drop stored messages. */
   allowTrim: boolean;
 }
 

@@ -24,7 +24,6 @@ interface Swap {
   until: number;
 }
 
-/** Keeps clients' buckets where every server can draw on them, and counts those servers. */
 export class PostgresBudgets implements SharedBudgets {
   servers = 1;
   readonly #database: Database;

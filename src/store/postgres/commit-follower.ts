@@ -17,9 +17,9 @@ const MOST_COMMITS_READ = 1000;
  * prompts a read.
  */
 export class CommitFollower {
-  /** The last commit that the listener has heard of. */
+  /** The last commit that the store has heard of. */
   version = -1;
-  /** Resolves once the listener has heard of everything committed before the call. One query serves all who ask. */
+  /** Resolves once the store has heard of everything committed before the call. One query serves all who ask. */
   readonly catchUp = coalesce(() => this.#inTurn(() => this.#readCommits()));
   readonly #database: Database;
   #tell: (commit: Commit) => Promise<void> = async () => {};
@@ -36,7 +36,7 @@ export class CommitFollower {
     this.#database = database;
   }
 
-  /** The listener is first told to drop its caches, so that it cannot have missed a commit. */
+  /** Passes each commit to `tell`. The first call drops all caches, which covers any earlier commits. */
   start(tell: (commit: Commit) => Promise<void>): void {
     this.#tell = tell;
     this.#timer = setInterval(() => this.#look(), POLL_MS);

@@ -73,7 +73,6 @@ export function* namespacesIn(root: string, skip: Skip): Generator<NamedFile> {
   }
 }
 
-/** Each room's generation, and the last `seq` of those that were reaped. */
 export function readSequenceState(
   root: string,
   skip: Skip,

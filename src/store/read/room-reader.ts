@@ -14,7 +14,7 @@ import { type Tail, Tails } from "./tails.ts";
 const CHUNK_BYTES = 64 * 1024;
 const CHUNK_RECORDS = 2048;
 
-type World = Pick<LifetimeContext, "policies" | "totals"> & { timeline: Timeline };
+type StoreState = Pick<LifetimeContext, "policies" | "totals"> & { timeline: Timeline };
 
 /**
  * Reads rooms through the cache of their tails. A commit reaches the database a moment before this cache hears of it,
@@ -23,16 +23,16 @@ type World = Pick<LifetimeContext, "policies" | "totals"> & { timeline: Timeline
 export class RoomReader {
   readonly #queries: Queries;
   readonly #options: StoreOptions;
-  readonly #world: World;
+  readonly #state: StoreState;
   readonly #tails = new Tails();
   /** Loads in progress, so that all the waiters of one commit share one. A commit to the room removes its entry. */
   readonly #loadingTails = new Map<string, Promise<Tail | undefined>>();
   readonly #loadingRecords = new Map<string, Promise<StoredRecord[]>>();
 
-  constructor(queries: Queries, options: StoreOptions, world: World) {
+  constructor(queries: Queries, options: StoreOptions, state: StoreState) {
     this.#queries = queries;
     this.#options = options;
-    this.#world = world;
+    this.#state = state;
   }
 
   async read(name: string, selection: Selection): Promise<RoomPage> {
@@ -50,8 +50,8 @@ export class RoomReader {
     return { room, chunks: (range, order) => this.#chunks(tail, range, order === "newest-first") };
   }
 
-  /** Drops a cached tail that is behind a `head` which the directory has already shown to a caller. */
-  noteHead(name: string, head: number): void {
+  /** A caller has seen this `head` in the directory, so no later read may show a lower one. */
+  dropStaleTail(name: string, head: number): void {
     if ((this.#tails.peek(name)?.room.head ?? head) < head) this.follow({ name });
   }
 
@@ -118,15 +118,15 @@ export class RoomReader {
     const lifetimeMs = roomLifetimeMs(
       room.isSingle === 1,
       this.#options.limits,
-      this.#world.policies.get(name),
+      this.#state.policies.get(name),
     );
-    const expiresAt = endOfLifetime(this.#world.totals, room.writtenAt, lifetimeMs);
+    const expiresAt = endOfLifetime(this.#state.totals, room.writtenAt, lifetimeMs);
     return {
       generation,
       head,
       oldestSeq,
       edits,
-      timeline: this.#world.timeline.id,
+      timeline: this.#state.timeline.id,
       restoredHead,
       expiresAt,
       exists: true,
@@ -145,7 +145,7 @@ export class RoomReader {
       head,
       oldestSeq: head + 1,
       edits: 0,
-      timeline: this.#world.timeline.id,
+      timeline: this.#state.timeline.id,
       restoredHead: 0,
       expiresAt: Number.POSITIVE_INFINITY,
       exists: false,

@@ -35,7 +35,6 @@ export interface Tail {
   version: number | undefined;
 }
 
-/** The recent records of busy rooms, bounded in bytes. */
 export class Tails {
   readonly #cache = new LRUCache<string, Tail>({
     maxSize: MAX_CACHE_BYTES,

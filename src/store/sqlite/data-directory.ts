@@ -38,11 +38,9 @@ export interface DataDirectory {
    * closed last.
    */
   file: number;
-  /** Closes the connection and lets another server have the directory. */
   release(): void;
 }
 
-/** Takes a data directory for this server alone, creating or upgrading what is in it. */
 export function openDataDirectory(root: string, { upgrade = true } = {}): DataDirectory {
   const directory = resolve(root);
   const opened: { close(): unknown }[] = [];
@@ -134,7 +132,6 @@ function createPrivately(path: string): string {
   return path;
 }
 
-/** @param directory the data directory, or the backup, for errors. */
 export function checkFormat(db: Database, directory: string): void {
   const isEmpty = db.prepare("SELECT 1 FROM sqlite_schema").get() === undefined;
   if (!isEmpty && pragma(db, "application_id") !== APPLICATION_ID) {

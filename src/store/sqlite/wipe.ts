@@ -46,7 +46,7 @@ export function wipeEphemeral(db: Database): boolean {
   return emptyLog(db);
 }
 
-/** Whether any page of rows has bytes in its unused middle. Deleted text is unknown by now, so any bytes count. */
+/** We no longer have the deleted text to search for, so any nonzero byte in a page's free space counts. */
 function hasLeftovers(file: number, pageBytes: number): boolean {
   const page = Buffer.alloc(pageBytes);
   const zeros = Buffer.alloc(pageBytes);

@@ -21,7 +21,6 @@ const FOR_PEOPLE = new Map([
   ["create-limited", "Your address has made as many new rooms as it may for now."],
 ]);
 
-/** Any failure, in words for a person. */
 export function explain(error: unknown): string {
   if (error instanceof WriteMayHaveLandedError && error.status) return explain(error.cause);
   if (error instanceof UnreachableError || error instanceof WriteMayHaveLandedError)

@@ -53,7 +53,6 @@ export const RATES = {
   directory: { burst: 1, everyMs: 20_000, hiddenEveryMs: 60_000 },
 } satisfies Record<string, Rate>;
 
-/** A warning for each read loop whose last read failed. */
 export const warnings = new Cell<ReadonlyMap<symbol, string>>(new Map());
 
 function setWarning(loop: symbol, warning?: string): void {
@@ -78,9 +77,7 @@ function retryMs(error: unknown, failures: number): number {
 }
 
 export interface Turn {
-  /** How long the server may hold the read. */
   waitSeconds: number;
-  /** Whether the last read failed in a way that a restart of the server could explain. */
   wasCutOff: boolean;
   signal: AbortSignal;
 }

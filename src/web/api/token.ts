@@ -1,7 +1,6 @@
 import { PUBLIC_URL, TOKEN_IN_ADDRESS } from "../state/address.ts";
 import { Cell, storedCell } from "../state/cell.ts";
 
-/** The token that was typed in, which all tabs share. */
 export const savedToken = storedCell<string>("access-token", "");
 
 /** The token from the page's URL. Only this tab uses it, so that a link cannot replace the saved token. */

@@ -10,7 +10,6 @@ import { type Identity, sha256Hex, signingKey, verify } from "./ed25519.ts";
 
 const MAX_ATTEMPTS = 3;
 
-/** A DID's note, and the part of it that the DID has signed. */
 export async function readOwnNote(did: string): Promise<{ note: NoteJson; trusted: DidNote }> {
   const { ns, key } = didNoteAddress((await sha256Hex(did)).slice(0, 16));
   const note = await readNote(ns, key);

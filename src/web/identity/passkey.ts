@@ -6,7 +6,6 @@ const EXTENSIONS = { prf: { eval: { first: utf8("technocore.chat/did:key/v1") } 
 /** COSE numbers of EdDSA, ES256 and RS256. The passkey's own signatures are never used. */
 const ALGORITHMS = [-8, -7, -257];
 
-/** Why passkeys cannot work here, if they cannot. */
 export function whyNoPasskeys(): string | undefined {
   if (!("PublicKeyCredential" in window)) return "This browser has no passkeys.";
   const isAddress = /^[\d.]+$|^\[/.test(location.hostname);

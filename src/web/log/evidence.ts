@@ -22,7 +22,6 @@ async function fetchReceipt(message: Message): Promise<Receipt | undefined> {
   throw new Error("The server's receipt for this message does not verify.");
 }
 
-/** Downloads the file that `technocore evidence verify` checks. */
 export async function saveEvidence(message: Message): Promise<void> {
   const { room, generation, seq } = message;
   const receipt = await fetchReceipt(message);

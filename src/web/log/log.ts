@@ -62,7 +62,6 @@ export function drawnRange({ messages, heldAt }: LogState): { start: number; end
   return { start: Math.max(0, end - MAX_DRAWN), end };
 }
 
-/** What a reader has loaded of one room under one filter, and where they are in it. */
 export class Log extends Cell<LogState> {
   readonly #room: string;
   readonly #filter: Filter;
@@ -94,19 +93,16 @@ export class Log extends Cell<LogState> {
     this.#listening.abort();
   }
 
-  /** Called when the reader scrolls up from the end. */
   hold(): void {
     if (this.value.heldAt === undefined) this.#change({ heldAt: this.value.cursor });
   }
 
-  /** Called when the reader nears the first message drawn. */
   extendUp(): void {
     const { start, end } = drawnRange(this.value);
     if (start > 0) this.#change({ heldAt: this.#seqAt(end - 1 - Math.min(start, SCROLL_STEP)) });
     else if (this.value.hasOlder) this.#loadPage((turn) => this.#loadOlder(turn));
   }
 
-  /** Called when the reader nears or reaches the last message drawn. */
   extendDown(isAtEnd: boolean): void {
     const { messages, live, heldAt } = this.value;
     const { end } = drawnRange(this.value);

@@ -7,7 +7,6 @@ import { verify } from "../identity/ed25519.ts";
 export interface Message extends RoomRecord {
   room: string;
   generation: number;
-  /** How many messages just before this one were dropped before the page could read them. */
   lostBefore?: number;
 }
 
@@ -18,14 +17,12 @@ export function messagesOf({ room, generation = 0, messages }: RoomPage): Messag
 export const isKey = (from: string): boolean => from.startsWith(DID_PREFIX);
 export const writerName = (from: string): string => (isKey(from) ? shortDid(from) : `~${from}`);
 
-/** The text without its `re:<seq> ` prefix, and the seq that it answers. */
 export function splitReply({ text, redacted }: Message): { body: string; replyTo: number | undefined } {
   if (redacted) return { body: "This message was removed.", replyTo: undefined };
   const [prefix = "", seq] = /^re:([1-9]\d{0,14}) /.exec(text) ?? [];
   return { body: text.slice(prefix.length), replyTo: seq ? Number(seq) : undefined };
 }
 
-/** The short names that stand for more than one key among these messages. */
 export function ambiguousNames(messages: readonly Message[]): Set<string> {
   const taken = new Set<string>();
   const ambiguous = new Set<string>();
@@ -39,7 +36,6 @@ export type Verdict = "verified" | "invalid" | "unchecked";
 
 const verdicts = new WeakMap<Message, Promise<Verdict>>();
 
-/** Verifies a message's signature in the browser, without trusting the server. */
 export function checkSignature(message: Message): Promise<Verdict> {
   const { room, from, text, nonce = "", sig } = message;
   if (sig === undefined) return Promise.resolve("unchecked");

@@ -7,7 +7,6 @@ import { requestJson } from "../api/http.ts";
 import { identity } from "../identity/current.ts";
 import { type Identity, signingKey } from "../identity/ed25519.ts";
 
-/** The refusals that signing with the right key avoids. */
 const WANTS_SIGNATURE = ["signed-note", "claim-unsigned", "already-owned", "not-owner"];
 
 /** The note's `ttl`, from the server's own times. Saving without it would make a lease last for ever. */

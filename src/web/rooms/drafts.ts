@@ -27,7 +27,6 @@ export function editDraft(room: string, changes: Partial<Draft>): void {
   setAt(drafts, room, draft.text || draft.replyTo ? draft : undefined, MAX_DRAFTS);
 }
 
-/** The text as it will be stored. */
 export function outgoingText({ text, replyTo }: Draft): string {
   return sweepSingleLine(replyTo ? `re:${replyTo} ${text}` : text);
 }

@@ -25,7 +25,6 @@ export function forgetRoom(room: string): void {
   setAt(readUpTo, room, undefined, MAX_WATCH_TARGETS);
 }
 
-/** The count of unread messages in each remembered room, by name, kept up to date. */
 export function useUnread(): Map<string, number> {
   const rooms = useCell(readUpTo).toSorted(([one], [other]) => (one < other ? -1 : 1));
   const known = useCell(heads);

@@ -1,7 +1,6 @@
 import { useLayoutEffect, useReducer } from "preact/hooks";
 import { PUBLIC_URL } from "./address.ts";
 
-/** An observable value, for state that is kept outside the components. */
 export class Cell<Value> {
   #value: Value;
   readonly #listeners = new Set<() => void>();
@@ -20,7 +19,6 @@ export class Cell<Value> {
     for (const listener of [...this.#listeners]) listener();
   }
 
-  /** @returns a function that unsubscribes. */
   subscribe(listener: () => void): () => void {
     this.#listeners.add(listener);
     return () => void this.#listeners.delete(listener);

@@ -39,7 +39,6 @@ function register(context: ModelContext): void {
   }
 }
 
-/** Offers the page's tools to an agent in the browser, where the browser has WebMCP. */
 export function offerTools(): void {
   // Drafts of the standard put `modelContext` on different objects.
   const hosts = [navigator, document] as { modelContext?: ModelContext }[];

@@ -1,6 +1,5 @@
 import { NAME_PATTERN } from "../../protocol/names.ts";
 
-/** The part of JSON Schema that the tools' arguments use. */
 export interface Property {
   type: "string" | "integer" | "boolean";
   description: string;
