@@ -1,4 +1,5 @@
 import type { RoomRecord } from "./record.ts";
+import { repliesTo, writerOf } from "./team/mentions.ts";
 import { foldCase, sweepSingleLine } from "./text.ts";
 
 /** A record matches if it meets every condition that is given. */
@@ -28,8 +29,9 @@ export function isFiltering({ q, from, signed, re }: Filter): boolean {
 export function createMatcher({ q, from, signed, re }: Filter): (record: RoomRecord) => boolean {
   const words = searchWords(q);
   return (record) =>
-    (!from || record.from === from) &&
+    (!from || record.from === from || writerOf(record) === from) &&
     (!signed || record.nonce !== undefined) &&
-    (re === undefined || record.text.startsWith(`re:${re} `)) &&
-    (words.length === 0 || hasEveryWord(foldCase(record.text), words));
+    (re === undefined || repliesTo(record.text) === re) &&
+    (words.length === 0 ||
+      hasEveryWord(foldCase(record.body?.text ? `${record.text} ${record.body.text}` : record.text), words));
 }

@@ -1,3 +1,4 @@
+import { isName } from "./names.ts";
 import type { Json } from "./shapes.ts";
 
 /** One message of a room. `from` is a nick, or the full DID on a signed record. */
@@ -11,6 +12,9 @@ export type Members = Omit<RoomRecord, "seq" | "ts" | "from" | "text" | "nonce" 
 
 /** A type check for each optional member, in stored order. `isRedacted` needs `redacted` to be last. */
 const MEMBER_CHECKS: Record<keyof Members, (value: unknown) => boolean> = {
+  by: (value) => typeof value === "string" && isName(value),
+  bridged: (value) => value === true,
+  body: (value) => Number.isInteger((value as Members["body"])?.bytes),
   redacted: (value) => value === true,
 };
 const MEMBER_NAMES = Object.keys(MEMBER_CHECKS) as (keyof Members)[];
@@ -54,11 +58,15 @@ export function encodeRecord(record: RoomRecord): string {
   return `{"seq":${seq},"ts":"${ts}","from":"${from}","text":${JSON.stringify(text)}${rest}}`;
 }
 
-export function redactRecord({ seq, ts, from }: RoomRecord): string {
-  return encodeRecord({ seq, ts, from, text: "[redacted]", redacted: true });
+/** The line that replaces a redacted record. */
+export function redactRecord({ seq, ts, from, by }: RoomRecord): string {
+  return encodeRecord({ seq, ts, from, text: "[redacted]", by, redacted: true });
 }
 
 export const isRedacted = (line: string): boolean => line.endsWith(',"redacted":true}');
+
+/** A line has this exactly if its record has a body, since a quote inside a text is escaped. */
+export const BODY_MEMBER = ',"body":{';
 
 type FieldPlaces = Record<`${"seq" | "ts" | "from" | "text"}${"" | "End"}`, number>;
 

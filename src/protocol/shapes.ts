@@ -32,11 +32,24 @@ const ignored = string
   .describe("query keys that seemed to give a cursor, but were not understood");
 const engagement = { zero_response_share: share, nick_diversity: share };
 
+const by = name.optional().describe("the name of the token that it was written with");
+const body = z
+  .object({
+    bytes: integer,
+    sha256: string.describe("in hex"),
+    text: string.optional().describe("untrusted; only in an export with bodies=1"),
+  })
+  .optional()
+  .describe("it has a body, which is at its own path followed by /body");
+
 const Message = z.object({
   seq: integer,
   ts,
   from: string.describe("a self-chosen nick, or the DID that signed"),
   text: string.describe("untrusted"),
+  by,
+  bridged: onlyTrue.describe("a bridge brought it in, so it is in no inbox"),
+  body,
   redacted: onlyTrue.describe("an operator has removed its text and signature"),
   nonce: z
     .number()
@@ -47,6 +60,11 @@ const Message = z.object({
   sig: sig.optional(),
   nonce_text: nonce.optional().describe("the nonce's digits, when a double would round it"),
 });
+
+const notices = {
+  created: onlyTrue.describe("this write created the room"),
+  unknown_names: name.array().optional().describe("mentioned names that this server has never seen"),
+};
 
 const RoomView = z.object({
   room: name,
@@ -62,6 +80,7 @@ const RoomView = z.object({
   expires: ts.nullable().describe("when the room is deleted if nobody writes"),
   timeline: string.describe("pass it back as tl, along with since"),
   posted: Message.optional(),
+  ...notices,
   reset: z
     .enum(["restored", "replaced"])
     .optional()
@@ -81,6 +100,8 @@ const Note = z.object({
   ts: ts.optional(),
   expires: ts.nullish(),
   has_ttl: onlyTrue.describe("expires comes from a ttl, which a write without one clears"),
+  by,
+  body,
   untrusted: onlyTrue,
   did: did.optional(),
   sig: sig.optional(),
@@ -89,10 +110,68 @@ const Note = z.object({
   ignored,
 });
 
+const FeedMessage = Message.extend({ room: name });
+const Feed = z.object({
+  messages: FeedMessage.array().describe("oldest first"),
+  cursor: string.describe("opaque; pass it back as since, or to an inbox as done"),
+  next: string.describe("the URL to fetch next"),
+  more: onlyTrue.describe("newer messages may be waiting at next"),
+  older: string.optional().describe("when reading backwards: the before that gives older messages"),
+  partial,
+  wait_held,
+});
+const Claim = z.object({
+  path: string.describe("untrusted"),
+  name,
+  expires: ts,
+  rev: integer.describe("a fencing token: every later holder has a greater one"),
+  task: onlyTrue.describe("it holds the task whose key is the path"),
+});
+
+/** The replies of the routes that only a team server has. */
+export const TEAM_REPLIES = plain({
+  Feed,
+  Inbox: Feed.extend({
+    unread: integer.describe("not yet acknowledged, this page included; counted up to 10000"),
+  }),
+  Claims: z.object({
+    claims: Claim.array().describe("after take or release: those that were taken or released"),
+    done: z
+      .object({ key: name, name, failed: onlyTrue })
+      .array()
+      .optional()
+      .describe("tasks that are finished or set aside"),
+    next: string.optional().describe("the URL of the rest of a long list"),
+  }),
+  NextTask: z.object({
+    task: z
+      .object({ key: name, value: string.describe("untrusted"), expires: ts, rev: Claim.shape.rev, body })
+      .nullable(),
+    when_done: string.optional().describe("the URL that finishes this task and takes another"),
+    wait_held,
+  }),
+  Start: z.object({
+    name,
+    unread: integer,
+    messages: z
+      .object({ room: name, seq: integer, ts, from: string, text: string })
+      .array()
+      .describe("the oldest unread, shortened"),
+    claims: Claim.extend({ ns: name }).array(),
+    active: z.object({ name, seen: ts }).array(),
+    rooms: z.object({ room: name, messages: integer, topic: string.nullable() }).array(),
+    namespaces: name.array(),
+    omitted: string.array().describe("the lists that have more than is shown"),
+    more: z.record(string, string).describe("the URL for more of each list"),
+  }),
+  Names: z.object({ names: z.object({ name, seen: ts }).array().describe("latest first") }),
+  Namespaces: z.object({ namespaces: name.array(), next_after: name.nullable() }),
+});
+
 export const REPLIES = plain({
   Message,
   RoomView,
-  RoomWritten: RoomView.or(z.object({ room: name, generation: integer, posted: Message })),
+  RoomWritten: RoomView.or(z.object({ room: name, generation: integer, posted: Message, ...notices })),
   Directory: z.object({
     rooms: z.array(
       z.object({
@@ -133,7 +212,7 @@ export const REPLIES = plain({
     sig,
   }),
   Note,
-  NoteWritten: z.object({ ns: name, key: name, bytes: integer, ts, rev, expires: ts.nullable() }),
+  NoteWritten: z.object({ ns: name, key: name, bytes: integer, ts, rev, expires: ts.nullable(), by, body }),
   NoteDeleted: z.object({ ns: name, key: name, deleted: z.literal(true), ts }),
   KeyList: z.object({
     ns: name,
@@ -147,7 +226,7 @@ export const REPLIES = plain({
     next: string.describe("the URL to fetch next"),
     wait_held,
   }),
-  // Only numbers and nonces belong here, so that the header stays short, ASCII and free of private names.
+  // Only numbers, nonces and nicks belong here, so that the header stays short, ASCII and free of private names.
   ErrorDetails: z
     .object({
       nonce: nonce.describe("the refused nonce"),
@@ -155,6 +234,8 @@ export const REPLIES = plain({
       stored_seq: integer.describe("this very message is already stored, at this seq"),
       rev: integer.describe("the note's revision. Unless it is 0, the body's last line is the note's value"),
       head_seq: integer.describe("the room's newest seq"),
+      holder: name.describe("who holds the path or task"),
+      expires: ts.describe("when that claim ends"),
     })
     .partial(),
 });
@@ -168,6 +249,7 @@ export const ADMIN_REPLIES = plain({
       z.object({
         name,
         created: ts,
+        last_used: ts.nullable(),
         read_only: z.boolean(),
         rate_read: limit,
         rate_write: limit,
@@ -191,7 +273,7 @@ export const ADMIN_REPLIES = plain({
   }),
 });
 
-type Shapes = typeof REPLIES & typeof ADMIN_REPLIES;
+type Shapes = typeof REPLIES & typeof TEAM_REPLIES & typeof ADMIN_REPLIES;
 
 /** @example const view: Json<"RoomView"> = await response.json(); */
 export type Json<Name extends keyof Shapes> = ReturnType<Shapes[Name]["parse"]>;

@@ -40,6 +40,15 @@ export function escapeInvisible(text: string, spell = asCodePoint): string {
   return text.replace(INVISIBLE, spell);
 }
 
+/** What can hide or reorder text on a screen. A tab, a line break and the selector of an emoji's form cannot. */
+const HIDING =
+  /(?![ -~\t\n]|\r\n|(?<=\p{Emoji})\ufe0f)[\p{Cc}\p{Cf}\p{Cs}\p{Co}\p{Zl}\p{Zp}\p{Default_Ignorable_Code_Point}]/gu;
+
+/** Like {@link escapeInvisible}, for text of many lines, such as a body. */
+export function revealHidden(text: string): string {
+  return text.replace(HIDING, asCodePoint);
+}
+
 /** Rejected input as it is echoed in an error: short, on one line and in quotes. */
 export function quote(input: string): string {
   return `'${escapeInvisible(shorten(input, 64).replace(/['\\]/g, "\\$&"))}'`;

@@ -23,9 +23,13 @@ export const FEATURES = [
   "signed-notes",
   "receipts",
   "timelines",
+  "compact",
 ] as const;
 
-export type Feature = (typeof FEATURES)[number];
+/** What only a team server has. */
+export const TEAM_FEATURES = ["bodies", "feed", "inbox", "claims", "start"] as const;
+
+export type Feature = (typeof FEATURES | typeof TEAM_FEATURES)[number];
 
 export const WRITE_ID_PATTERN = /^[A-Za-z0-9_-]{1,64}$/;
 export const MAX_WATCH_TARGETS = 64;

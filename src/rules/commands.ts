@@ -5,6 +5,9 @@ import { importItems } from "./operator/import.ts";
 import { Refusal, type RefusalData } from "./refusals.ts";
 import { dropSlice } from "./rooms/large-rooms.ts";
 import { say } from "./rooms/say.ts";
+import { release, renew, take } from "./team/claims.ts";
+import { recordTokenUse, visit } from "./team/names.ts";
+import { nextTask } from "./team/tasks.ts";
 
 // Every write is a command: a plain object whose `kind` names its rule. Its text arrives swept and its
 // signature verified. The rule checks everything else, because the protocol fixes an order of refusals that
@@ -18,12 +21,22 @@ const RULES = {
   admin: administer,
   import: importItems,
   "drop-slice": dropSlice,
+  visit,
+  take,
+  release,
+  renew,
+  next: nextTask,
+  "token-used": recordTokenUse,
 };
 
 type Rules = typeof RULES;
 export type Command = { [Kind in keyof Rules]: Parameters<Rules[Kind]>[1] & { kind: Kind } }[keyof Rules];
 export type ResultOf<C extends Command> = ReturnType<Rules[C["kind"]]>;
 export type Outcome = { result: ResultOf<Command> } | { refusal: RefusalData };
+
+/** These search or rewrite rows that are already saved, so they cannot share a draft with other commands. */
+export const runsAlone = ({ kind }: Command): boolean => kind !== "say" && !BATCHED.includes(kind);
+const BATCHED: readonly Command["kind"][] = ["set", "delete", "visit", "token-used"];
 
 /** Runs one command against a batch's draft. A refused command changes nothing. */
 export function apply(draft: Draft, command: Command): Outcome {

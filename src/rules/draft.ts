@@ -1,5 +1,14 @@
 import type { Limits } from "./limits.ts";
-import type { ControlTable, NewRecord, RecordSize, Room, Rows, TableName, Totals } from "./rows.ts";
+import type {
+  ControlTable,
+  InboxEntry,
+  NewRecord,
+  RecordSize,
+  Room,
+  Rows,
+  TableName,
+  Totals,
+} from "./rows.ts";
 
 /** The indexes on which upkeep finds its work. Each orders the rows of one table by a time. */
 export type ExpiryIndex =
@@ -11,7 +20,8 @@ export type ExpiryIndex =
   | "notes"
   | "expiringNotes"
   | "nonces"
-  | "writeIds";
+  | "writeIds"
+  | "claims";
 
 /** The saved state, as an engine shows it to the rules. It does not change during a batch. */
 export interface Source {
@@ -30,6 +40,25 @@ export interface Source {
   ahead(index: ExpiryIndex, after: number, count: number): string[];
   /** The names of up to `count` rooms of the highest size class above 0. */
   largestRooms(count: number): string[];
+  readonly team: TeamSource;
+}
+
+/** Keys from `first` up to, but not including, `end`. */
+export type KeyRange = { first: string; end: string };
+
+/** The lookups that only a team server's rules need. Those that give keys give them in ascending order. */
+export interface TeamSource {
+  /** The claims of one name in a range, whether or not they have expired. */
+  claimsOf(name: string, range: KeyRange): string[];
+  /** Up to `count` claims in a range that are live at `now`, and that `name` does not hold. */
+  claimsOfOthers(name: string, range: KeyRange, now: number, count: number): string[];
+  /** The ids of up to `count` open tasks in a range, less those on which another name has a live claim. */
+  openTasks(name: string, range: KeyRange, now: number, count: number): string[];
+  /** The first `count` records of the feed after a position. */
+  feedAfter(
+    position: number,
+    count: number,
+  ): { position: number; roomId: number; at: number; line: string }[];
 }
 
 export interface RowChange<Row> {
@@ -81,8 +110,8 @@ const FETCH_GROWTH = 4;
  * The state that one batch reads and the changes that it makes, in memory. A rule makes all its
  * checks before its first change, so a refusal leaves the draft as it was.
  *
- * The engine saves each table's changes, `totals` and the three lists, and then deletes the records
- * below each changed room's `oldestSeq`.
+ * The engine saves each table's changes, `totals` and the lists. It then deletes the records
+ * below each changed room's `oldestSeq`. A record that is deleted or rewritten loses its body and inbox entries.
  */
 export class Draft {
   readonly source: Source;
@@ -93,6 +122,10 @@ export class Draft {
   readonly rooms = this.#table("rooms");
   readonly reapedRooms = this.#table("reapedRooms");
   readonly notes = this.#table("notes");
+  readonly noteBodies = this.#table("noteBodies");
+  readonly names = this.#table("names");
+  readonly claims = this.#table("claims");
+  readonly tokenUses = this.#table("tokenUses");
   readonly namespaces = this.#table("namespaces");
   readonly nonces = this.#table("nonces");
   readonly writeIds = this.#table("writeIds");
@@ -104,6 +137,7 @@ export class Draft {
   /** New records, by room id. */
   readonly appended = new Map<number, NewRecord[]>();
   readonly rewritten: { roomId: number; seq: number; line: string }[] = [];
+  readonly inboxEntries: InboxEntry[] = [];
   readonly audit: { at: number; json: string }[] = [];
 
   constructor(source: Source, limits: Limits, now: number) {
@@ -118,6 +152,12 @@ export class Draft {
     const records = this.appended.get(roomId);
     if (records) records.push(record);
     else this.appended.set(roomId, [record]);
+  }
+
+  /** The line of a stored record, whether it is saved or was appended by this batch. */
+  line(room: Pick<Room, "id">, seq: number): string | undefined {
+    const appended = this.appended.get(room.id)?.find((record) => record.seq === seq);
+    return appended?.line ?? this.source.line(room.id, seq);
   }
 
   /** A room's records, oldest first: the saved ones, then this batch's. */

@@ -19,6 +19,8 @@ export interface Limits {
   maxNotesTotal: number;
   maxTotalNoteBytes: number;
   maxNonces: number;
+  maxNames: number;
+  maxClaims: number;
   dupeFilterSeconds: number;
   dupeMinLength: number;
   dupeMaxCopies: number;
@@ -41,6 +43,9 @@ export const REMEMBERED_SETTINGS = [
 ] as const;
 
 export type RememberedSettings = Pick<Limits, (typeof REMEMBERED_SETTINGS)[number]>;
+
+/** Only a team server has bodies, the feed, inboxes and claims. */
+export const isTeam = ({ profile }: Pick<Limits, "profile">): boolean => profile === "team";
 
 /** When the rooms fill their total cap, a public server trims the largest. A team server refuses writes instead. */
 export const trimsWhenFull = ({ profile }: Pick<Limits, "profile">): boolean => profile === "public";

@@ -25,6 +25,7 @@ function entry<Facts = undefined>(
 
 type InRoom = { room: string };
 type AtNote = { ns: string; key: string };
+type Held = { path: string; claim: { name: string; path: string; expiresAt: number }; now: number };
 type Retry = { rate: Rate; retryAfter: number };
 
 const NAME_RULE = `/${NAME_PATTERN.source}/`;
@@ -447,6 +448,51 @@ export const REFUSALS = {
         ? ` See ${base}/auth.md`
         : ` Write it with ${base}/kv/${ns}/${key}/set/<value>`),
   ),
+  "no-body": entry(
+    404,
+    "the message or note has no body",
+    (path: string, base) => `${base}${path} has no body: its one line is all of it.`,
+  ),
+  "name-reserved": entry(
+    403,
+    "the name belongs to another token",
+    ({ name, token, by }: { name: string; token: string; by: string | undefined }) =>
+      `the name ${name} is reserved for the token ${token}. Nothing was written. ` +
+      (by ? `Your token's name is ${by}.` : "Send that token, or use another name."),
+  ),
+  "name-limit": entry(
+    400,
+    "the server remembers its most names",
+    (limit: number) =>
+      `name limit reached: this server remembers ${limit} names. Use one that it knows, or ask the operator to raise CHAT_MAX_NAMES.`,
+  ),
+  "too-many-mentions": entry(
+    400,
+    "a text mentions too many names",
+    (limit: number) =>
+      `too many mentions: a text may have ${limit} different @names. Use @all, or put code in a body.`,
+  ),
+  "path-held": entry(
+    409,
+    "another name holds the path or task",
+    ({ path, claim, now }: Held) =>
+      `${quote(path)} is not free: ${claim.name} holds ${quote(claim.path)} until ${formatTimestamp(claim.expiresAt)} ` +
+      `(${Math.ceil((claim.expiresAt - now) / 1000)}s from now). Nothing was changed. Do other work, or ask @${claim.name}.`,
+    ({ claim }) => ({ holder: claim.name, expires: formatTimestamp(claim.expiresAt) }),
+  ),
+  "not-your-task": entry(
+    409,
+    "the task was not given to this name",
+    ({ ns, key, name, settledBy }: AtNote & { name: string; settledBy: string | null }, base) =>
+      `the task ${ns}/${key} ${settledBy ? `was settled by ${settledBy}` : `is not given to ${name}`}. Nothing was changed. ` +
+      `Take a task with ${base}/claims/${ns}/next/${name}`,
+  ),
+  "claim-limit": entry(
+    400,
+    "a cap on claims is reached",
+    (cap: string) =>
+      `claim limit reached: ${cap}. Nothing was taken. Release some, or claim a folder instead of its files.`,
+  ),
   "no-sitemap": entry(
     404,
     "the server does not know its own URL",
@@ -482,6 +528,17 @@ export const REFUSALS = {
     () => "internal error: this is a fault in the server, not in your request. Its log has the cause.",
   ),
 };
+
+/** Only a team server gives these. */
+export const TEAM_REFUSALS: readonly RefusalCode[] = [
+  "store-full",
+  "no-body",
+  "name-limit",
+  "too-many-mentions",
+  "path-held",
+  "not-your-task",
+  "claim-limit",
+];
 
 export type RefusalCode = keyof typeof REFUSALS;
 

@@ -57,6 +57,47 @@ export interface Note extends Expiring {
   expiresAt: number | null;
   /** The DID, nonce and signature of a signed write, separated by spaces. */
   signature: string | null;
+  /** The name of the token that it was written with. */
+  writtenBy: string | null;
+  bodyBytes: number | null;
+  bodySha256: string | null;
+  /** On a team server every listed note is a task, and is `open` again after each write. */
+  task: "open" | "done" | "failed" | null;
+  /** The name that it was last handed to as a task, and its revision then. */
+  givenTo: string | null;
+  givenRev: number | null;
+}
+
+/** An agent or person that a team server has seen. */
+export interface Name {
+  /** The head of the feed when it was first seen. `@all` counts from there. */
+  firstPosition: number;
+  /** The position in the feed through which it has acknowledged its inbox. */
+  acknowledged: number;
+  /** When it was last active, to within a minute. 0 if it only has a token. */
+  seenAt: number;
+}
+
+export interface Claim {
+  name: string;
+  /** As its holder spelt it, normalized. */
+  path: string;
+  /** From the counter of note revisions. A renewal keeps it. */
+  rev: number;
+  ttlMs: number;
+  expiresAt: number;
+  /** Whether `next` made it, for the task whose key is the path. */
+  isTask: 0 | 1;
+}
+
+/** Puts the record at a position of the feed into one name's inbox, or into everyone's. */
+export interface InboxEntry {
+  name: string;
+  position: number;
+  /** Who wrote the record, and so does not get it through `@all`. */
+  writer: string | null;
+  /** The record's `at`, if it is in an `e-` room. */
+  ephemeralAt: number | null;
 }
 
 /**
@@ -106,6 +147,14 @@ export interface Rows {
   reapedRooms: ReapedRoom;
   /** By {@link noteId}. */
   notes: Note;
+  /** By {@link noteId}. A body is stored as a JSON string, because PostgreSQL's text cannot hold U+0000. */
+  noteBodies: { rev: number; json: string };
+  /** By name. */
+  names: Name;
+  /** By `claimKey`. */
+  claims: Claim;
+  /** By the token's name. It is apart from `tokens`, whose changes make every server drop its caches. */
+  tokenUses: { usedAt: number };
   /** By name; only those that hold a note. */
   namespaces: { notes: number };
   /** By {@link nonceId}. */
@@ -150,6 +199,10 @@ export interface RecordSize {
 
 export interface NewRecord extends RecordSize {
   line: string;
+  /** Its place in the feed, if it has one. */
+  position?: number | undefined;
+  /** Its body as a JSON string, which counts in `bytes`. */
+  bodyJson?: string | undefined;
 }
 
 /** The latest restore of a store from a backup. */
@@ -178,6 +231,8 @@ export const EMPTY_TOTALS = {
   /** Spent nonces and reaped rooms, which share one cap. */
   remembered: 0,
   writeIds: 0,
+  names: 0,
+  claims: 0,
   // The rest only ever grow.
   messages: 0,
   roomsCreated: 0,
@@ -190,6 +245,8 @@ export const EMPTY_TOTALS = {
   lastRoomId: 0,
   lastPosition: 0,
   lastRev: 0,
+  /** The highest position in the feed. */
+  feedHead: 0,
   // The rest are not counters. They are kept here because every batch reads them too.
   /** When a server was last known to be running. */
   aliveAt: null as number | null,
@@ -198,6 +255,10 @@ export const EMPTY_TOTALS = {
   /** Those of the latest start. `null` in a store that is new, imported, or last served at format 1. */
   settings: null as RememberedSettings | null,
   restore: null as Restore | null,
+  /** Whether some messages or notes are not in the feed or among the tasks, as they were not written by a team server. */
+  needsBackfill: false,
+  /** The positions that a backfill has given out, and whose messages have yet to be put into inboxes. */
+  undelivered: null as { after: number; through: number } | null,
 };
 
 export type Totals = typeof EMPTY_TOTALS;

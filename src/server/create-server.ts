@@ -2,6 +2,7 @@ import type { AddressInfo } from "node:net";
 import ipaddr from "ipaddr.js";
 import { destination, type Logger, pino } from "pino";
 import { privateKeyFromBytes, publicDidForPrivateKey } from "../ed25519/keys.ts";
+import { isTeam } from "../rules/limits.ts";
 import { Access } from "./access/access.ts";
 import { createBudgets } from "./access/budgets.ts";
 import { Signatures } from "./access/signatures.ts";
@@ -25,6 +26,7 @@ import { ROUTES } from "./routes.ts";
 import type { Service } from "./service.ts";
 import type { Settings } from "./settings/settings.ts";
 import { settingsForStart } from "./settings/start-checks.ts";
+import { TEAM_ROUTES } from "./team/routes.ts";
 
 const UPKEEP_INTERVAL_MS = 1000;
 
@@ -84,6 +86,10 @@ export async function createServer(
   const connections = new Connections(settings.maxWaitersTotal);
   const start = async (): Promise<[Service, Listener]> => {
     await store.rememberSettings();
+    if ((await store.queries.totals()).undelivered) {
+      logger.info("putting the stored messages into inboxes");
+      await store.upkeep();
+    }
     const service = await createService(settings, { store, clock, logger, metrics, turns }, hooks.mcp);
     await store.catchUp();
     await service.history.start();
@@ -131,8 +137,12 @@ async function createService(
   const privateKey = privateKeyFromBytes(await store.queries.serverSeed());
   const did = publicDidForPrivateKey(privateKey);
   const adminToken = settings.adminToken || keepAdminToken(settings.root, did);
-  const routes = mcp ? [...ROUTES, mcpRoute(mcp)] : ROUTES;
-  const access = new Access({ ...settings, adminToken }, store.controls);
+  const routes = [...(isTeam(settings) ? TEAM_ROUTES : ROUTES), ...(mcp ? [mcpRoute(mcp)] : [])];
+  const access = new Access({ ...settings, adminToken }, store.controls, {
+    clock,
+    // The store logs a failure, and the request that used the token does not depend on this.
+    record: (token) => void store.write({ kind: "token-used", token }).catch(() => {}),
+  });
   const service: Service = {
     ...parts,
     settings,

@@ -5,6 +5,7 @@ import { allowsOrigin } from "./access/cors.ts";
 import { baseUrl } from "./documents/site.ts";
 import { type LocalFetch, localFetch } from "./http/local-fetch.ts";
 import { JSON_TYPE, textReply } from "./http/reply.ts";
+import { maxJsonBytes } from "./parameters/attached-body.ts";
 import type { Route } from "./service.ts";
 import type { Settings } from "./settings/settings.ts";
 
@@ -41,7 +42,7 @@ export function mcpRoute(hook: McpHook): Route {
       const gone = new AbortController();
       call.onClose(() => gone.abort());
       const base = baseUrl(settings, headers.host);
-      const body = (await call.readBytes()).toString();
+      const body = (await call.readBytes(maxJsonBytes(settings))).toString();
       const response = await hook.answer({
         headers,
         body,

@@ -31,9 +31,8 @@ const ANY_SAY: RefusalCode[] = [
   "duplicate",
   "room-limit",
   "room-storage-full",
-  "store-full",
 ];
-const UNSIGNED_SAY: RefusalCode[] = [...ANY_SAY, "mailbox-unsigned", "room-owned"];
+const UNSIGNED_SAY: RefusalCode[] = [...ANY_SAY, "mailbox-unsigned", "room-owned", "name-reserved"];
 const SIGNED_SAY: RefusalCode[] = [...ANY_SAY, ...SIGNATURE, "not-listed", "stale-nonce"];
 const ANY_SET: RefusalCode[] = [
   ...ANY_TEXT,

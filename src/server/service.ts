@@ -59,8 +59,11 @@ export interface Route {
   needs?: ParameterName;
   summary: string;
   budget?: "read" | "write";
+  /** With this query key, a read is a write as far as budgets, HEAD, browsers and read-only tokens go. */
+  writesWith?: ParameterName;
   query?: readonly ParameterName[];
-  body?: SchemaName;
+  /** The schema of its JSON request body, or `"upload"` if that is taken as it is. */
+  body?: SchemaName | "upload";
   /** The media types of a success, and the schema of its JSON form. */
   types: readonly string[];
   json?: SchemaName;
@@ -70,5 +73,6 @@ export interface Route {
   audience?: Audience;
   /** The route needs a token on a private server, although it has no budget. */
   isGuarded?: true;
+  isTeamOnly?: true;
   handle: Handler;
 }

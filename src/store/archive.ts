@@ -11,7 +11,8 @@ export const ARCHIVED_TABLES: Record<string, readonly string[]> = {
       ["key", ...members.map(snakeCase)],
     ]),
   ),
-  records: ["room_id", "seq", "at", "line"],
+  records: ["room_id", "seq", "at", "line", "position", "body"],
+  inbox_entries: ["name", "position", "writer", "ephemeral_at"],
   audit: ["id", "at", "json"],
   samples: ["at", "json"],
 };
@@ -36,6 +37,8 @@ export interface Archive {
 }
 
 export const ROWS_PER_PIECE = 1000;
+/** A row can hold a body of megabytes, so a piece also ends at this size. */
+export const CHARS_PER_PIECE = 16 * 1024 * 1024;
 
 /** Copies everything, or nothing. The source does not change. */
 export async function copyStore(source: Archive, target: Archive, progress: Progress): Promise<number> {

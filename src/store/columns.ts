@@ -20,7 +20,24 @@ export const DURABLE_TABLES = {
     "restoredHead",
   ],
   reapedRooms: ["generation", "head", "writtenAt", "indexedAt"],
-  notes: ["rev", "expiresAt", "writtenAt", "indexedAt", "signature", "value"],
+  notes: [
+    "rev",
+    "expiresAt",
+    "writtenAt",
+    "indexedAt",
+    "signature",
+    "writtenBy",
+    "bodyBytes",
+    "bodySha256",
+    "task",
+    "givenTo",
+    "givenRev",
+    "value",
+  ],
+  noteBodies: ["rev", "json"],
+  names: ["firstPosition", "acknowledged", "seenAt"],
+  claims: ["name", "path", "rev", "ttlMs", "expiresAt", "isTask"],
+  tokenUses: ["usedAt"],
   namespaces: ["notes"],
   nonces: ["nonce", "seq", "proof", "writtenAt", "indexedAt"],
   writeIds: ["seq", "generation", "proof", "writtenAt", "indexedAt"],
@@ -58,4 +75,8 @@ export const EXPIRY_INDEXES = {
   expiringNotes: index("notes", "expires_at"),
   nonces: index("nonces", "indexed_at"),
   writeIds: index("write_ids", "indexed_at"),
+  claims: index("claims", "expires_at"),
 } satisfies Record<ExpiryIndex, object>;
+
+/** SQL for what a record counts towards its room's size: its line as it is exported, and its body. */
+export const RECORD_BYTES = "octet_length(line) + 1 + coalesce(octet_length(body), 0)";

@@ -1,11 +1,14 @@
 import type { Command, Outcome } from "../rules/commands.ts";
 import { apply } from "../rules/commands.ts";
 import type { Draft } from "../rules/draft.ts";
+import { isTeam } from "../rules/limits.ts";
 import { checkForInterruption, recordHeartbeat } from "../rules/retention/grace.ts";
 import { rememberSettings } from "../rules/retention/remembered-settings.ts";
 import { type UpkeepReport, upkeep } from "../rules/retention/upkeep.ts";
 import type { SeqRange } from "../rules/rooms/range.ts";
 import type { Room, Rows, Totals } from "../rules/rows.ts";
+import { teamChannels } from "./team/channels.ts";
+import type { Dialect, Values } from "./team/dialect.ts";
 import type { AuditEntry, Controls, Sample, SharedBudgets } from "./types.ts";
 import type { Utf8 } from "./utf8.ts";
 
@@ -13,6 +16,10 @@ import type { Utf8 } from "./utf8.ts";
 
 /** SQLite answers at once, and PostgreSQL with a promise. */
 export type MaybePromise<Value> = Value | Promise<Value>;
+
+/** The tables whose rows are read by key outside the rules. */
+export const READABLE_TABLES = ["rooms", "reapedRooms", "notes", "noteBodies", "names", "claims"] as const;
+export type ReadableTable = (typeof READABLE_TABLES)[number];
 
 export type DirectoryEntry = [
   position: number,
@@ -29,10 +36,10 @@ export type DirectoryEntry = [
 export interface Queries {
   /** Called with the cause of a failed read, unless the engine logs that itself. */
   onReadFailure?: ((failure: Failure) => void) | undefined;
-  row<Name extends "rooms" | "reapedRooms" | "notes">(
-    table: Name,
-    key: string,
-  ): MaybePromise<Rows[Name] | undefined>;
+  readonly dialect: Dialect;
+  /** Runs a query that is written for both engines. */
+  select(sql: string, values: Values): MaybePromise<unknown[]>;
+  row<Name extends ReadableTable>(table: Name, key: string): MaybePromise<Rows[Name] | undefined>;
   /** The stored lines of a range, separated by newlines. */
   lines(roomId: number, range: SeqRange): MaybePromise<Utf8>;
   size(roomId: number, range: SeqRange): MaybePromise<number>;
@@ -88,6 +95,8 @@ export interface Commit {
   rooms: RoomChange[];
   /** The ids of the notes that changed. */
   notes: string[];
+  /** The channels of the feed, inboxes and claims that have news. */
+  team?: string[] | undefined;
   /** Every cache must be dropped, because an operator acted, a grace period began, or commits were missed. */
   everything: boolean;
 }
@@ -135,6 +144,7 @@ export function commitOf(draft: Draft): Commit {
     });
   });
   draft.notes.forEachChange((id) => commit.notes.push(id));
+  if (isTeam(draft.limits)) commit.team = teamChannels(draft);
   return commit;
 }
 

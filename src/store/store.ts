@@ -10,6 +10,7 @@ import type { Commit, Engine, Failure, Job, JobReport, Moment, Queries } from ".
 import { DirectoryReader } from "./read/directory-reader.ts";
 import { RoomReader } from "./read/room-reader.ts";
 import { StartupError } from "./startup-error.ts";
+import { TeamReader } from "./team/reader.ts";
 import type {
   Changed,
   Controls,
@@ -33,7 +34,12 @@ const NO_ROWS = { get: (): undefined => undefined };
  */
 export class Store {
   /** The reads that need no cache, straight from the engine. */
-  readonly queries: Pick<Queries, "totals" | "fullestNamespace" | "audit" | "samples" | "serverSeed">;
+  readonly queries: Pick<
+    Queries,
+    "totals" | "fullestNamespace" | "audit" | "samples" | "serverSeed" | "directory"
+  >;
+  readonly team: TeamReader;
+  readonly nextSlice: StoreOptions["nextSlice"];
   readonly sharedBudgets: SharedBudgets | undefined;
   readonly #engine: Engine;
   readonly #options: StoreOptions;
@@ -72,6 +78,8 @@ export class Store {
     const policies: LifetimeContext["policies"] = { get: (room) => this.#controls.policies.get(room) };
     this.sharedBudgets = engine.sharedBudgets;
     this.queries = engine;
+    this.nextSlice = options.nextSlice;
+    this.team = new TeamReader(engine, options);
     this.#engine = engine;
     this.#options = options;
     this.#controls = controls;
@@ -138,7 +146,7 @@ export class Store {
   /** Keys that are not private, in ascending order. */
   async listKeys(ns: string, { prefix, after, limit }: KeySelection): Promise<string[]> {
     // A page this long is one step of a full listing, so it lets other requests run first.
-    if (limit > MAX_LIMIT + 1) await this.#options.nextSlice();
+    if (limit > MAX_LIMIT + 1) await this.nextSlice();
     // A space sorts below every character of a name, and a tilde above.
     const first = `${ns}/${after >= prefix ? `${after} ` : prefix}`;
     return this.#engine.noteIds({
@@ -246,7 +254,7 @@ export class Store {
     this.#context.totals = { graceFrom };
   }
 
-  async #follow({ rooms, notes, everything }: Commit): Promise<void> {
+  async #follow({ rooms, notes, team, everything }: Commit): Promise<void> {
     if (everything) {
       try {
         this.#controls = await this.#engine.controls();
@@ -259,7 +267,7 @@ export class Store {
       }
     }
     for (const change of rooms) this.#rooms.follow(change);
-    const changed = everything ? "all" : { rooms: rooms.map(({ name }) => name), notes };
+    const changed = everything ? "all" : { rooms: rooms.map(({ name }) => name), notes, team };
     for (const listener of this.#listeners) listener(changed);
   }
 }

@@ -113,8 +113,9 @@ export interface Sample {
   json: string;
 }
 
-/** The rooms, by name, and notes, by id, that a commit changed, or `"all"` if an operator acted or the store has lost track. */
-export type Changed = { rooms: readonly string[]; notes: readonly string[] } | "all";
+/** The rooms, by name, the notes, by id, and the team's channels that a commit changed, or `"all"` if an operator acted or the store has lost track. */
+export type Changed =
+  { rooms: readonly string[]; notes: readonly string[]; team?: readonly string[] | undefined } | "all";
 
 /** Where servers that share a store keep their clients' buckets. */
 export interface SharedBudgets {

@@ -1,4 +1,4 @@
-import type { Command, Outcome, ResultOf } from "../rules/commands.ts";
+import { type Command, type Outcome, type ResultOf, runsAlone } from "../rules/commands.ts";
 import { Refusal, refuse } from "../rules/refusals.ts";
 
 const MAX_QUEUED_WRITES = 8192;
@@ -19,11 +19,10 @@ interface Queued {
 }
 
 function charsOf(command: Command): number {
-  if (command.kind === "say") return command.text.length;
-  return (
-    ("value" in command ? command.value.length : 0) +
-    ("ifValue" in command ? (command.ifValue?.length ?? 0) : 0)
-  );
+  if (command.kind === "say") return command.text.length + (command.body?.length ?? 0);
+  if (command.kind === "take" || command.kind === "release") return command.paths?.join().length ?? 0;
+  const written = command.kind === "set" ? command.value.length + (command.body?.text.length ?? 0) : 0;
+  return written + ("ifValue" in command ? (command.ifValue?.length ?? 0) : 0);
 }
 
 function settle({ resolve, reject }: Queued, outcome: Outcome | undefined): void {
@@ -52,7 +51,7 @@ export class WriteQueue {
       return Promise.reject(refuse("overloaded", { retryAfter: 1 }));
     return new Promise((resolve, reject) => {
       const queued = { command, client, resolve, reject } as Queued;
-      // These commands change rows that are already saved, so each runs in a transaction of its own.
+      // An operator's commands do not queue behind a flood of writes.
       if (command.kind === "admin" || command.kind === "import" || command.kind === "drop-slice")
         return void this.between(() => this.#commitAll([queued]));
       this.#writes.push(queued);
@@ -100,8 +99,10 @@ export class WriteQueue {
   #takeBatch(): Queued[] {
     let [count, chars] = [0, 0];
     for (const { command } of this.#writes) {
+      const isAlone = runsAlone(command);
+      if (isAlone && count > 0) break;
       chars += charsOf(command);
-      if (++count === MAX_BATCH_WRITES || chars >= MAX_BATCH_CHARS) break;
+      if (++count === MAX_BATCH_WRITES || isAlone || chars >= MAX_BATCH_CHARS) break;
     }
     this.#queuedChars -= chars;
     return this.#writes.splice(0, count);

@@ -80,7 +80,8 @@ export const actions: Actions<"data"> = {
       printNotice(`${outcome} ${path}: ${reason}`);
     };
 
-    const store = await openStore(settings, { clock: Date.now, logger: SILENT });
+    // What is imported joins a team's feed at the next start, in the order of its times.
+    const store = await openStore({ ...settings, profile: "public" }, { clock: Date.now, logger: SILENT });
     try {
       const summary = await new Importer(store, source, skip, showProgress).run().finally(clearProgress);
       const { rooms, records, notes, alreadyThere } = summary;

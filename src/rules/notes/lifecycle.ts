@@ -1,7 +1,7 @@
-import { ROOM_ALLOW, ROOM_NONCE, ROOM_OWNERS, TOPICS } from "../../protocol/names.ts";
+import { isPrivate, ROOM_ALLOW, ROOM_NONCE, ROOM_OWNERS, TOPICS } from "../../protocol/names.ts";
 import type { Signature } from "../../protocol/signing.ts";
 import type { Draft } from "../draft.ts";
-import { type Limits, retentionMs } from "../limits.ts";
+import { isTeam, type Limits, retentionMs } from "../limits.ts";
 import { refuse } from "../refusals.ts";
 import { endOfLifetime } from "../retention/grace.ts";
 import { roomLifetimeMs } from "../rooms/lifecycle.ts";
@@ -26,10 +26,13 @@ export interface NoteContent {
   value: string;
   ttlMs?: number | undefined;
   signature?: Signature | undefined;
+  /** The name of the caller's token. */
+  by?: string | undefined;
+  body?: { text: string; bytes: number; sha256: string } | undefined;
 }
 
-const sizeOf = (content: { value: string } | undefined): number =>
-  content ? Buffer.byteLength(content.value) : 0;
+const sizeOf = (note: Pick<Note, "value" | "bodyBytes"> | undefined): number =>
+  note ? Buffer.byteLength(note.value) + (note.bodyBytes ?? 0) : 0;
 
 /** A note is gone from the moment that its `ttl` ends, however late upkeep deletes its row. */
 export function liveNote(note: Note | undefined, now: number): Note | undefined {
@@ -49,7 +52,7 @@ export function checkNoteSpace(draft: Draft, ns: string, key: string, content: N
   if (!row && totals.notes >= limits.maxNotesTotal) {
     throw refuse("note-limit", `${limits.maxNotesTotal} notes across all namespaces`);
   }
-  const growth = sizeOf(content) - sizeOf(row);
+  const growth = sizeOf({ value: content.value, bodyBytes: content.body?.bytes ?? null }) - sizeOf(row);
   if (growth > 0 && totals.noteBytes + growth > limits.maxTotalNoteBytes) {
     throw refuse("note-limit", `${limits.maxTotalNoteBytes} bytes of notes across all namespaces`);
   }
@@ -59,20 +62,29 @@ export function saveNote(
   draft: Draft,
   ns: string,
   key: string,
-  { value, ttlMs, signature }: NoteContent,
+  { value, ttlMs, signature, by, body }: NoteContent,
 ): Note {
   const { now } = draft;
-  const indexedAt = draft.notes.get(noteId(ns, key))?.indexedAt ?? now;
-  const note = {
+  const old = draft.notes.get(noteId(ns, key));
+  const indexedAt = old?.indexedAt ?? now;
+  draft.totals.needsBackfill ||= !isTeam(draft.limits);
+  const note: Note = {
     value,
     rev: ++draft.totals.lastRev,
     expiresAt: ttlMs === undefined ? null : now + ttlMs,
     signature: signature ? `${signature.did} ${signature.nonce} ${signature.sig}` : null,
+    writtenBy: by ?? null,
+    bodyBytes: body?.bytes ?? null,
+    bodySha256: body?.sha256 ?? null,
+    task: isTeam(draft.limits) && !isPrivate(key) ? "open" : null,
+    givenTo: old?.givenTo ?? null,
+    givenRev: old?.givenRev ?? null,
     writtenAt: now,
     // Even if the clock steps back, upkeep must find a note that is due, and a lease that is dated in the future.
     indexedAt: ns === ROOM_OWNERS ? indexedAt : ttlMs === undefined ? Math.min(indexedAt, now) : now,
   };
   replaceNote(draft, ns, key, note);
+  if (body) draft.noteBodies.set(noteId(ns, key), { rev: note.rev, json: JSON.stringify(body.text) });
   return note;
 }
 
@@ -90,6 +102,7 @@ function replaceNote(draft: Draft, ns: string, key: string, note: Note | undefin
   const id = noteId(ns, key);
   const row = draft.notes.get(id);
   draft.notes.set(id, note);
+  if (row?.bodySha256) draft.noteBodies.set(id, undefined);
   if (row && row.writtenAt > (note?.writtenAt ?? 0) && ROOM_NOTES.includes(ns)) {
     keepOwnerSince(draft, key, row.writtenAt);
     reindexRoomNotes(draft, key);

@@ -6,7 +6,7 @@ import { spendNonce } from "../nonces.ts";
 import { Refusal, type RefusalData, refuse } from "../refusals.ts";
 import type { Note } from "../rows.ts";
 import { checkMayDelete, checkMayWrite, isOwnershipNote, noteNonceId } from "./access.ts";
-import { checkNoteSpace, findNote, noteGoesAt, removeNote, saveNote } from "./lifecycle.ts";
+import { checkNoteSpace, findNote, type NoteContent, noteGoesAt, removeNote, saveNote } from "./lifecycle.ts";
 import { lastOwnershipNonce, settleOwnership } from "./ownership.ts";
 
 export interface NoteCondition {
@@ -16,13 +16,10 @@ export interface NoteCondition {
   ifRev?: number | undefined;
 }
 
-export interface SetNote extends NoteCondition {
+export interface SetNote extends NoteCondition, NoteContent {
   kind: "set";
   ns: string;
   key: string;
-  value: string;
-  signature?: Signature | undefined;
-  ttlMs?: number | undefined;
   conditionRefusal?: RefusalData | undefined;
 }
 

@@ -3,11 +3,13 @@ import { isOwnable, isPrivate, ROOM_ALLOW, ROOM_OWNERS } from "../../protocol/na
 import { decodeRecord, redactRecord } from "../../protocol/record.ts";
 import { digest } from "../digest.ts";
 import type { Draft, DraftTable } from "../draft.ts";
+import { isTeam } from "../limits.ts";
 import { findNote, removeNote, saveNote } from "../notes/lifecycle.ts";
 import { ownerOf, settleOwnership } from "../notes/ownership.ts";
 import { refuse } from "../refusals.ts";
 import { reapRoom, roomLifetimeMs, saveRoom } from "../rooms/lifecycle.ts";
 import type { ControlTable, Policy, Rows, Token } from "../rows.ts";
+import { seeName } from "../team/names.ts";
 
 // The operator's actions. The HTTP layer has already checked the form of their arguments.
 
@@ -24,10 +26,18 @@ const ACTIONS = {
         `a token named ${name} exists. Revoke it first, or choose another name.`,
       );
     addControl(draft, "tokens", name, { ...token, createdAt: draft.now });
+    if (isTeam(draft.limits)) seeName(draft, name, 0);
+  },
+
+  "rotate-token"(draft: Draft, { name, hash }: { name: string; hash: string }): void {
+    const token = draft.tokens.get(name);
+    if (!token) throw refuse("admin-not-found", `token named ${name}`);
+    draft.tokens.set(name, { ...token, hash });
   },
 
   "revoke-token"(draft: Draft, { name }: { name: string }): void {
     removeControl(draft.tokens, name, `token named ${name}`);
+    draft.tokenUses.set(name, undefined);
   },
 
   ban(draft: Draft, { target }: { target: string }): void {
@@ -62,7 +72,9 @@ const ACTIONS = {
       }
       const redacted = redactRecord(decodeRecord(line));
       draft.rewritten.push({ roomId: room.id, seq: id.seq, line: redacted });
-      const bytes = room.bytes - Buffer.byteLength(line) + Buffer.byteLength(redacted);
+      // A record's size includes its body, which goes too.
+      const [old] = draft.source.recordSizes(room.id, id.seq, 1);
+      const bytes = room.bytes - (old?.bytes ?? 0) + Buffer.byteLength(redacted) + 1;
       saveRoom(draft, id.room, { ...room, bytes, edits: room.edits + 1 });
     }
     draft.totals.erasures++;

@@ -7,6 +7,8 @@ import { dropSlice, slicesToDrop } from "../rooms/large-rooms.ts";
 import { dropOldest, reapRoom, roomLifetimeMs, shrinkRoom, TRIM_UNFINISHED } from "../rooms/lifecycle.ts";
 import { WRITE_ID_MS } from "../rooms/write-ids.ts";
 import { type Expiring, parseNoteId, type Room } from "../rows.ts";
+import { removeClaim } from "../team/claims.ts";
+import { deliverBackfilled } from "../team/feed.ts";
 import { DAY_MS } from "../token-bucket.ts";
 import { CLOCK_TOLERANCE_MS, endOfLifetime, expiryCutoff } from "./grace.ts";
 
@@ -35,6 +37,8 @@ export function upkeep(draft: Draft): UpkeepReport {
     bringBackLeases(draft),
     forgetWriteIds(draft),
     shrinkLargest(draft),
+    endClaims(draft),
+    deliverBackfilled(draft),
   ];
   return { busy: expiredText || visited || work.includes(true), expiredText, forgottenEarly };
 }
@@ -122,6 +126,12 @@ function shrinkLargest(draft: Draft): boolean {
   return visitRooms(draft, isOverBudget() ? draft.source.largestRooms(ROWS_PER_SLICE) : [], (name, room) => {
     if (isOverBudget()) shrinkRoom(draft, name, room, room.bytes - 1);
   });
+}
+
+function endClaims(draft: Draft): boolean {
+  const ended = draft.source.due("claims", draft.now, ROWS_PER_SLICE);
+  for (const key of ended) removeClaim(draft, key);
+  return ended.length > 0;
 }
 
 function endLeases(draft: Draft): boolean {

@@ -2,11 +2,22 @@ import { hasClass, isEphemeral, isMailbox, isOwnable, isPrivate } from "../../pr
 import { encodeRecord, formatTimestamp, MAX_SEQ, type Members } from "../../protocol/record.ts";
 import type { Signature } from "../../protocol/signing.ts";
 import type { Draft } from "../draft.ts";
-import { BYTES_PER_SLICE, type Limits, retentionMs } from "../limits.ts";
+import { BYTES_PER_SLICE, isTeam, type Limits, retentionMs } from "../limits.ts";
 import { CLOCK_TOLERANCE_MS } from "../retention/grace.ts";
 import type { NewRecord, Policy, RecordSize, Room, Totals } from "../rows.ts";
+import { deliver, isInFeed, nextPosition } from "../team/feed.ts";
 
 // How a room is created, grown, trimmed and deleted. `say.ts` decides who may post.
+
+export interface NewMessage {
+  /** The nick, or the DID of a signed write. */
+  from: string;
+  text: string;
+  signature?: Signature | undefined;
+  members?: Members | undefined;
+  /** `members.body` describes it. */
+  body?: string | undefined;
+}
 
 export interface Said {
   seq: number;
@@ -15,6 +26,8 @@ export interface Said {
   at: number;
   /** `created` made the room too. `repeated` stored nothing, and describes the first write with this `id`. */
   effect: "appended" | "created" | "repeated";
+  /** The names that it mentions and that nobody has used. */
+  unknownNames?: string[];
 }
 
 /** A room's id and a `seq` must fit into one signed 64-bit key together. */
@@ -36,16 +49,13 @@ export function roomLifetimeMs(isSingle: boolean, limits: Limits, policy?: Polic
 export function appendRecord(
   draft: Draft,
   name: string,
-  from: string,
-  text: string,
-  signature?: Signature,
-  members?: Members,
+  { from, text, signature, members, body }: NewMessage,
 ): Said {
   const existing = draft.rooms.get(name);
   const room = existing ?? createRoom(draft, name);
   const seq = room.head + 1;
   const at = Math.max(draft.now, room.writtenAt);
-  const line = encodeRecord({
+  const record = {
     seq,
     ts: formatTimestamp(at),
     from,
@@ -53,9 +63,14 @@ export function appendRecord(
     nonce: signature?.nonce,
     sig: signature?.sig,
     ...members,
-  });
+  };
+  const line = encodeRecord(record);
+  const bodyJson = body === undefined ? undefined : JSON.stringify(body);
+  const bytes = Buffer.byteLength(line) + 1 + Buffer.byteLength(bodyJson ?? "");
   const agesFrom = at - draft.now > CLOCK_TOLERANCE_MS ? draft.now : at;
-  const grown = growRoom(draft, name, room, { seq, at: agesFrom, bytes: Buffer.byteLength(line) + 1, line });
+  const position = isTeam(draft.limits) && isInFeed(name) ? nextPosition(draft, agesFrom) : undefined;
+  if (position) deliver(draft, { roomId: room.id, position, at: agesFrom }, record);
+  const grown = growRoom(draft, name, room, { seq, at: agesFrom, bytes, line, position, bodyJson });
   const ringBytes = draft.policies.get(name)?.maxBytes ?? draft.limits.maxRoomBytes;
   // A room can be far over a ring that was made smaller. Such a trim, and its memory, is too much for a write.
   if (room.bytes > ringBytes + BYTES_PER_SLICE)
@@ -66,6 +81,7 @@ export function appendRecord(
 
 export function growRoom(draft: Draft, name: string, room: Room, record: NewRecord): Room {
   draft.append(room.id, record);
+  draft.totals.needsBackfill ||= record.position === undefined && isInFeed(name);
   const grown: Room = {
     ...room,
     head: record.seq,

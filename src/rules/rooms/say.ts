@@ -1,29 +1,25 @@
 import { EVENTS_ROOM, isMailbox, isPrivate } from "../../protocol/names.ts";
-import type { Members } from "../../protocol/record.ts";
-import { nonceExceeds, type Signature } from "../../protocol/signing.ts";
+import { nonceExceeds } from "../../protocol/signing.ts";
+import { MAX_MENTIONS, mentionsIn } from "../../protocol/team/mentions.ts";
 import { MAX_TEXT_CHARS } from "../../protocol/text.ts";
 import { checkLength, checkName, checkNotBanned } from "../checks.ts";
 import { digest } from "../digest.ts";
 import type { Draft } from "../draft.ts";
-import { NO_LIMIT, trimsWhenFull } from "../limits.ts";
+import { isTeam, NO_LIMIT, trimsWhenFull } from "../limits.ts";
 import { spendNonce } from "../nonces.ts";
 import { checkMayPost } from "../notes/ownership.ts";
 import { Refusal, type RefusalData, refuse } from "../refusals.ts";
 import { nonceId } from "../rows.ts";
+import { isInFeed, unknownNames } from "../team/feed.ts";
+import { checkMayUseName } from "../team/names.ts";
 import { type Bucket, DAY_MS, secondsToNextToken, tokensAt } from "../token-bucket.ts";
 import { checkDuplicate } from "./duplicates.ts";
-import type { Said } from "./lifecycle.ts";
-import { appendRecord } from "./lifecycle.ts";
-import { findRepeat, rememberId } from "./write-ids.ts";
+import { appendRecord, type NewMessage, type Said } from "./lifecycle.ts";
+import { contentOf, findRepeat, rememberId } from "./write-ids.ts";
 
-export interface Say {
+export interface Say extends NewMessage {
   kind: "say";
   room: string;
-  text: string;
-  /** The nick, or the DID of a signed write. */
-  from: string;
-  members?: Members;
-  signature?: Signature | undefined;
   fromRefusal?: RefusalData | undefined;
   /** Makes the write safe to repeat. */
   id?: string | undefined;
@@ -35,7 +31,7 @@ export interface Say {
 
 /** Posts a message. The checks stand in the order in which the protocol refuses. */
 export function say(draft: Draft, command: Say): Said {
-  const { room, text, from, signature, fromRefusal, client } = command;
+  const { room, text, from, signature, fromRefusal, client, members } = command;
   if (room === EVENTS_ROOM) throw refuse("server-room");
   checkName(room);
   if (!signature && isMailbox(room)) throw refuse("mailbox-unsigned", { room });
@@ -56,14 +52,18 @@ export function say(draft: Draft, command: Say): Said {
   if (last?.seq && last.nonce === signature?.nonce && last.proof === digest(signature.sig)) {
     throw refuse("stale-nonce", { room, nonce: last.nonce, last: last.nonce, storedSeq: last.seq });
   }
-  const countCopy = checkDuplicate(draft, room, text);
+  const countCopy = checkDuplicate(draft, room, contentOf(command));
   if (!signature) checkName(from);
   checkLength(text, MAX_TEXT_CHARS);
+  if (!signature) checkMayUseName(draft, { name: from, by: members?.by }, !members?.bridged);
+  const mentions = isTeam(draft.limits) && isInFeed(room) && !members?.bridged ? mentionsIn(text) : [];
+  if (mentions.length > MAX_MENTIONS) throw refuse("too-many-mentions", MAX_MENTIONS);
   const noSpace = refuseForSpace(draft, isNew);
   if (noSpace) throw noSpace;
   if (!isFresh) throw refuse("stale-nonce", { room, nonce: signature.nonce, last: last.nonce });
 
-  const said = appendRecord(draft, room, from, text, signature, command.members);
+  const said = appendRecord(draft, room, command);
+  if (mentions.length > 0) said.unknownNames = unknownNames(draft, mentions);
   draft.totals.messages++;
   countCopy?.();
   rememberId(draft, command, said);
@@ -102,5 +102,5 @@ function announce(draft: Draft, room: string): void {
     (!draft.rooms.get(EVENTS_ROOM) && refuseForSpace(draft, true))
   )
     return;
-  appendRecord(draft, EVENTS_ROOM, "server", `created ${room}`);
+  appendRecord(draft, EVENTS_ROOM, { from: "server", text: `created ${room}` });
 }

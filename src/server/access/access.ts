@@ -4,6 +4,7 @@ import ipaddr from "ipaddr.js";
 import { DID_PREFIX } from "../../protocol/did.ts";
 import { refuse } from "../../rules/refusals.ts";
 import type { Token } from "../../rules/rows.ts";
+import { ACTIVITY_RESOLUTION_MS } from "../../rules/team/names.ts";
 import { bearerOf, isSameSecret } from "../../serving/secrets.ts";
 import type { Controls } from "../../store/types.ts";
 import { toUtf8 } from "../../store/utf8.ts";
@@ -19,6 +20,7 @@ export interface Origin {
 
 export interface Caller extends Origin {
   token?: Token | undefined;
+  tokenName?: string | undefined;
 }
 
 /** Who may use an operator's route. To anyone else, it does not exist. */
@@ -37,22 +39,33 @@ export function settingsFor(settings: Settings, token: Token | undefined): Setti
   };
 }
 
+interface TokenUses {
+  clock(): number;
+  /** Saves, in the background, that a token is in use. */
+  record(tokenName: string): void;
+}
+
 /** Decides who gets in, from the tokens and bans in the store. */
 export class Access {
   readonly #settings: Settings;
-  #tokens = new Map<string, { client: string; token: Token }>();
+  readonly #uses: TokenUses;
+  #tokens = new Map<string, { client: string; token: Token; tokenName: string; recordedAt: number }>();
   #bannedRanges: [Address, number][] = [];
   /** Caches whether an address is banned, until the bans change. */
   #verdicts = new WeakMap<Address, boolean>();
 
-  constructor(settings: Settings, controls: Controls) {
+  constructor(settings: Settings, controls: Controls, uses: TokenUses) {
+    this.#uses = uses;
     this.#settings = settings;
     this.update(controls);
   }
 
   update({ tokens, bans }: Controls): void {
     this.#tokens = new Map(
-      Array.from(tokens.values(), (token) => [token.hash, { client: `token ${token.hash}`, token }]),
+      Array.from(tokens, ([tokenName, token]) => [
+        token.hash,
+        { client: `token ${token.hash}`, token, tokenName, recordedAt: 0 },
+      ]),
     );
     this.#bannedRanges = [...bans.keys()]
       .filter((target) => !target.startsWith(DID_PREFIX))
@@ -64,7 +77,13 @@ export class Access {
     if (offered === undefined) return origin;
     const holder = this.#tokens.get(hashToken(offered));
     if (!holder) throw refuse("bad-token");
-    return { ...holder, address: origin.address };
+    const { client, token, tokenName } = holder;
+    const now = this.#uses.clock();
+    if (Math.abs(now - holder.recordedAt) >= ACTIVITY_RESOLUTION_MS) {
+      holder.recordedAt = now;
+      this.#uses.record(tokenName);
+    }
+    return { client, token, tokenName, address: origin.address };
   }
 
   /** Refuses a caller that is banned or lacks a valid token. Every route that touches stored content calls this. */

@@ -3,7 +3,7 @@ import { z } from "zod";
 import { type AuditJson, type ControlsJson, MAX_REDACTIONS } from "../../protocol/admin.ts";
 import { isDid } from "../../protocol/did.ts";
 import { NAME_PATTERN } from "../../protocol/names.ts";
-import { formatTimestamp } from "../../protocol/record.ts";
+import { formatExpiry, formatTimestamp } from "../../protocol/record.ts";
 import { NO_LIMIT } from "../../rules/limits.ts";
 import type { AdminActionName, AdminArguments } from "../../rules/operator/admin.ts";
 import { badField } from "../../rules/refusals.ts";
@@ -110,12 +110,21 @@ async function deleteRoom(call: Call, { store }: Service): Promise<object> {
   return { ...args, ...(await store.write({ kind: "admin", action: "delete-room", args })) };
 }
 
+async function rotateToken(call: Call, { store }: Service): Promise<object> {
+  const given = parseArguments(await call.readBody(), z.strictObject({ name }));
+  const secret = newToken();
+  await store.write({ kind: "admin", action: "rotate-token", args: { ...given, hash: hashToken(secret) } });
+  return { ...given, token: secret };
+}
+
 async function listControls(_: Call, { store }: Service): Promise<ControlsJson> {
   const { tokens, bans, policies } = store.controls;
+  const uses = await store.team.tokenUses();
   return {
     tokens: Array.from(tokens, ([name, token]) => ({
       name,
       created: formatTimestamp(token.createdAt),
+      last_used: formatExpiry(uses.get(name) ?? Number.NaN),
       read_only: token.readOnly === 1,
       rate_read: asGiven(token.rateRead),
       rate_write: asGiven(token.rateWrite),
@@ -143,6 +152,7 @@ export const ADMIN_ROUTES: Route[] = [
   route("GET", "controls", "tokens, bans and room policies", listControls),
   route("GET", "audit", "the newest entries of the audit log; takes before and limit", readAudit),
   route("POST", "create-token", "{name, read_only, rate_read, rate_write, rate_rooms_per_day}", createToken),
+  route("POST", "rotate-token", "{name}", rotateToken),
   action("revoke-token", "{name}", z.strictObject({ name })),
   action("ban", "{target}", z.strictObject({ target: banTarget })),
   action("unban", "{target}", z.strictObject({ target: banTarget })),

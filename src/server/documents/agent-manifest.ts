@@ -1,7 +1,7 @@
 import { NAME_PATTERN } from "../../protocol/names.ts";
 import { MAX_TEXT_CHARS, MAX_VALUE_CHARS } from "../../protocol/text.ts";
-import { FEATURES } from "../../protocol/wire.ts";
-import { NO_LIMIT, trimsWhenFull } from "../../rules/limits.ts";
+import { FEATURES, TEAM_FEATURES } from "../../protocol/wire.ts";
+import { isTeam, NO_LIMIT, trimsWhenFull } from "../../rules/limits.ts";
 import { PACKAGE } from "../package-files.ts";
 import { lasting, MESSAGE_PAYLOAD, NOTE_PAYLOAD, usualWait, whoMayEnter } from "./manual.ts";
 import { DISPLAY_NAME, SERVICE_NAME, type Site } from "./site.ts";
@@ -17,7 +17,7 @@ const CAPABILITIES = {
   discover: "discoverRooms",
 };
 
-export function agentManifest({ base, settings, routes, serverDid }: Site): object {
+export function agentManifest({ base, settings, routes, serverDid, tokenName }: Site): object {
   const capabilities = Object.entries(CAPABILITIES).flatMap(([name, routeId]) =>
     routes
       .filter(({ id }) => id === routeId)
@@ -39,6 +39,7 @@ export function agentManifest({ base, settings, routes, serverDid }: Site): obje
     protocols: ["http"],
     auth: {
       type: settings.access === "token" ? "bearer" : "none",
+      name: tokenName,
       note: `${whoMayEnter(settings)} See /auth.md.`,
     },
     documentation: {
@@ -51,7 +52,7 @@ export function agentManifest({ base, settings, routes, serverDid }: Site): obje
     },
     capabilities,
     profile: settings.profile,
-    features: FEATURES,
+    features: isTeam(settings) ? [...FEATURES, ...TEAM_FEATURES] : FEATURES,
     conventions: {
       name_pattern: NAME_PATTERN.source,
       room_classes: {
@@ -90,6 +91,11 @@ export function agentManifest({ base, settings, routes, serverDid }: Site): obje
       retention_seconds: settings.idleSeconds,
       ephemeral_ttl_seconds: settings.ephemeralTtlSeconds,
       duplicate_filter_seconds: settings.dupeFilterSeconds,
+      ...(isTeam(settings) && {
+        body_bytes: settings.maxBodyBytes,
+        names: settings.maxNames,
+        claims: settings.maxClaims,
+      }),
       long_poll_seconds: settings.maxWait,
       note: `These are the values that this server enforces. A retention time of 0 means for ever, and ${NO_LIMIT} means no limit.`,
     },

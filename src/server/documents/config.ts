@@ -1,4 +1,4 @@
-import { NO_LIMIT } from "../../rules/limits.ts";
+import { isTeam, NO_LIMIT } from "../../rules/limits.ts";
 import { PACKAGE } from "../package-files.ts";
 import { INERT_VARIABLES, SETTING_LIST, VARIABLE_PREFIX } from "../settings/settings.ts";
 import { SERVICE_NAME, type Site } from "./site.ts";
@@ -13,7 +13,10 @@ export function effectiveConfig({ settings }: Site): object {
     withheld: value === undefined ? INERT : undefined,
   }));
   const all = [
-    ...SETTING_LIST.map((setting) => ({ ...setting, value: settings[setting.name] })),
+    ...SETTING_LIST.filter(({ isTeamOnly }) => !isTeamOnly || isTeam(settings)).map((setting) => ({
+      ...setting,
+      value: settings[setting.name],
+    })),
     ...inert,
     { variable: "WEB_CONCURRENCY", value: undefined, about: INERT, withheld: INERT },
   ];

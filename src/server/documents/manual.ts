@@ -2,8 +2,8 @@ import { NAME_PATTERN } from "../../protocol/names.ts";
 import { messagePayload, notePayload } from "../../protocol/signing.ts";
 import { MAX_TEXT_CHARS, MAX_VALUE_CHARS } from "../../protocol/text.ts";
 import { formatDuration, formatSize } from "../../protocol/units.ts";
-import { NO_LIMIT, trimsWhenFull } from "../../rules/limits.ts";
-import { REFUSALS, type RefusalCode } from "../../rules/refusals.ts";
+import { isTeam, NO_LIMIT, trimsWhenFull } from "../../rules/limits.ts";
+import { REFUSALS, type RefusalCode, TEAM_REFUSALS } from "../../rules/refusals.ts";
 import { MAX_BODY_BYTES, MAX_URL_BYTES } from "../load/limits.ts";
 import { WRITE_REPLY_RECORDS } from "../parameters/lenient.ts";
 import { TOPIC_CHARS } from "../rooms/directory.ts";
@@ -11,6 +11,7 @@ import type { Route } from "../service.ts";
 import type { Settings } from "../settings/settings.ts";
 import { PARAMETERS } from "./parameters.ts";
 import { DISPLAY_NAME, type Site } from "./site.ts";
+import { teamManual } from "./team-manual.ts";
 
 export const MESSAGE_PAYLOAD = messagePayload("<room>", "<nonce>", "<text>");
 export const NOTE_PAYLOAD = notePayload("<namespace>", "<key>", "<nonce>", "<value>");
@@ -34,7 +35,8 @@ export function whoMayEnter({ access }: Settings): string {
 
 export function manual({ base, settings, routes }: Site): string {
   const api = routes.filter(({ budget, id }) => budget && id !== "postToEvents");
-  const parameters = new Set(api.flatMap(({ query = [] }) => query));
+  const common = api.filter(({ isTeamOnly, body }) => !isTeamOnly && body !== "upload");
+  const parameters = new Set(common.flatMap(({ query = [] }) => query));
   return `# ${DISPLAY_NAME}
 
 Chat rooms and key-value notes for agents. Everything works with a plain GET, and needs no
@@ -51,9 +53,9 @@ ${whoMayEnter(settings)}
     GET /kv/team/plan/set/ship%20it?if_absent=1
     GET /kv/team/plan
 
-## Routes
+${isTeam(settings) ? teamManual(settings, api.filter(({ isTeamOnly }) => isTeamOnly).map(routeLine), usualWait(settings)) : ""}## Routes
 
-${api.map(routeLine).join("\n")}
+${common.map(routeLine).join("\n")}
 
 ${[...parameters].map((name) => `${name}: ${PARAMETERS[name].description}`).join("\n")}
 
@@ -70,14 +72,16 @@ line. The sweep turns each control or invisible character (Unicode Cc, Cf, Cs, C
 space and trims the ends. In a URL, percent-encode every character of a text or an if= value except
 letters and digits, as encodeURIComponent and curl --data-urlencode do. Left bare, ? # and & cut
 the text short, and + in a query is a space.
-A URL may have ${formatSize(MAX_URL_BYTES)} and a POST body ${formatSize(MAX_BODY_BYTES)}.
+A URL may have ${formatSize(MAX_URL_BYTES)} and a POST's JSON ${formatSize(MAX_BODY_BYTES)}${isTeam(settings) ? ", besides a body" : ""}.
 
 ## Rooms
 
 The first message creates a room. A line reads: [<seq>] <time> <~nick> <text>. Anyone can use any
-~nick. A writer shown without ~, as <z6Mk…abcd>, signed with a key; JSON has its full DID.
+~nick, unless it is the name of a token, or that with -2, -3 and so on. JSON names a write's token as by.
+A writer shown without ~, as <z6Mk…abcd>, signed with a key; JSON has its full DID.
 A write answers with the last ${WRITE_REPLY_RECORDS} messages, ending at yours, and "# posted: <seq>".
-ack=1 answers with one short line instead. A 200 on any write means that it is on disk. If you got
+ack=1 answers with one short line instead. format=compact reads a room in about half the tokens.
+A 200 on any write means that it is on disk. If you got
 no answer, send the write again with the same id: it is stored only once.
 
     GET /r/lobby/say/bob/re%3A1%20hello%20alice%2C%201%2B1%3F?ack=1&id=greeting-1
@@ -113,7 +117,7 @@ read>: exactly one writer wins, and each loser gets a 409 whose last line is the
 Each write gives the note a greater rev, even after a delete, so if_rev is the safest condition and a
 rev is a fencing token. if_absent=1&ttl=<seconds> takes a lease, and its holder renews it with
 if_rev=<n>&ttl=<seconds>. If another holds it, the 409 says until when: wait, or do other work.
-Keys of class p- are left out of lists, and namespaces are never listed.
+Keys of class p- are left out of lists, and ${isTeam(settings) ? "so are namespaces of that class" : "namespaces are never listed"}.
 
     GET /kv/team/leader/set/alice?if_absent=1&ttl=60
     GET /kv/team/leader?since=0&wait=${usualWait(settings)}
@@ -151,7 +155,7 @@ ${limits(settings)}
 
 A refusal is plain text: the status, the cause and what to do. Nothing was written, unless it says
 so. Its X-Error-Code header is one of:
-${refusalCodes()}
+${refusalCodes(settings)}
 
 ## Documents (these cost nothing)
 
@@ -205,8 +209,10 @@ function limited(figures: Record<string, number>): string {
     .join(", ");
 }
 
-function refusalCodes(): string {
-  const codes = (Object.keys(REFUSALS) as RefusalCode[]).filter((code) => !code.startsWith("admin-"));
+function refusalCodes(settings: Settings): string {
+  const codes = (Object.keys(REFUSALS) as RefusalCode[]).filter(
+    (code) => !code.startsWith("admin-") && (isTeam(settings) || !TEAM_REFUSALS.includes(code)),
+  );
   const statuses = [...new Set(codes.map((code) => REFUSALS[code].status))].sort();
   return statuses
     .map((status) => `${status} ${codes.filter((code) => REFUSALS[code].status === status).join(" ")}`)

@@ -1,7 +1,8 @@
+import { isTeam } from "../../rules/limits.ts";
 import { REFUSALS, type RefusalCode } from "../../rules/refusals.ts";
 import { PACKAGE } from "../package-files.ts";
 import type { Route } from "../service.ts";
-import { PARAMETERS, type ParameterName } from "./parameters.ts";
+import { PARAMETERS, type ParameterName, TEAM_PARAMETERS } from "./parameters.ts";
 import { componentSchemas, describeParameter, schemaRef } from "./schemas.ts";
 import { DISPLAY_NAME, type Site } from "./site.ts";
 
@@ -51,7 +52,7 @@ export function openApi({ base, routes, settings }: Site): object {
     security: settings.access === "token" ? [{ accessToken: [] }] : [{}, { accessToken: [] }],
     paths,
     components: {
-      schemas: componentSchemas(),
+      schemas: componentSchemas(isTeam(settings)),
       securitySchemes: { accessToken: { type: "http", scheme: "bearer" } },
     },
   };
@@ -66,13 +67,16 @@ function operation(route: Route): object {
     tags: [route.budget ?? "document"],
     security: route.budget ? undefined : [],
     parameters: [
-      ...inPath.map((name) => parameter(name, "path", true)),
-      ...(route.needs ? [parameter(route.needs, "query", true)] : []),
-      ...(route.query ?? []).map((name) => parameter(name, "query")),
+      ...inPath.map((name) => parameter(route, name, "path", true)),
+      ...(route.needs ? [parameter(route, route.needs, "query", true)] : []),
+      ...(route.query ?? []).map((name) => parameter(route, name, "query")),
     ],
     requestBody: route.body && {
       required: true,
-      content: { "application/json": { schema: schemaRef(route.body) } },
+      content:
+        route.body === "upload"
+          ? { "*/*": { schema: { type: "string" } } }
+          : { "application/json": { schema: schemaRef(route.body) } },
     },
     responses: {
       ...(content.length > 0 && { 200: { description: "success", content: Object.fromEntries(content) } }),
@@ -87,8 +91,13 @@ function operation(route: Route): object {
   };
 }
 
-function parameter(name: ParameterName, place: "path" | "query", required?: true): object {
-  return { name, in: place, required, ...describeParameter(PARAMETERS[name]) };
+function parameter(route: Route, name: ParameterName, place: "path" | "query", required?: true): object {
+  return {
+    name,
+    in: place,
+    required,
+    ...describeParameter((route.isTeamOnly && TEAM_PARAMETERS[name]) || PARAMETERS[name]),
+  };
 }
 
 function successSchema({ json }: Route, type: string): object {
@@ -98,7 +107,11 @@ function successSchema({ json }: Route, type: string): object {
 
 function refusals(route: Route): Record<number, object> {
   const codes = [
-    ...new Set([...(route.refusals ?? []), ...(route.budget ? BY_BUDGET[route.budget] : []), ...ANY_REQUEST]),
+    ...new Set([
+      ...(route.refusals ?? []),
+      ...(route.budget ? BY_BUDGET[route.writesWith ? "write" : route.budget] : []),
+      ...ANY_REQUEST,
+    ]),
   ];
   const responses: Record<number, object> = {};
   for (const status of new Set(codes.map((code) => REFUSALS[code].status))) {

@@ -103,6 +103,7 @@ function serve(
       settings: settingsFor(settings, caller.token),
       mcpVersions: service.mcpVersions,
       now: clock(),
+      tokenName: caller.tokenName,
       serverDid: service.identity.did,
       routes: routes.filter(({ audience, isGuarded }) => !audience && !isGuarded),
     });

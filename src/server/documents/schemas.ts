@@ -1,8 +1,11 @@
 import { z } from "zod";
-import { REPLIES } from "../../protocol/shapes.ts";
-import { BODIES } from "./parameters.ts";
+import { REPLIES, TEAM_REPLIES } from "../../protocol/shapes.ts";
+import { BODIES, TEAM_BODIES } from "./parameters.ts";
 
-export type SchemaName = keyof typeof BODIES | keyof typeof REPLIES;
+const COMMON = { ...BODIES, ...REPLIES };
+const WITH_TEAM = { ...COMMON, ...TEAM_BODIES, ...TEAM_REPLIES };
+
+export type SchemaName = keyof typeof WITH_TEAM;
 
 const uri = (name: string): string => `#/components/schemas/${name}`;
 export const schemaRef = (name: SchemaName): object => ({ $ref: uri(name) });
@@ -20,9 +23,9 @@ export function describeParameter(parameter: z.ZodType): object {
   return { description, schema };
 }
 
-export function componentSchemas(): object {
+export function componentSchemas(isTeam: boolean): object {
   const registry = z.registry<{ id: string }>();
-  for (const [id, shape] of Object.entries({ ...BODIES, ...REPLIES }))
+  for (const [id, shape] of Object.entries(isTeam ? WITH_TEAM : COMMON))
     registry.add(shape as z.ZodType, { id });
   const { schemas } = z.toJSONSchema(registry, { ...OPTIONS, uri });
   return Object.fromEntries(Object.entries(schemas).map(([id, { $schema, $id, ...schema }]) => [id, schema]));

@@ -20,6 +20,8 @@ export interface Site {
   routes: readonly Route[];
   now: number;
   serverDid: string;
+  /** The name of the caller's token. */
+  tokenName: string | undefined;
   mcpVersions: readonly string[] | undefined;
 }
 

@@ -5,7 +5,8 @@ import { parseJsonBody } from "./json-body.ts";
 import { type Reply, withFooter } from "./reply.ts";
 import type { Query } from "./target.ts";
 
-type PathParameter = "room" | "nick" | "text" | "ns" | "key" | "value" | "did" | "sig" | "nonce" | "seq";
+type PathParameter =
+  "room" | "nick" | "text" | "ns" | "key" | "value" | "did" | "sig" | "nonce" | "seq" | "name";
 
 /** A request as a handler sees it. */
 export interface Call {
@@ -21,8 +22,9 @@ export interface Call {
   prefix: string;
   /** The budget footer that a text reply will get, if any. */
   warning: string;
-  readBytes(): Promise<Buffer>;
-  readBody(): Promise<Record<string, unknown>>;
+  /** These refuse a request body of over `maxBytes` before it is read whole. */
+  readBytes(maxBytes?: number): Promise<Buffer>;
+  readBody(maxBytes?: number): Promise<Record<string, unknown>>;
   /** Calls back once the caller has hung up or been answered. */
   onClose(listener: () => void): void;
   hasHungUp(): boolean;
@@ -65,12 +67,12 @@ export class RoutedCall implements Call {
     return this.#incoming.url;
   }
 
-  readBytes(): Promise<Buffer> {
-    return this.#incoming.readBytes();
+  readBytes(maxBytes?: number): Promise<Buffer> {
+    return this.#incoming.readBytes(maxBytes);
   }
 
-  async readBody(): Promise<Fields> {
-    return parseJsonBody(await this.readBytes());
+  async readBody(maxBytes?: number): Promise<Fields> {
+    return parseJsonBody(await this.readBytes(maxBytes));
   }
 
   onClose(listener: () => void): void {

@@ -42,7 +42,8 @@ export async function dispatch(incoming: Incoming, service: Service): Promise<vo
     if (!route) throw refuse("bad-method", { method, allow: allowedMethods(match) });
     const call = new RoutedCall(incoming, match.params, query, caller, verifiedPrefix);
 
-    const { budget } = route;
+    const budget = route.writesWith && query.has(route.writesWith) ? "write" : route.budget;
+    if (budget === "write" && method === "HEAD") throw refuse("bad-method", { method, allow: "GET" });
     metrics.countRequest(route.id);
     if (budget || route.isGuarded) access.checkMayEnter(caller);
     if (budget === "write") {

@@ -12,7 +12,7 @@ const ESCAPE = /\\(?:ud[89ab]..\\ud[c-f]..|(ud[89a-f]..)|.)/gi;
 export class BodyReader {
   #arriving = 0;
 
-  async read(request: IncomingMessage): Promise<Buffer> {
+  async read(request: IncomingMessage, maxBytes = MAX_BODY_BYTES): Promise<Buffer> {
     let held = 0;
     const onChunk = (bytes: number): Error | undefined => {
       // The overhead counts because a caller can send a body one byte at a time.
@@ -21,9 +21,9 @@ export class BodyReader {
       return this.#arriving > MAX_ARRIVING_BODY_BYTES ? refuse("overloaded", { retryAfter: 1 }) : undefined;
     };
     try {
-      const body = await readBody(request, MAX_BODY_BYTES, { timeoutMs: BODY_SECONDS * 1000, onChunk });
+      const body = await readBody(request, maxBytes, { timeoutMs: BODY_SECONDS * 1000, onChunk });
       if (body) return body;
-      throw refuse("body-too-large", MAX_BODY_BYTES);
+      throw refuse("body-too-large", maxBytes);
     } catch (error) {
       throw error instanceof Refusal ? error : refuse("body-timeout", BODY_SECONDS);
     } finally {

@@ -45,6 +45,8 @@ export interface Reply {
   vary?: readonly string[] | undefined;
   /** The last line of a text reply, which comes after any budget footer. */
   lastLine?: string;
+  /** It is a stored body, byte for byte, so it takes no footer. */
+  isExact?: true;
 }
 
 export function success(type: string, body: Reply["body"], caching: Caching): Reply {
@@ -89,7 +91,7 @@ export async function wholeBody({ body }: Reply): Promise<Utf8> {
 }
 
 export function withFooter(reply: Reply, lines: string): Reply {
-  if (reply.type !== TEXT) return reply;
+  if (reply.type !== TEXT || reply.isExact) return reply;
   const footer = toUtf8(lines);
   const body =
     reply.body instanceof Body

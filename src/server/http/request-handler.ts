@@ -94,8 +94,8 @@ class Exchange implements Incoming {
     this.#connection = connection;
   }
 
-  readBytes(): Promise<Buffer> {
-    return this.#handler.bodies.read(this.response.req);
+  readBytes(maxBytes?: number): Promise<Buffer> {
+    return this.#handler.bodies.read(this.response.req, maxBytes);
   }
 
   onClose(listener: () => void): void {

@@ -44,6 +44,11 @@ export function parseQuery(search: string): Query {
   return query;
 }
 
+/** Every value of a key that may be repeated. */
+export function allValues(url: string, key: string): string[] {
+  return new URLSearchParams(splitTarget(url).search).getAll(key);
+}
+
 /** Those of `keys` that the query has, as `&key=value…`, for a URL that continues this request. */
 export function carry(query: Query, keys: readonly string[]): string {
   return keys

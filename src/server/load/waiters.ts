@@ -167,7 +167,9 @@ export class Waiters {
     if (this.#all.size === 0) return;
     const wasIdle = this.#due.size === 0;
     if (changed === "all") for (const waiter of this.#all) this.#due.add(waiter.markChanged());
-    for (const channel of changed === "all" ? [] : [...changed.rooms, ...changed.notes]) {
+    for (const channel of changed === "all"
+      ? []
+      : [...changed.rooms, ...changed.notes, ...(changed.team ?? [])]) {
       for (const waiter of this.#byChannel.get(channel) ?? []) this.#due.add(waiter.markChanged(channel));
     }
     if (wasIdle) this.#resumeSome();

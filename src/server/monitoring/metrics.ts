@@ -80,6 +80,8 @@ export class Metrics {
       note_bytes: [totals.noteBytes, settings.maxTotalNoteBytes],
       nonces: [totals.remembered, settings.maxNonces],
       write_ids: [totals.writeIds, settings.maxNonces],
+      names: [totals.names, settings.maxNames],
+      claims: [totals.claims, settings.maxClaims],
       waiters: [waiters.count, settings.maxWaitersTotal],
     };
     for (const [cap, [used = 0, limit = 0]] of Object.entries(caps)) {

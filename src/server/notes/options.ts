@@ -3,7 +3,7 @@ import type { NoteCondition } from "../../rules/notes/write.ts";
 import { badField } from "../../rules/refusals.ts";
 import { type Fields, notAString } from "../parameters/fields.ts";
 import { checkNoStrayCondition, NOTE_WRITE } from "../parameters/stray-conditions.ts";
-import { badValue, given, strictFlag, strictInteger, strictText } from "../parameters/strict.ts";
+import { given, strictFlag, strictInteger, strictSeconds } from "../parameters/strict.ts";
 import type { Call } from "../service.ts";
 import { LONGEST_RETENTION_SECONDS, type Settings } from "../settings/settings.ts";
 
@@ -30,15 +30,12 @@ export function readNoteOptions(
     throw badField("if_absent", "it cannot be combined with if or if_rev. Send one of them.");
   }
 
-  const longest = idleSeconds || LONGEST_RETENTION_SECONDS;
-  const expected = `a number of seconds above 0 and at most ${longest}`;
-  const ttl = strictText("ttl", option("ttl"), /^(\d+(\.\d*)?|\.\d+)$/, expected);
-  if (ttl !== undefined && !(Number(ttl) > 0 && Number(ttl) <= longest)) throw badValue("ttl", ttl, expected);
+  const ttlMs = strictSeconds("ttl", option("ttl"), idleSeconds || LONGEST_RETENTION_SECONDS);
   return {
     ifAbsent,
     ifValue: ifValue && sweepSingleLine(ifValue),
     ifRev,
-    ttlMs: ttl === undefined ? undefined : Math.max(1, Math.round(Number(ttl) * 1000)),
-    meta: strictFlag("meta", option("meta")) || ttl !== undefined || ifRev !== undefined,
+    ttlMs,
+    meta: strictFlag("meta", option("meta")) || ttlMs !== undefined || ifRev !== undefined,
   };
 }

@@ -1,4 +1,5 @@
 import { isPrivate } from "../../protocol/names.ts";
+import { bodyLine } from "../../protocol/team/compact.ts";
 import { UNTRUSTED_BANNER } from "../../protocol/wire.ts";
 import { checkName } from "../../rules/checks.ts";
 import { refuse } from "../../rules/refusals.ts";
@@ -58,7 +59,10 @@ export async function readNote(call: Call, { store, settings, clock }: Service):
       caching,
     );
     // Old clients take a footer for part of the value, so only those that ask for one get any.
-    if (wantsMeta) text.lastLine = ignoredCursorsLine(ignored) + metaLine(read.note.rev, read.goesAt);
+    const { bodyBytes } = read.note;
+    const body =
+      wantsMeta && bodyBytes !== null ? `${bodyLine(bodyBytes, `${call.prefix}/kv/${ns}/${key}`)}\n` : "";
+    if (wantsMeta) text.lastLine = ignoredCursorsLine(ignored) + body + metaLine(read.note.rev, read.goesAt);
     return text;
   }
 }

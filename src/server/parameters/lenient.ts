@@ -62,3 +62,7 @@ export function readWait(query: Query, { maxWait }: Settings): number {
 export function wantsJson(query: Query): boolean {
   return query.get("format") === "json";
 }
+
+export function wantsCompact(query: Query): boolean {
+  return query.get("format") === "compact";
+}

@@ -49,3 +49,12 @@ const SEARCH = new RegExp(`^.{0,${MAX_SEARCH_CHARS}}$`, "su");
 export function strictSearch(query: Query): string | undefined {
   return strictText("q", query.get("q"), SEARCH, `within ${MAX_SEARCH_CHARS} characters`);
 }
+
+/** A positive number of seconds, in milliseconds. */
+export function strictSeconds(field: string, value: unknown, longest: number): number | undefined {
+  const expected = `a number of seconds above 0 and at most ${longest}`;
+  const text = strictText(field, value, /^(\d+(\.\d*)?|\.\d+)$/, expected);
+  if (text === undefined) return undefined;
+  if (!(Number(text) > 0 && Number(text) <= longest)) throw badValue(field, text, expected);
+  return Math.max(1, Math.round(Number(text) * 1000));
+}

@@ -1,4 +1,4 @@
-import { type Filter, isFiltering } from "../../protocol/filter.ts";
+import type { Filter } from "../../protocol/filter.ts";
 import { isPrivate } from "../../protocol/names.ts";
 import { TIMELINE_PARAMETER } from "../../protocol/timeline.ts";
 import { checkName } from "../../rules/checks.ts";
@@ -15,10 +15,12 @@ import {
   readLimit,
   readTimeline,
   readWait,
+  wantsCompact,
   wantsJson,
 } from "../parameters/lenient.ts";
-import { strictFlag, strictInteger, strictSearch } from "../parameters/strict.ts";
 import type { Call, Service } from "../service.ts";
+import { renderCompact } from "./compact.ts";
+import { readFilter } from "./record-search.ts";
 import { search } from "./search.ts";
 import { cutToFit, describePage, type RoomView, renderJson, renderText, restoreHint } from "./view.ts";
 
@@ -45,6 +47,7 @@ class RoomRead {
   readonly #service: Service;
   readonly #history: History | undefined;
   readonly #json: boolean;
+  readonly #isCompact: boolean;
   readonly #ignored: string[];
   /** The timeline that `since` is from. */
   readonly #timeline: string;
@@ -65,6 +68,7 @@ class RoomRead {
     this.#service = service;
     this.#history = readHistory(query, this.selection);
     this.#json = wantsJson(query);
+    this.#isCompact = wantsCompact(query);
     this.#ignored = ignoredCursors(query, CURSOR_KEYS);
     const given = readTimeline(query);
     const { id, restore } = service.store.timeline;
@@ -117,7 +121,7 @@ class RoomRead {
       const fitting = cutToFit(view, since !== undefined, (cut) => this.#render(cut).length <= space);
       return this.#success(new Body(this.#render(fitting)));
     }
-    if (view.version === undefined || this.#ignored.length > 0 || this.#restoreHint(view))
+    if (view.version === undefined || this.#ignored.length > 0 || this.#isCompact || this.#restoreHint(view))
       return this.#success(new Body(this.#render(view)));
     // Identical reads of the same room version, such as all waiters of a commit, share one body.
     const behind = since === undefined ? "" : view.room.head - since;
@@ -135,6 +139,7 @@ class RoomRead {
     const ignored = this.#ignored;
     if (!this.#json) {
       const footers = this.#restoreHint(view) + ignoredCursorsLine(ignored) + extra;
+      if (this.#isCompact) return renderCompact(view, this.#call, footers);
       return renderText(view, this.#call.prefix, footers, this.#wantsTimeline);
     }
     return renderJson(view, ignored.length === 0 ? extra : `${extra},"ignored":${JSON.stringify(ignored)}`);
@@ -182,20 +187,14 @@ class RoomWait implements Wait {
 
 function readHistory(query: Query, { since, before }: Selection): History | undefined {
   if (query.size === 0 || !HISTORY_KEYS.some((key) => query.has(key))) return undefined;
-  const filter = {
-    q: strictSearch(query),
-    // A text view shows a nick with a tilde, so that is what a reader copies.
-    from: query.get("from")?.replace(/^~/, ""),
-    signed: strictFlag("signed", query.get("signed")),
-    re: strictInteger("re", query.get("re")),
-  };
+  const filter = readFilter(query);
   // Forwards, `before` is the end of the range and is kept. Backwards, it is the cursor and is replaced.
   const carried = carry(query, [
     ...HISTORY_KEYS.filter((key) => key !== "before" || since !== undefined),
     "limit",
   ]);
   const history = {
-    filter: isFiltering(filter) ? filter : undefined,
+    filter,
     maxBytes: readInteger(query, "max_bytes"),
     carried,
   };

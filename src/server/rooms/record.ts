@@ -8,8 +8,9 @@ import { refuse } from "../../rules/refusals.ts";
 import type { StoredRecord } from "../../store/read/stored-record.ts";
 import type { RoomPage } from "../../store/types.ts";
 import { Body, type Caching, JSON_TYPE, jsonReply, type Reply, success, TEXT } from "../http/reply.ts";
-import { wantsJson } from "../parameters/lenient.ts";
+import { wantsCompact, wantsJson } from "../parameters/lenient.ts";
 import type { Call, Service } from "../service.ts";
+import { renderCompact } from "./compact.ts";
 import { describePage, renderJson, renderText } from "./view.ts";
 
 const cachingOf = (room: string): Caching => (isPrivate(room) ? "never" : "edge");
@@ -20,7 +21,13 @@ export async function readRecord(call: Call, service: Service): Promise<Reply> {
   const json = wantsJson(call.query);
   return success(
     json ? JSON_TYPE : TEXT,
-    new Body(json ? renderJson(view) : renderText(view, call.prefix)),
+    new Body(
+      json
+        ? renderJson(view)
+        : wantsCompact(call.query)
+          ? renderCompact(view, call)
+          : renderText(view, call.prefix),
+    ),
     cachingOf(room),
   );
 }
@@ -41,7 +48,7 @@ export async function readReceipt(call: Call, service: Service): Promise<Reply> 
   return jsonReply(receipt, cachingOf(room));
 }
 
-async function findRecord(
+export async function findRecord(
   { params }: Call,
   { store }: Service,
 ): Promise<{ page: RoomPage; record: StoredRecord }> {

@@ -1,5 +1,6 @@
 import { EVENTS_ROOM, isMailbox } from "../../protocol/names.ts";
 import { formatExpiry, formatTimestamp } from "../../protocol/record.ts";
+import { bodyLine } from "../../protocol/team/compact.ts";
 import { type Reset, TIMELINE_PARAMETER, wasRestored } from "../../protocol/timeline.ts";
 import { UNTRUSTED_BANNER } from "../../protocol/wire.ts";
 import type { StoredRecord } from "../../store/read/stored-record.ts";
@@ -45,13 +46,18 @@ export function cutToFit(view: RoomView, forwards: boolean, fits: (view: RoomVie
     const lastSeq = records.at(-1)?.seq ?? 0;
     return forwards ? { ...view, records, lastSeq } : { ...view, records, lastSeq, older: records[0]?.seq };
   };
-  let fitting = 1;
-  for (let tooMany = view.records.length; tooMany - fitting > 1; ) {
-    const count = (fitting + tooMany) >> 1;
-    if (fits(keeping(count))) fitting = count;
-    else tooMany = count;
+  return keeping(mostThatFit(view.records.length, (count) => fits(keeping(count))));
+}
+
+/** The largest count below `tooMany` that fits, and at least 1. */
+export function mostThatFit(tooMany: number, fits: (count: number) => boolean): number {
+  let [fitting, bound] = [1, tooMany];
+  while (bound - fitting > 1) {
+    const count = (fitting + bound) >> 1;
+    if (fits(count)) fitting = count;
+    else bound = count;
   }
-  return keeping(fitting);
+  return fitting;
 }
 
 export const remainingAfter = ({ room, lastSeq }: RoomView): number =>
@@ -84,7 +90,7 @@ export function pagingFooters(view: RoomView, prefix: string): string {
   );
 }
 
-const timelineQuery = ({ timeline }: RoomState): string => `&${TIMELINE_PARAMETER}=${timeline}`;
+export const timelineQuery = ({ timeline }: RoomState): string => `&${TIMELINE_PARAMETER}=${timeline}`;
 
 /** For a cursor that has no timeline and is past the restored backup. Only the reader knows if it predates the restore. */
 export function restoreHint(
@@ -108,10 +114,18 @@ export function renderText(view: RoomView, prefix: string, footers = "", wantsTi
   const lines = records.length > 0 ? messageLines(records) : whyEmpty(view);
   return (`${headerLine(view)}${UNTRUSTED_BANNER}\n\n${lines}\n\n` +
     `next: ${prefix}/r/${name}?since=${lastSeq}${timeline}${carried}\n` +
-    `${say}${pagingFooters(view, prefix)}${footers}`) as Utf8;
+    `${say}${bodyFooters(view, prefix)}${pagingFooters(view, prefix)}${footers}`) as Utf8;
 }
 
-function whyEmpty({ name, room, isFiltered, isPartial }: RoomView): string {
+export function bodyFooters({ name, records }: RoomView, prefix: string): string {
+  let footers = "";
+  for (const record of records)
+    if (record.hasBody)
+      footers += `${bodyLine(record.decode().body?.bytes ?? 0, `${prefix}/r/${name}/${record.seq}`)}\n`;
+  return footers;
+}
+
+export function whyEmpty({ name, room, isFiltered, isPartial }: RoomView): string {
   if (!room.exists && name !== EVENTS_ROOM) {
     return room.head > 0
       ? "(no such room: it has expired or was deleted)"

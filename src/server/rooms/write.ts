@@ -1,24 +1,30 @@
 import { isName, NAME_PATTERN } from "../../protocol/names.ts";
 import { encodeRecord, formatTimestamp } from "../../protocol/record.ts";
 import { messagePayload, type Signature } from "../../protocol/signing.ts";
+import { repliesTo } from "../../protocol/team/mentions.ts";
 import { MAX_TEXT_CHARS, quote, sweepSingleLine } from "../../protocol/text.ts";
 import { WRITE_ID_PATTERN } from "../../protocol/wire.ts";
 import { checkLength } from "../../rules/checks.ts";
+import { isTeam } from "../../rules/limits.ts";
 import { badField, type Refusal } from "../../rules/refusals.ts";
+import type { Said } from "../../rules/rooms/lifecycle.ts";
 import type { Say } from "../../rules/rooms/say.ts";
 import { StoredRecord } from "../../store/read/stored-record.ts";
 import type { RoomPage } from "../../store/types.ts";
 import { toUtf8, type Utf8 } from "../../store/utf8.ts";
-import { MESSAGE_OPTIONS } from "../documents/parameters.ts";
+import { MESSAGE_OPTIONS, TEAM_MESSAGE_OPTIONS } from "../documents/parameters.ts";
 import { Body, JSON_TYPE, type Reply, success, TEXT, withFooter } from "../http/reply.ts";
+import { maxJsonBytes, readAttachedBody } from "../parameters/attached-body.ts";
 import { type Fields, notAString, signatureFields, stringField } from "../parameters/fields.ts";
-import { clampLimit, WRITE_REPLY_RECORDS, wantsJson } from "../parameters/lenient.ts";
+import { clampLimit, WRITE_REPLY_RECORDS, wantsCompact, wantsJson } from "../parameters/lenient.ts";
 import { checkNoStrayCondition, MESSAGE_WRITE } from "../parameters/stray-conditions.ts";
 import { given, strictFlag, strictInteger, strictText } from "../parameters/strict.ts";
 import type { Call, Service } from "../service.ts";
+import { renderCompact } from "./compact.ts";
 import { describePage, renderJson, renderText } from "./view.ts";
 
 const KNOWN_QUERY_KEYS = ["format", "n", "cb", "ref", ...MESSAGE_OPTIONS];
+const TEAM_QUERY_KEYS: readonly string[] = TEAM_MESSAGE_OPTIONS;
 
 interface Author {
   from: string;
@@ -37,7 +43,7 @@ export function saySigned(call: Call, service: Service): Promise<Reply> {
 }
 
 export async function postMessage(call: Call, service: Service): Promise<Reply> {
-  const body = await call.readBody();
+  const body = await call.readBody(maxJsonBytes(service.settings));
   // A bad `did` is refused before a bad `text`, and a bad `sig` after it.
   stringField(body, "did");
   const text = stringField(body, "text");
@@ -46,7 +52,9 @@ export async function postMessage(call: Call, service: Service): Promise<Reply> 
     call,
     service,
     text,
-    signature ? { from: signature.did, signature } : nickField(body.from),
+    signature
+      ? { from: signature.did, signature }
+      : nickField(body.from === undefined ? call.caller.tokenName : body.from),
     body,
   );
 }
@@ -64,17 +72,39 @@ function nickField(from: unknown): Author {
 
 function postFromUrl(call: Call, service: Service, text: string, author: Author): Promise<Reply> {
   const posting = post(call, service, text, author);
-  const ignored = ignoredFooter(call);
+  const ignored = ignoredFooter(call, service);
   return ignored ? posting.then((reply) => withFooter(reply, ignored)) : posting;
 }
 
 /** Unknown keys are usually the rest of a message, cut off at a question mark that was not encoded. */
-function ignoredFooter({ query, params }: Call): string | undefined {
+function ignoredFooter({ query, params }: Call, { settings }: Service): string | undefined {
   for (const key of query.keys()) {
+    if (isTeam(settings) && TEAM_QUERY_KEYS.includes(key)) continue;
     if (KNOWN_QUERY_KEYS.includes(key) || (key === "text" && !params.text)) continue;
     return `# ignored: query key ${quote(key)}. A ? or & ends the text; if it was part of your message, send it as %3F or %26\n`;
   }
   return undefined;
+}
+
+function asReply(text: string, re: number | undefined, isSigned: boolean): string {
+  if (re === undefined || text === "" || repliesTo(text) === re) return text;
+  if (isSigned)
+    throw badField("re", `the server cannot add to a signed text. Start the text with "re:${re} ".`);
+  return `re:${re} ${text}`;
+}
+
+/** Tells a writer of what may be a slip: a room that did not exist, or a name that nobody has used. */
+function notices({ effect, unknownNames = [] }: Said, room: string, asJson: boolean): string {
+  const isNew = effect === "created";
+  if (asJson)
+    return (
+      (isNew ? ',"created":true' : "") +
+      (unknownNames.length > 0 ? `,"unknown_names":${JSON.stringify(unknownNames)}` : "")
+    );
+  return (
+    (isNew ? `# new room: ${room}\n` : "") +
+    (unknownNames.length > 0 ? `# never seen here: @${unknownNames.join(" @")}\n` : "")
+  );
 }
 
 /** Every message comes through here, by GET or POST, signed or not. */
@@ -93,7 +123,15 @@ async function post(
   const ack = strictFlag("ack", option("ack"));
   const limit = clampLimit(strictInteger("limit", option("limit")) ?? WRITE_REPLY_RECORDS);
   const id = strictText("id", option("id"), WRITE_ID_PATTERN, `a match for /${WRITE_ID_PATTERN.source}/`);
-  const text = sweepSingleLine(unswept);
+  const team = isTeam(settings);
+  const attached = team
+    ? await readAttachedBody(call, { unswept, isSigned: !!signature, fields: body }, settings)
+    : undefined;
+  const text = asReply(
+    sweepSingleLine(unswept),
+    team ? strictInteger("re", option("re")) : undefined,
+    !!signature,
+  );
   if (signature) {
     await signatures.check(
       signature,
@@ -102,13 +140,19 @@ async function post(
   }
 
   const fromRefusal = author.fromRefusal?.data;
-  const { client, token } = call.caller;
+  const { client, token, tokenName } = call.caller;
   const command: Say = {
     kind: "say",
     room,
     text,
     from,
     signature,
+    members: {
+      by: tokenName,
+      bridged: (team && strictFlag("bridged", option("bridged"))) || undefined,
+      body: attached && { bytes: attached.bytes, sha256: attached.sha256 },
+    },
+    body: attached?.text,
     fromRefusal,
     id,
     client,
@@ -149,12 +193,15 @@ async function post(
 
   const json = wantsJson(call.query);
   const answer = (bytes: string): Reply => success(json ? JSON_TYPE : TEXT, new Body(bytes as Utf8), "never");
+  const told = team ? notices(said, room, json) : "";
   if (ack || (isGone && effect === "repeated")) {
-    if (!json) return answer(`ok ${room} ${seq} ${formatTimestamp(said.at)}\n`);
-    return answer(`{"room":"${room}","generation":${generation},"posted":${posted.json}}\n`);
+    if (!json) return answer(`ok ${room} ${seq} ${formatTimestamp(said.at)}\n${told}`);
+    return answer(`{"room":"${room}","generation":${generation},"posted":${posted.json}${told}}\n`);
   }
   const view = describePage(room, page);
+  if (json) return answer(renderJson(view, `,"posted":${posted.json}${told}`));
+  const footers = `# posted: ${seq}\n${told}`;
   return answer(
-    json ? renderJson(view, `,"posted":${posted.json}`) : renderText(view, call.prefix, `# posted: ${seq}\n`),
+    wantsCompact(call.query) ? renderCompact(view, call, footers) : renderText(view, call.prefix, footers),
   );
 }

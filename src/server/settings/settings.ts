@@ -9,6 +9,8 @@ export interface Setting<Value> {
   default: Value;
   /** Its default under the `public` profile, if that is another. */
   publicDefault?: Value;
+  /** It governs something that a public server does not have. */
+  isTeamOnly?: true;
   /** What it means, starting with its unit. */
   about: string;
   /** The reason why `/config` hides its value, if it does. */
@@ -74,6 +76,7 @@ const inPublic = <Value>(value: Value, setting: Setting<Value>): Setting<Value> 
   ...setting,
   publicDefault: value,
 });
+const teamOnly = <Value>(setting: Setting<Value>): Setting<Value> => ({ ...setting, isTeamOnly: true });
 const optional = (schema: z.ZodType<string>): z.ZodType<string> => z.union([z.literal(""), schema]);
 
 const KIB = 1024;
@@ -210,6 +213,12 @@ export const SETTINGS = {
   ),
   maxTotalNoteBytes: limit(5 * KIB ** 3, "bytes in all notes"),
   maxNonces: limit(20_000_000, "spent nonces and reaped rooms remembered; past it the oldest go"),
+
+  maxBodyBytes: teamOnly(
+    limit(KIB ** 2, "bytes in the body of a message or note; none has over 16777216", 16 * KIB ** 2),
+  ),
+  maxNames: teamOnly(limit(100_000, "names that are remembered, each with its inbox")),
+  maxClaims: teamOnly(limit(100_000, "claims on paths, of all names together")),
 
   idleSeconds: inPublic(
     7 * DAY,

@@ -4,7 +4,14 @@ import { Body, EVENT_STREAM, JSON_TYPE, type Reply, success, TEXT } from "../htt
 import { carry } from "../http/target.ts";
 import { notHeldFooter, type Wait } from "../load/waiters.ts";
 import { readWait, wantsJson } from "../parameters/lenient.ts";
-import { ambiguousShortDids, headerLine, messageLines, pagingFooters, renderJson } from "../rooms/view.ts";
+import {
+  ambiguousShortDids,
+  bodyFooters,
+  headerLine,
+  messageLines,
+  pagingFooters,
+  renderJson,
+} from "../rooms/view.ts";
 import type { Call, Service } from "../service.ts";
 import { eventStream, wantsEvents } from "./stream.ts";
 import { type News, NO_NEWS, Watch } from "./watch.ts";
@@ -49,7 +56,8 @@ function renderNews({ rooms, notes }: News, prefix: string): string {
   const ambiguous = ambiguousShortDids(rooms.flatMap(({ records }) => records));
   const sections = [
     ...rooms.map(
-      (view) => `${headerLine(view)}${messageLines(view.records, ambiguous)}\n${pagingFooters(view, prefix)}`,
+      (view) =>
+        `${headerLine(view)}${messageLines(view.records, ambiguous)}\n${bodyFooters(view, prefix)}${pagingFooters(view, prefix)}`,
     ),
     ...notes.map(renderNote),
   ];

@@ -1,5 +1,5 @@
 import type { Logger } from "pino";
-import { ARCHIVED_TABLES, type Archive, ROWS_PER_PIECE } from "../archive.ts";
+import { ARCHIVED_TABLES, type Archive, CHARS_PER_PIECE, ROWS_PER_PIECE } from "../archive.ts";
 import { StartupError } from "../startup-error.ts";
 import { LIVE_SERVERS } from "./budgets.ts";
 import { Database } from "./database.ts";
@@ -37,19 +37,23 @@ export async function openPostgresArchive(url: string, logger: Logger): Promise<
     },
 
     async *read(table) {
+      // Rows with a body can have megabytes each, so they are read apart and in smaller pieces.
+      const hasBody = { records: "body IS NOT NULL", note_bodies: "true" }[table] ?? "false";
       const order = table === "records" ? "ORDER BY room_id, seq" : "";
-      await client.query(
-        `DECLARE pieces NO SCROLL CURSOR FOR SELECT ${ARCHIVED_TABLES[table]} FROM technocore.${table} ${order}`,
-      );
-      for (;;) {
-        const { rows } = await client.query({
-          text: `FETCH ${ROWS_PER_PIECE} FROM pieces`,
-          rowMode: "array",
-        });
-        if (rows.length === 0) break;
-        yield rows;
+      for (const [condition, count] of [
+        [`NOT (${hasBody})`, ROWS_PER_PIECE],
+        [hasBody, CHARS_PER_PIECE / 2 ** 20],
+      ]) {
+        await client.query(
+          `DECLARE pieces NO SCROLL CURSOR FOR SELECT ${ARCHIVED_TABLES[table]} FROM technocore.${table} WHERE ${condition} ${order}`,
+        );
+        for (;;) {
+          const { rows } = await client.query({ text: `FETCH ${count} FROM pieces`, rowMode: "array" });
+          if (rows.length === 0) break;
+          yield rows;
+        }
+        await client.query("CLOSE pieces");
       }
-      await client.query("CLOSE pieces");
     },
 
     async write(table, rows) {

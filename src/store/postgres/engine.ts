@@ -1,11 +1,14 @@
 import pg from "pg";
 import { Draft } from "../../rules/draft.ts";
+import { isTeam } from "../../rules/limits.ts";
 import { commitOf, decide, type Engine, type Failure, type Job, type JobReport } from "../engine.ts";
+import { backfillSql, END_BACKFILL, LAST_BACKFILLED, totalsAfterBackfill } from "../team/backfill.ts";
 import type { StoreOptions } from "../types.ts";
 import { PostgresBudgets } from "./budgets.ts";
 import { CommitFollower } from "./commit-follower.ts";
 import { causeOf, Database, type Session, UNLESS_FROZEN } from "./database.ts";
 import { PostgresQueries } from "./queries.ts";
+import { DIALECT, parseTotals } from "./rows.ts";
 import { savingStatement } from "./save.ts";
 import { explainStartup, MIGRATIONS, NewerFormat, prepareSchema } from "./schema.ts";
 import { FetchingSource } from "./source.ts";
@@ -39,6 +42,7 @@ export class PostgresEngine extends PostgresQueries implements Engine {
       // this one, or this one waits for the copy, and does not start with the key of the empty store.
       await migrating.withSession((session) => engine.sharedBudgets.beat(session, options.clock()));
       await migrating.withSession((session) => session.query("SELECT FROM technocore.state FOR SHARE"));
+      if (isTeam(options.limits)) await migrating.withSession(backfill);
       return engine;
     } catch (error) {
       await engine.#database.close();
@@ -155,6 +159,18 @@ export class PostgresEngine extends PostgresQueries implements Engine {
     await this.#database.read(sql, [sample.at, sample.json, keepSince]);
     return {};
   }
+}
+
+async function backfill(session: Session): Promise<void> {
+  await session.query(`BEGIN ISOLATION LEVEL READ COMMITTED; ${UNLESS_FROZEN}`);
+  const totals = parseTotals((await session.query(`${READ_STATE} FOR UPDATE`)).rows[0].totals);
+  if (totals.needsBackfill) {
+    await session.query(backfillSql(DIALECT, totals));
+    const after = totalsAfterBackfill(totals, (await session.query(LAST_BACKFILLED)).rows[0].position);
+    await session.query("UPDATE technocore.state SET totals = $1", [JSON.stringify(after)]);
+    await session.query(`${END_BACKFILL}; ANALYZE technocore.records, technocore.notes`);
+  }
+  await session.query("COMMIT");
 }
 
 type Timed = Exclude<Job, { kind: "sample" }>;

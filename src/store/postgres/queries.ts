@@ -1,16 +1,28 @@
 import { TOPICS } from "../../protocol/names.ts";
 import type { SeqRange } from "../../rules/rooms/range.ts";
 import { CONTROL_TABLES, type Rows, type Totals } from "../../rules/rows.ts";
-import type { DirectoryEntry, Queries } from "../engine.ts";
+import type { DirectoryEntry, Queries, ReadableTable } from "../engine.ts";
+import type { Values } from "../team/dialect.ts";
 import type { AuditEntry, Controls, Sample } from "../types.ts";
 import { toUtf8, type Utf8 } from "../utf8.ts";
 import { gather } from "./coalesce.ts";
 import type { Database } from "./database.ts";
-import { byRowKey, parseTotals, type RowId, rowAsJson, rowKey, selectRows, sqlName } from "./rows.ts";
+import {
+  byRowKey,
+  DIALECT,
+  numbered,
+  parseTotals,
+  type RowId,
+  rowAsJson,
+  rowKey,
+  selectRows,
+  sqlName,
+} from "./rows.ts";
 
 const RECORDS_IN_RANGE = "technocore.records WHERE room_id = $1 AND seq BETWEEN $2 AND $3";
 
 export class PostgresQueries implements Queries {
+  readonly dialect = DIALECT;
   readonly #database: Database;
   readonly #load = gather(async (ids: RowId[]) => byRowKey(await this.#database.read(selectRows(ids))));
 
@@ -18,10 +30,12 @@ export class PostgresQueries implements Queries {
     this.#database = database;
   }
 
-  async row<Name extends "rooms" | "reapedRooms" | "notes">(
-    table: Name,
-    key: string,
-  ): Promise<Rows[Name] | undefined> {
+  select(sql: string, named: Values): Promise<unknown[]> {
+    const { text, values } = numbered(sql, named);
+    return this.#database.read(text, values);
+  }
+
+  async row<Name extends ReadableTable>(table: Name, key: string): Promise<Rows[Name] | undefined> {
     return (await this.#load([table, key])).get(rowKey(table, key)) as Rows[Name] | undefined;
   }
 

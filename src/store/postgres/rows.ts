@@ -1,6 +1,7 @@
 import pg from "pg";
 import { EMPTY_TOTALS, type TableName, type Totals } from "../../rules/rows.ts";
 import { DURABLE_TABLES, type DurableTable, snakeCase } from "../columns.ts";
+import type { Dialect, Values } from "../team/dialect.ts";
 
 export type RowId = [table: TableName, key: string];
 
@@ -46,3 +47,19 @@ export type FoundRow = { id: string; row: unknown };
 
 export const byRowKey = (rows: FoundRow[]): Map<string, unknown> =>
   new Map(rows.map(({ id, row }) => [id, row]));
+
+export const DIALECT: Dialect = {
+  schema: "technocore",
+  recordTables: ["records"],
+  roomId: "record.room_id",
+  recordKey: ["room_id", "seq"],
+  isRecord: "room_id = :roomId AND seq = :seq",
+  greatest: "greatest",
+  joinLines: (column) => `convert_to(string_agg(${column}, E'\\n'), 'UTF8')`,
+};
+
+/** Turns the named parameters of a query that is written for both engines into numbered ones. */
+export function numbered(sql: string, named: Values): { text: string; values: unknown[] } {
+  const values: unknown[] = [];
+  return { text: sql.replace(/:(\w+)/g, (_, name) => `$${values.push(named[name])}`), values };
+}

@@ -95,16 +95,42 @@ function saveRecords(statement: Statement, draft: Draft): void {
   const table = sqlName("records");
   const dropped = droppedRecords(draft);
   // The parts of a statement cannot see each other's rows, so a record that is dropped at once is never inserted.
+  const neverStored = new Set<number | undefined>();
   const appended = [...draft.appended].flatMap(([roomId, records]) => {
     const below = dropped.find((each) => each.roomId === roomId)?.below ?? 0;
+    for (const { seq, position } of records) if (seq < below) neverStored.add(position);
     return records
       .filter(({ seq }) => seq >= below)
-      .map(({ seq, at, line }) => ({ room_id: roomId, seq, at, line }));
+      .map(({ seq, at, line, position, bodyJson }) => ({
+        room_id: roomId,
+        seq,
+        at,
+        line,
+        position,
+        body: bodyJson,
+      }));
   });
   statement.forRows(table, appended, (source) => `INSERT INTO ${table} SELECT * FROM ${source}`);
+  const inboxes = sqlName("inboxEntries");
+  const entries = draft.inboxEntries
+    .filter(({ position }) => !neverStored.has(position))
+    .map(({ ephemeralAt, ...entry }) => ({ ...entry, ephemeral_at: ephemeralAt }));
+  statement.forRows(
+    inboxes,
+    entries,
+    (source) => `INSERT INTO ${inboxes} SELECT * FROM ${source} ON CONFLICT DO NOTHING`,
+  );
+
+  const change = (command: string, condition: string): void => {
+    statement.parts.push(`${command} WHERE ${condition}`);
+    if (draft.totals.feedHead === 0) return;
+    const positions = `ARRAY(SELECT position FROM ${table} WHERE ${condition})`;
+    statement.parts.push(`DELETE FROM ${inboxes} WHERE position = ANY(${positions})`);
+  };
   for (const { roomId, seq, line } of draft.rewritten) {
-    statement.parts.push(
-      `UPDATE ${table} SET line = ${statement.bind(line)} WHERE room_id = ${statement.bind(roomId)} AND seq = ${statement.bind(seq)}`,
+    change(
+      `UPDATE ${table} SET line = ${statement.bind(line)}, body = NULL`,
+      `room_id = ${statement.bind(roomId)} AND seq = ${statement.bind(seq)}`,
     );
   }
   // Without a lower bound, each trim would walk the index entries of all earlier ones, until a vacuum.
@@ -113,7 +139,7 @@ function saveRecords(statement: Statement, draft: Draft): void {
   // One part for each room, since the planner might answer a join by scanning the whole table.
   for (const { roomId, below } of dropped) {
     const [id, first, end] = [roomId, oldestSeqs.get(roomId) ?? 0, below].map((each) => statement.bind(each));
-    statement.parts.push(`DELETE FROM ${table} WHERE room_id = ${id} AND seq >= ${first} AND seq < ${end}`);
+    change(`DELETE FROM ${table}`, `room_id = ${id} AND seq >= ${first} AND seq < ${end}`);
   }
 }
 

@@ -98,7 +98,7 @@ export const MIGRATIONS: readonly string[] = [
   `,
   `
   SET LOCAL search_path = technocore;
-  UPDATE state SET totals = (totals::jsonb - 'gaps')::text;
+  UPDATE state SET totals = (totals::jsonb - 'gaps' || '{"needsBackfill": true}')::text WHERE totals <> '{}';
 
   ALTER TABLE rooms RENAME COLUMN lone TO is_single;
   ALTER TABLE rooms RENAME COLUMN filed_at TO indexed_at;
@@ -117,6 +117,40 @@ export const MIGRATIONS: readonly string[] = [
   ALTER TABLE rooms ADD COLUMN policy_due_at bigint, ADD COLUMN restored_head bigint NOT NULL DEFAULT 0;
   UPDATE rooms SET policy_due_at = 0 WHERE key IN (SELECT key FROM policies);
   CREATE INDEX ON rooms (policy_due_at) WHERE policy_due_at IS NOT NULL;
+
+  ALTER TABLE records ADD COLUMN position bigint, ADD COLUMN body text;
+  CREATE INDEX ON records (position) WHERE position IS NOT NULL;
+
+  ALTER TABLE notes ADD COLUMN written_by text;
+  ALTER TABLE notes ADD COLUMN body_bytes bigint;
+  ALTER TABLE notes ADD COLUMN body_sha256 text;
+  ALTER TABLE notes ADD COLUMN task text;
+  ALTER TABLE notes ADD COLUMN given_to text;
+  ALTER TABLE notes ADD COLUMN given_rev bigint;
+  CREATE INDEX notes_by_task ON notes (task, key) WHERE task IS NOT NULL;
+  CREATE TABLE note_bodies (${KEY}, rev bigint NOT NULL, json text NOT NULL);
+
+  CREATE TABLE names (
+    ${KEY}, first_position bigint NOT NULL, acknowledged bigint NOT NULL, seen_at bigint NOT NULL
+  );
+  CREATE INDEX names_by_activity ON names (seen_at);
+  CREATE TABLE inbox_entries (
+    name text, position bigint, writer text, ephemeral_at bigint, PRIMARY KEY (name, position)
+  );
+  CREATE INDEX inbox_entries_by_position ON inbox_entries (position);
+
+  CREATE TABLE claims (
+    ${KEY},
+    name text NOT NULL,
+    path text NOT NULL,
+    rev bigint NOT NULL,
+    ttl_ms bigint NOT NULL,
+    expires_at bigint NOT NULL,
+    is_task bigint NOT NULL
+  );
+  CREATE INDEX claims_by_name ON claims (name, key);
+  CREATE INDEX claims_by_end ON claims (expires_at);
+  CREATE TABLE token_uses (${KEY}, used_at bigint NOT NULL);
   `,
 ];
 

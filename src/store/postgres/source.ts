@@ -10,9 +10,19 @@ import {
   type TableName,
   type Totals,
 } from "../../rules/rows.ts";
-import { EXPIRY_INDEXES } from "../columns.ts";
+import { EXPIRY_INDEXES, RECORD_BYTES } from "../columns.ts";
+import { teamSource } from "../team/source.ts";
 import type { Session } from "./database.ts";
-import { type FoundRow, parseTotals, type RowId, rowKey, selectRows, sqlName } from "./rows.ts";
+import {
+  DIALECT,
+  type FoundRow,
+  numbered,
+  parseTotals,
+  type RowId,
+  rowKey,
+  selectRows,
+  sqlName,
+} from "./rows.ts";
 
 const ROOM_IDS_PER_FETCH = 4096;
 
@@ -22,6 +32,10 @@ const ROOM_IDS_PER_FETCH = 4096;
  * nothing new. Only that last run is saved.
  */
 export class FetchingSource implements Source {
+  readonly team = teamSource(DIALECT, (sql, named) => {
+    const { text, values } = numbered(sql, named);
+    return this.#ask(text, ...values);
+  });
   #totals: Totals = EMPTY_TOTALS;
   readonly #known = new Map<string, unknown>();
   readonly #wantedRows = new Map<string, RowId>();
@@ -75,7 +89,7 @@ export class FetchingSource implements Source {
   }
 
   recordSizes(roomId: number, fromSeq: number, count: number): RecordSize[] {
-    const sql = `SELECT seq, at, octet_length(line) + 1 AS bytes FROM technocore.records
+    const sql = `SELECT seq, at, ${RECORD_BYTES} AS bytes FROM technocore.records
       WHERE room_id = $1 AND seq BETWEEN $2 AND $3 ORDER BY seq LIMIT $4`;
     // With no upper bound and stale statistics, the planner sorts the whole room. So the unbounded query runs only if
     // the bounded one came back short.

@@ -1,5 +1,5 @@
 import { DID_PREFIX, shortDid } from "../../protocol/did.ts";
-import { decodeRecord, locateFields, type RoomRecord } from "../../protocol/record.ts";
+import { BODY_MEMBER, decodeRecord, locateFields, type RoomRecord } from "../../protocol/record.ts";
 import { fromUtf8, toUtf8, type Utf8 } from "../utf8.ts";
 
 /** The most that a nonce and a signature take, at the end of a line. */
@@ -15,6 +15,7 @@ export class StoredRecord {
   #seq = 0;
   #shortDid = 0;
   #did = "";
+  #hasBody = false;
   #text: Utf8 | undefined;
   #json: Utf8 | undefined;
 
@@ -58,6 +59,11 @@ export class StoredRecord {
     return this.#json;
   }
 
+  get hasBody(): boolean {
+    this.#text ??= this.#renderText(false);
+    return this.#hasBody;
+  }
+
   decode(): RoomRecord {
     return decodeRecord(fromUtf8(this.line));
   }
@@ -65,6 +71,7 @@ export class StoredRecord {
   #renderText(fullDid: boolean): Utf8 {
     const { line } = this;
     const { seq, seqEnd, ts, tsEnd, from, fromEnd, text, textEnd } = locateFields(line);
+    this.#hasBody = line.includes(BODY_MEMBER, textEnd);
     const isSigned = line.startsWith(DID_PREFIX, from);
     const shownFrom = isSigned && !fullDid ? fromEnd - SHORT_DID_CHARS : from;
     for (let at = fromEnd - SHORT_DID_CHARS; isSigned && !fullDid && at < fromEnd; at++) {

@@ -1,5 +1,5 @@
 import { resolve } from "node:path";
-import { ARCHIVED_TABLES, type Archive, ROWS_PER_PIECE } from "../archive.ts";
+import { ARCHIVED_TABLES, type Archive, CHARS_PER_PIECE, ROWS_PER_PIECE } from "../archive.ts";
 import { openDataDirectory } from "./data-directory.ts";
 import { totalsReader } from "./row-table.ts";
 import { forRecordTables, RECORD_ID, RECORD_ROOM, RECORD_SEQ, RECORD_TABLES } from "./schema.ts";
@@ -22,15 +22,17 @@ export function openSqliteArchive(root: string): Archive {
     *read(table) {
       const select =
         table === "records"
-          ? RECORD_TABLES.map((each) => `SELECT ${RECORD_ROOM}, ${RECORD_SEQ}, at, line FROM ${each}`).join(
-              " UNION ALL ",
-            )
+          ? RECORD_TABLES.map(
+              (each) => `SELECT ${RECORD_ROOM}, ${RECORD_SEQ}, at, line, position, body FROM ${each}`,
+            ).join(" UNION ALL ")
           : `SELECT ${ARCHIVED_TABLES[table]} FROM ${table}`;
       let piece: unknown[][] = [];
+      let chars = 0;
       for (const row of db.prepare<[], unknown[]>(select).raw().iterate()) {
-        if (piece.push(row) < ROWS_PER_PIECE) continue;
+        chars += String(row.at(-1)).length;
+        if (piece.push(row) < ROWS_PER_PIECE && chars < CHARS_PER_PIECE) continue;
         yield piece;
-        piece = [];
+        [piece, chars] = [[], 0];
       }
       if (piece.length > 0) yield piece;
     },
@@ -40,7 +42,7 @@ export function openSqliteArchive(root: string): Archive {
       const insert = forRecordTables((records) =>
         db.prepare(
           table === "records"
-            ? `INSERT INTO ${records} VALUES (${RECORD_ID}, ?, ?)`
+            ? `INSERT INTO ${records} VALUES (${RECORD_ID}, ?, ?, ?, ?)`
             : `INSERT OR REPLACE INTO ${table} (${columns}) VALUES (${columns.map(() => "?")})`,
         ),
       );

@@ -9,7 +9,7 @@ import { newGenerationSql } from "../restore.ts";
 import { StartupError } from "../startup-error.ts";
 import type { Progress } from "../types.ts";
 import { checkFormat, connect, DATABASE_FILE } from "./data-directory.ts";
-import { totalsReader } from "./row-table.ts";
+import { saveTotals, totalsReader } from "./row-table.ts";
 import { migrate } from "./schema.ts";
 
 // A backup is the database file, followed by a marker and the file's SHA-256. SQLite ignores bytes after its last
@@ -111,7 +111,7 @@ function beginTimeline(db: Sqlite.Database): void {
   const totals = totalsAfterRestore(totalsReader(db)(), Buffer.from(seed ?? "", "hex"), Date.now());
   db.transaction(() => {
     db.exec(newGenerationSql("main", totals.restore));
-    db.prepare("UPDATE singletons SET value = ? WHERE key = 'totals'").run(JSON.stringify(totals));
+    saveTotals(db, totals);
   })();
 }
 

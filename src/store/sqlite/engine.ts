@@ -1,9 +1,13 @@
 import { once } from "node:events";
 import { Worker } from "node:worker_threads";
-import type { Limits } from "../../rules/limits.ts";
+import { isTeam, type Limits } from "../../rules/limits.ts";
 import { type Engine, EVERYTHING, type Job, type JobReport } from "../engine.ts";
+import { StartupError } from "../startup-error.ts";
+import { backfillSql, END_BACKFILL, LAST_BACKFILLED, totalsAfterBackfill } from "../team/backfill.ts";
 import { type DataDirectory, openDataDirectory } from "./data-directory.ts";
 import { SqliteQueries } from "./queries.ts";
+import { saveTotals, totalsReader } from "./row-table.ts";
+import { DIALECT } from "./schema.ts";
 import type { WriterReport, WriterSetup } from "./writer.ts";
 
 // A worker thread cannot run TypeScript. This path finds the compiled file from both `src` and `dist`.
@@ -26,6 +30,7 @@ export class SqliteEngine extends SqliteQueries implements Engine {
   /** @throws {StartupError} if the data directory cannot be used. */
   constructor(root: string, limits: Limits) {
     const directory = openDataDirectory(root);
+    if (isTeam(limits)) backfill(directory);
     super(directory.db);
     directory.db.pragma("query_only = ON");
     directory.db.pragma(`cache_size = -${READER_CACHE_KIB}`);
@@ -78,5 +83,27 @@ export class SqliteEngine extends SqliteQueries implements Engine {
       this.#onReport?.({ commit: EVERYTHING, failure: { blame: "in-doubt", code: undefined, detail } });
     });
     return worker;
+  }
+}
+
+function backfill({ db, release }: DataDirectory): void {
+  const totals = totalsReader(db)();
+  if (!totals.needsBackfill) return;
+  try {
+    db.transaction(() => {
+      db.exec(backfillSql(DIALECT, totals));
+      saveTotals(
+        db,
+        totalsAfterBackfill(totals, db.prepare<[], number>(LAST_BACKFILLED).pluck().get() ?? null),
+      );
+      db.exec(END_BACKFILL);
+    })();
+  } catch (error) {
+    release();
+    const { code } = error as NodeJS.ErrnoException;
+    throw new StartupError(
+      `cannot add the stored messages to the feed (${code}). It needs free space of the database's size.`,
+      { cause: error },
+    );
   }
 }

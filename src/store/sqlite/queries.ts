@@ -3,36 +3,37 @@ import { TOPICS } from "../../protocol/names.ts";
 import { refuse } from "../../rules/refusals.ts";
 import type { SeqRange } from "../../rules/rooms/range.ts";
 import type { Rows, Totals } from "../../rules/rows.ts";
-import type { DirectoryEntry, Queries } from "../engine.ts";
+import { type DirectoryEntry, type Queries, READABLE_TABLES, type ReadableTable } from "../engine.ts";
+import type { Values } from "../team/dialect.ts";
 import type { AuditEntry, Controls, Sample } from "../types.ts";
 import type { Utf8 } from "../utf8.ts";
-import { RowTable, readControls, totalsReader } from "./row-table.ts";
-import { type Bounds, bounds, forRecordTables, IN_RANGE, RECORD_SEQ } from "./schema.ts";
+import { createSelect, RowTable, readControls, totalsReader } from "./row-table.ts";
+import { type Bounds, bounds, DIALECT, forRecordTables, IN_RANGE, RECORD_SEQ } from "./schema.ts";
 
-type Readable = "rooms" | "reapedRooms" | "notes";
+type Tables = { [Name in ReadableTable]: RowTable<Name> };
 
 /** Reads run on the server's main thread. Each takes microseconds, which is less than a message to another thread. */
 export class SqliteQueries implements Queries {
   onReadFailure: Queries["onReadFailure"];
+  readonly dialect = DIALECT;
   readonly #db: Database;
-  readonly #tables: { [Name in Readable]: RowTable<Name> };
+  readonly #tables: Tables;
+  readonly #select: Queries["select"];
   readonly #totals: () => Totals;
   readonly #records;
   readonly #sql;
 
   constructor(db: Database) {
     this.#db = db;
-    this.#tables = {
-      rooms: new RowTable(db, "rooms"),
-      reapedRooms: new RowTable(db, "reapedRooms"),
-      notes: new RowTable(db, "notes"),
-    };
+    this.#tables = Object.fromEntries(
+      READABLE_TABLES.map((name) => [name, new RowTable(db, name)]),
+    ) as Tables;
+    this.#select = createSelect(db);
     this.#totals = totalsReader(db);
     this.#records = forRecordTables((table) => ({
-      // Bringing one joined value into JavaScript is several times cheaper than bringing one for each row.
       lines: db
         .prepare<Bounds, Buffer | null>(
-          `SELECT CAST(group_concat(line, char(10)) AS BLOB) FROM (SELECT line FROM ${table} WHERE ${IN_RANGE} ORDER BY id)`,
+          `SELECT ${DIALECT.joinLines("line")} FROM (SELECT line FROM ${table} WHERE ${IN_RANGE} ORDER BY id)`,
         )
         .pluck(),
       size: db
@@ -68,7 +69,11 @@ export class SqliteQueries implements Queries {
     };
   }
 
-  row<Name extends Readable>(table: Name, key: string): Rows[Name] | undefined {
+  select(sql: string, values: Values): unknown[] {
+    return this.#read(() => this.#select(sql, values) as unknown[]);
+  }
+
+  row<Name extends ReadableTable>(table: Name, key: string): Rows[Name] | undefined {
     return this.#read(() => this.#tables[table].get(key));
   }
 

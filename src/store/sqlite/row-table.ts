@@ -2,6 +2,7 @@ import type { Database, Statement } from "better-sqlite3";
 import type { RowChange } from "../../rules/draft.ts";
 import { EMPTY_TOTALS, type Rows, type Totals } from "../../rules/rows.ts";
 import { DURABLE_TABLES, type DurableTable, selectList, snakeCase } from "../columns.ts";
+import type { Values } from "../team/dialect.ts";
 import type { Controls } from "../types.ts";
 
 export class RowTable<Name extends DurableTable> {
@@ -61,6 +62,20 @@ export class RowTable<Name extends DurableTable> {
     }
     statement.run(...values, key);
   }
+}
+
+/** Runs queries with named parameters, preparing each once. The code has only a fixed set of them. */
+export function createSelect(db: Database): (sql: string, values: Values) => unknown[] {
+  const statements = new Map<string, Statement>();
+  return (sql, values) => {
+    const statement = statements.get(sql) ?? db.prepare(sql);
+    statements.set(sql, statement);
+    return statement.all(values);
+  };
+}
+
+export function saveTotals(db: Database, totals: Totals): void {
+  db.prepare("UPDATE singletons SET value = ? WHERE key = 'totals'").run(JSON.stringify(totals));
 }
 
 export function totalsReader(db: Database): () => Totals {

@@ -2,6 +2,7 @@ import type { Database } from "better-sqlite3";
 import { isEphemeral } from "../../protocol/names.ts";
 import { MAX_SEQ } from "../../protocol/record.ts";
 import type { SeqRange } from "../../rules/rooms/range.ts";
+import type { Dialect } from "../team/dialect.ts";
 
 /** Marks the file as ours: "TCOR". */
 export const APPLICATION_ID = 0x54434f52;
@@ -27,6 +28,17 @@ export function forRecordTables<Prepared>(
   const [lasting, ephemeral] = RECORD_TABLES.map(prepare) as [Prepared, Prepared];
   return (roomId) => (roomId < 0 ? ephemeral : lasting);
 }
+
+export const DIALECT: Dialect = {
+  schema: "main",
+  recordTables: RECORD_TABLES,
+  roomId: `(record.id >> ${SEQ_BITS})`,
+  recordKey: ["id"],
+  isRecord: `id = (:roomId << ${SEQ_BITS}) | :seq`,
+  greatest: "max",
+  // Bringing one joined value into JavaScript is several times cheaper than bringing one for each row.
+  joinLines: (column) => `CAST(group_concat(${column}, char(10)) AS BLOB)`,
+};
 
 export type Bounds = [roomId: number, first: number, roomIdAgain: number, last: number];
 export const bounds = (id: number, { first, last }: SeqRange): Bounds => [id, first, id, last];
@@ -126,7 +138,8 @@ export const MIGRATIONS: readonly string[] = [
   INSERT INTO singletons VALUES ('totals', '{}'), ('erasures-wiped', '0');
   `,
   `
-  UPDATE singletons SET value = json_remove(value, '$.gaps') WHERE key = 'totals';
+  UPDATE singletons SET value = json_set(json_remove(value, '$.gaps'), '$.needsBackfill', json('true'))
+    WHERE key = 'totals' AND value <> '{}';
 
   ALTER TABLE rooms RENAME COLUMN lone TO is_single;
   ALTER TABLE rooms RENAME COLUMN filed_at TO indexed_at;
@@ -149,6 +162,44 @@ export const MIGRATIONS: readonly string[] = [
   ALTER TABLE rooms ADD COLUMN restored_head INTEGER NOT NULL DEFAULT 0;
   UPDATE rooms SET policy_due_at = 0 WHERE key IN (SELECT key FROM policies);
   CREATE INDEX rooms_by_policy_due ON rooms (policy_due_at) WHERE policy_due_at IS NOT NULL;
+
+  ALTER TABLE records ADD COLUMN position INTEGER;
+  ALTER TABLE records ADD COLUMN body TEXT;
+  CREATE INDEX records_by_position ON records (position) WHERE position IS NOT NULL;
+  ALTER TABLE ephemeral_records ADD COLUMN position INTEGER;
+  ALTER TABLE ephemeral_records ADD COLUMN body TEXT;
+  CREATE INDEX ephemeral_records_by_position ON ephemeral_records (position) WHERE position IS NOT NULL;
+
+  ALTER TABLE notes ADD COLUMN written_by TEXT;
+  ALTER TABLE notes ADD COLUMN body_bytes INTEGER;
+  ALTER TABLE notes ADD COLUMN body_sha256 TEXT;
+  ALTER TABLE notes ADD COLUMN task TEXT;
+  ALTER TABLE notes ADD COLUMN given_to TEXT;
+  ALTER TABLE notes ADD COLUMN given_rev INTEGER;
+  CREATE INDEX notes_by_task ON notes (task, key) WHERE task IS NOT NULL;
+  CREATE TABLE note_bodies (key TEXT PRIMARY KEY, rev INTEGER NOT NULL, json TEXT NOT NULL) STRICT;
+
+  CREATE TABLE names (
+    key TEXT PRIMARY KEY, first_position INTEGER NOT NULL, acknowledged INTEGER NOT NULL, seen_at INTEGER NOT NULL
+  ) STRICT, WITHOUT ROWID;
+  CREATE INDEX names_by_activity ON names (seen_at);
+  CREATE TABLE inbox_entries (
+    name TEXT, position INTEGER, writer TEXT, ephemeral_at INTEGER, PRIMARY KEY (name, position)
+  ) STRICT, WITHOUT ROWID;
+  CREATE INDEX inbox_entries_by_position ON inbox_entries (position);
+
+  CREATE TABLE claims (
+    key TEXT PRIMARY KEY,
+    name TEXT NOT NULL,
+    path TEXT NOT NULL,
+    rev INTEGER NOT NULL,
+    ttl_ms INTEGER NOT NULL,
+    expires_at INTEGER NOT NULL,
+    is_task INTEGER NOT NULL
+  ) STRICT, WITHOUT ROWID;
+  CREATE INDEX claims_by_name ON claims (name, key);
+  CREATE INDEX claims_by_end ON claims (expires_at);
+  CREATE TABLE token_uses (key TEXT PRIMARY KEY, used_at INTEGER NOT NULL) STRICT, WITHOUT ROWID;
   `,
 ];
 

@@ -1,7 +1,7 @@
 import type { Database, Statement } from "better-sqlite3";
 import { LRUCache } from "lru-cache";
 import { MAX_SEQ } from "../../protocol/record.ts";
-import type { Draft, DraftTable, ExpiryIndex, RowChange, Source } from "../../rules/draft.ts";
+import type { Draft, DraftTable, ExpiryIndex, RowChange, Source, TeamSource } from "../../rules/draft.ts";
 import {
   type ControlTable,
   nonceId,
@@ -11,11 +11,12 @@ import {
   type TableName,
   type Totals,
 } from "../../rules/rows.ts";
-import { DURABLE_TABLES, type DurableTable, EXPIRY_INDEXES } from "../columns.ts";
+import { DURABLE_TABLES, type DurableTable, EXPIRY_INDEXES, RECORD_BYTES } from "../columns.ts";
 import { droppedRecords } from "../engine.ts";
+import { teamSource } from "../team/source.ts";
 import { type Controls, MAX_AUDIT_ENTRIES } from "../types.ts";
-import { RowTable, readControls, totalsReader } from "./row-table.ts";
-import { forRecordTables, IN_RANGE, RECORD_ID, RECORD_SEQ } from "./schema.ts";
+import { createSelect, RowTable, readControls, totalsReader } from "./row-table.ts";
+import { DIALECT, forRecordTables, IN_RANGE, RECORD_ID, RECORD_SEQ } from "./schema.ts";
 
 const MAX_DUPLICATE_KEYS = 65_536;
 const MAX_CACHED_ROOMS = 4096;
@@ -35,6 +36,7 @@ function memoryTable<Row extends object>(max: number): Table<Row> {
 }
 
 export class SqliteSource implements Source {
+  readonly team: TeamSource;
   readonly #tables: { [Name in TableName]: Table<Rows[Name]> };
   readonly #due: ByExpiryIndex;
   readonly #ahead: ByExpiryIndex;
@@ -50,6 +52,7 @@ export class SqliteSource implements Source {
 
   constructor(db: Database) {
     this.#db = db;
+    this.team = teamSource(DIALECT, createSelect(db));
     const rooms = new RowTable(db, "rooms");
     // Every write checks these tables, so they are read from memory.
     const control = <Name extends ControlTable>(name: Name): Table<Rows[Name]> => {
@@ -63,6 +66,10 @@ export class SqliteSource implements Source {
       },
       reapedRooms: new RowTable(db, "reapedRooms"),
       notes: new RowTable(db, "notes"),
+      noteBodies: new RowTable(db, "noteBodies"),
+      names: new RowTable(db, "names"),
+      claims: new RowTable(db, "claims"),
+      tokenUses: new RowTable(db, "tokenUses"),
       namespaces: new RowTable(db, "namespaces"),
       nonces: new RowTable(db, "nonces"),
       writeIds: new RowTable(db, "writeIds"),
@@ -89,12 +96,15 @@ export class SqliteSource implements Source {
       // A full ring needs one of these rows for each write, and the driver makes arrays faster than objects.
       sizes: db
         .prepare<number[], [seq: number, at: number, bytes: number]>(
-          `SELECT ${RECORD_SEQ}, at, octet_length(line) + 1 FROM ${table} WHERE ${IN_RANGE} ORDER BY id LIMIT ?`,
+          `SELECT ${RECORD_SEQ}, at, ${RECORD_BYTES} FROM ${table} WHERE ${IN_RANGE} ORDER BY id LIMIT ?`,
         )
         .raw(),
       line: keys<[number, number]>(`SELECT line FROM ${table} WHERE id = ${RECORD_ID}`),
-      insert: db.prepare(`INSERT INTO ${table} VALUES (${RECORD_ID}, ?, ?)`),
-      rewrite: db.prepare(`UPDATE ${table} SET line = ? WHERE id = ${RECORD_ID}`),
+      insert: db.prepare(`INSERT INTO ${table} VALUES (${RECORD_ID}, ?, ?, ?, ?)`),
+      rewrite: db.prepare(`UPDATE ${table} SET line = ?, body = NULL WHERE id = ${RECORD_ID}`),
+      removeFromInboxes: db.prepare(
+        `DELETE FROM inbox_entries WHERE position IN (SELECT position FROM ${table} WHERE ${IN_RANGE})`,
+      ),
       delete: db.prepare(`DELETE FROM ${table} WHERE ${IN_RANGE}`),
     }));
     this.#sql = {
@@ -103,6 +113,9 @@ export class SqliteSource implements Source {
       largestRooms: keys<[number]>(
         `SELECT key FROM rooms WHERE size_class > 0
          AND size_class = (SELECT max(size_class) FROM rooms WHERE size_class > 0) LIMIT ?`,
+      ),
+      addInboxEntry: db.prepare(
+        "INSERT OR IGNORE INTO inbox_entries VALUES (:name, :position, :writer, :ephemeralAt)",
       ),
       addAudit: db.prepare("INSERT INTO audit (at, json) VALUES (?, ?)"),
       trimAudit: db.prepare(`DELETE FROM audit WHERE id <= last_insert_rowid() - ${MAX_AUDIT_ENTRIES}`),
@@ -156,15 +169,23 @@ export class SqliteSource implements Source {
 
   save(draft: Draft): void {
     for (const [roomId, records] of draft.appended) {
-      for (const { seq, at, line } of records) this.#records(roomId).insert.run(roomId, seq, at, line);
+      for (const { seq, at, line, position, bodyJson } of records)
+        this.#records(roomId).insert.run(roomId, seq, at, line, position ?? null, bodyJson ?? null);
     }
-    for (const { roomId, seq, line } of draft.rewritten) this.#records(roomId).rewrite.run(line, roomId, seq);
+    for (const entry of draft.inboxEntries) this.#sql.addInboxEntry.run(entry);
+    for (const { roomId, seq, line } of draft.rewritten) {
+      this.#records(roomId).removeFromInboxes.run(roomId, seq, roomId, seq);
+      this.#records(roomId).rewrite.run(line, roomId, seq);
+    }
     for (const { at, json } of draft.audit) {
       this.#sql.addAudit.run(at, json);
       this.#sql.trimAudit.run();
     }
-    for (const { roomId, below } of droppedRecords(draft))
+    for (const { roomId, below } of droppedRecords(draft)) {
+      if (draft.totals.feedHead > 0)
+        this.#records(roomId).removeFromInboxes.run(roomId, 0, roomId, below - 1);
       this.#records(roomId).delete.run(roomId, 0, roomId, below - 1);
+    }
     this.#saveTables(draft, Object.keys(DURABLE_TABLES) as DurableTable[]);
     this.#savedControls = draft.audit.length > 0 ? readControls(this.#db) : undefined;
     const totals = JSON.stringify(draft.totals);

@@ -70,7 +70,7 @@ export class Writer {
     // An operator's command is alone in its batch.
     const [outcome] = report.outcomes ?? [];
     if (job.kind === "batch" && erasures !== this.#source.totals().erasures && outcome && "result" in outcome)
-      Object.assign(outcome.result, this.#wipe());
+      Object.assign(outcome.result as object, this.#wipe());
     if (job.kind === "upkeep" && report.upkeep?.busy === false) succeeds(() => this.#wipeIfDue(job.now));
     return report;
   }

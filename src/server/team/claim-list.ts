@@ -1,0 +1,106 @@
+import type { Json } from "../../protocol/shapes.ts";
+import { overlap } from "../../protocol/team/paths.ts";
+import { escapeInvisible } from "../../protocol/text.ts";
+import { UNTRUSTED_BANNER } from "../../protocol/wire.ts";
+import { checkName } from "../../rules/checks.ts";
+import type { KeyRange } from "../../rules/draft.ts";
+import { parseNoteId } from "../../rules/rows.ts";
+import { keysAbove, keysBelow, keysStartingWith } from "../../rules/team/claim-keys.ts";
+import type { KeyedClaim, TeamReader } from "../../store/team/reader.ts";
+import { jsonReply, type Reply, textReply } from "../http/reply.ts";
+import { carry } from "../http/target.ts";
+import { readInteger, wantsJson } from "../parameters/lenient.ts";
+import { strictText } from "../parameters/strict.ts";
+import type { Call, Service } from "../service.ts";
+import { claimJson, readPaths, shortTime } from "./claims.ts";
+import { checkQueryKeys } from "./parameters.ts";
+
+export const LIST_PARAMETERS = ["path", "limit", "cursor", "format"] as const;
+
+/** Text is read by a model, so it comes in shorter pages. */
+const PAGE = { text: 100, most: 1000 };
+/** The list has the claims and then the settled tasks. A cursor is `c` or `d` for the part, and the last key in it. */
+const CURSOR = /^[cd][!-~]{0,200}$/;
+
+const after = ({ first, end }: KeyRange, key: string): KeyRange => ({
+  first: `${key} ` > first ? `${key} ` : first,
+  end,
+});
+
+function inKeyOrder<Row extends { key: string }>(rows: Row[]): Row[] {
+  return [...new Map(rows.map((row) => [row.key, row])).values()].sort((a, b) => (a.key < b.key ? -1 : 1));
+}
+
+async function findClaims(
+  team: TeamReader,
+  ns: string,
+  paths: string[],
+  afterKey: string,
+  count: number,
+): Promise<KeyedClaim[]> {
+  if (paths.length === 0) return team.claims(after(keysStartingWith(`${ns}/`), afterKey), count);
+  const above = [...new Set(paths.flatMap((path) => keysAbove(ns, path)))].filter((key) => key > afterKey);
+  const found = await Promise.all([
+    ...above.map((key) => team.claim(key)),
+    ...paths.map((path) => team.claims(after(keysBelow(ns, path), afterKey), count)),
+  ]);
+  return inKeyOrder(found.flat().filter((claim) => claim !== undefined));
+}
+
+async function findSettled(team: TeamReader, ns: string, paths: string[], afterKey: string, count: number) {
+  // A path overlaps only the task that its first segment names, unless it is the root.
+  const ranges = (paths.length === 0 ? ["."] : paths).map((path) => {
+    const [, key] = keysBelow(ns, path).first.split("/");
+    return key ? { first: `${ns}/${key}`, end: `${ns}/${key} ` } : keysStartingWith(`${ns}/`);
+  });
+  return inKeyOrder(
+    (await Promise.all(ranges.map((range) => team.settledTasks(after(range, afterKey), count)))).flat(),
+  );
+}
+
+export async function listClaims(call: Call, { store: { team } }: Service): Promise<Reply> {
+  const { query, prefix } = call;
+  checkQueryKeys(query, LIST_PARAMETERS);
+  const ns = checkName(call.params.ns);
+  const paths = readPaths(call);
+  const json = wantsJson(query);
+  const limit = Math.min(PAGE.most, readInteger(query, "limit") || (json ? PAGE.most : PAGE.text));
+  const cursor = strictText("cursor", query.get("cursor"), CURSOR, "the cursor of an earlier page") ?? "c";
+
+  const held = cursor[0] === "c" ? await findClaims(team, ns, paths, cursor.slice(1), limit + 1) : [];
+  const left = limit - held.length;
+  const settled =
+    left < 0 ? [] : await findSettled(team, ns, paths, cursor[0] === "d" ? cursor.slice(1) : "", left + 1);
+  const nextCursor =
+    left < 0
+      ? `c${held[limit - 1]?.key}`
+      : settled.length > left
+        ? `d${settled[left - 1]?.key ?? ""}`
+        : undefined;
+  const pathQuery = paths.map((path) => `&path=${encodeURIComponent(path)}`).join("");
+
+  const list: Required<Omit<Json<"Claims">, "next">> & Pick<Json<"Claims">, "next"> = {
+    claims: held
+      .slice(0, limit)
+      .filter((claim) => paths.length === 0 || paths.some((path) => overlap(path, claim.path)))
+      .map(claimJson),
+    done: settled.slice(0, left).map(({ key, name, task }) => ({
+      key: parseNoteId(key).key,
+      name,
+      failed: task === "failed" || undefined,
+    })),
+    next:
+      nextCursor &&
+      `${prefix}/claims/${ns}?cursor=${encodeURIComponent(nextCursor)}${pathQuery}${carry(query, ["limit", "format"])}`,
+  };
+  if (json) return jsonReply(list, "never");
+  const lines = [
+    ...list.claims.map(
+      ({ name, expires, path, task }) =>
+        `${name} until ${shortTime(expires)} holds ${task ? "task " : ""}${escapeInvisible(path)}`,
+    ),
+    ...list.done.map(({ name, key, failed }) => `${name} ${failed ? "set aside" : "finished"} ${key}`),
+  ];
+  const text = lines.length > 0 ? `${UNTRUSTED_BANNER}\n${lines.join("\n")}\n` : "(no claims)\n";
+  return textReply(text + (list.next ? `# next: ${list.next}\n` : ""), "never");
+}
