@@ -114,7 +114,7 @@ describe("an inbox", () => {
       "(@ANN)",
       "ask @Ann.",
       "请@ann看",
-      "@ann--now",
+      "@ann- now",
       "re:1 yes",
       "Re: 1 yes",
       "re:1: yes",
