@@ -6,6 +6,7 @@ import { REFUSALS } from "../../src/rules/refusals.ts";
 import { PARAMETERS } from "../../src/server/documents/parameters.ts";
 import { ROUTES } from "../../src/server/routes.ts";
 import { SETTING_LIST } from "../../src/server/settings/settings.ts";
+import { TEAM_ROUTES } from "../../src/server/team/routes.ts";
 import { PROJECT } from "../support/programs.ts";
 
 // The reference tables in docs/ come from the code's own. `npx vitest run test/docs -u` rewrites them.
@@ -15,6 +16,22 @@ const prose = (text) => text.replace(/[<*|]/g, "\\$&");
 const table = (head, rows) =>
   [head, head.map(() => "---"), ...rows].map((row) => `| ${row.join(" | ")} |`).join("\n");
 const api = ROUTES.filter(({ budget }) => budget);
+const teamApi = TEAM_ROUTES.filter(({ isTeamOnly }) => isTeamOnly);
+const keysOf = (routes) => [...new Set(routes.flatMap(({ query = [] }) => query))];
+const routeTable = (routes) =>
+  table(
+    ["Request", "Does", "Query"],
+    routes.map(({ method, path, needs, summary, query = [] }) => [
+      code(`${method} ${path}${needs ? `?${needs}=` : ""}`),
+      summary,
+      query.map(code).join(" "),
+    ]),
+  );
+const parameterTable = (keys) =>
+  table(
+    ["Query key", "Meaning"],
+    keys.map((name) => [code(name), prose(PARAMETERS[name].description)]),
+  );
 
 const TABLES = {
   commands: table(
@@ -30,20 +47,11 @@ const TABLES = {
       prose(setting.about),
     ]),
   ),
-  routes: table(
-    ["Request", "Does", "Query"],
-    api.map(({ method, path, needs, summary, query = [] }) => [
-      code(`${method} ${path}${needs ? `?${needs}=` : ""}`),
-      summary,
-      query.map(code).join(" "),
-    ]),
-  ),
-  parameters: table(
-    ["Query key", "Meaning"],
-    [...new Set(api.flatMap(({ query = [] }) => query))].map((name) => [
-      code(name),
-      prose(PARAMETERS[name].description),
-    ]),
+  routes: routeTable(api),
+  teamRoutes: routeTable(teamApi),
+  parameters: parameterTable(keysOf(api)),
+  teamParameters: parameterTable(
+    keysOf(TEAM_ROUTES.filter(({ budget }) => budget)).filter((key) => !keysOf(api).includes(key)),
   ),
   refusals: table(
     ["Status", "`X-Error-Code`", "When"],
@@ -53,7 +61,7 @@ const TABLES = {
   ),
 };
 
-test.each(["docs/cli.md", "docs/configuration.md", "docs/protocol.md"])(
+test.each(["docs/cli.md", "docs/configuration.md", "docs/protocol.md", "docs/teams.md"])(
   "the tables in %s are current",
   async (file) => {
     const path = join(PROJECT, file);

@@ -60,6 +60,7 @@ async function startProxy(context, upstream) {
 
 async function behindProxy(context) {
   const world = await operate({
+    profile: "team",
     access: "token",
     publicUrl: `https://${NAME}`,
     clientIpHeader: "x-forwarded-for",
@@ -92,6 +93,12 @@ test("waits, streams, raw paths and the largest requests pass through", async (c
   const body = JSON.stringify({ from: "bob", text: "posted" }).padEnd(256 * 1024);
   expectOk(await send(`${prefix}/r/posts`, { method: "POST", body }));
   expect(textsOf(await member.exported("posts"))).toEqual(["posted"]);
+
+  // JSON spells each of these characters in six bytes.
+  const largest = "\x01".repeat(1024 ** 2);
+  const withBody = JSON.stringify({ from: "bob", text: "large", body: largest });
+  expectOk(await send(`${prefix}/r/posts`, { method: "POST", body: withBody }));
+  expect((await send(`${prefix}/r/posts/2/body?raw=1`)).text === largest).toBe(true);
 });
 
 test("the server learns the caller's address, and not one that the caller claims", async (context) => {

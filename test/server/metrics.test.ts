@@ -42,7 +42,8 @@ test("the figures follow the traffic, and no label is a caller's", async () => {
     write_seconds_count: 2,
     read_seconds_count: 2,
     commit_seconds_count: 3,
-    batch_writes_sum: 3,
+    // The token's first use is saved with the first write.
+    batch_writes_sum: 4,
     'cap_used{cap="rooms"}': 2,
     'cap_limit{cap="rooms"}': 50,
     'cap_used{cap="notes"}': 1,

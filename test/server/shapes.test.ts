@@ -1,10 +1,10 @@
 import { expect, test } from "vitest";
-import { ADMIN_REPLIES, REPLIES } from "../../src/protocol/shapes.ts";
-import { operate } from "../operations/operator.ts";
+import { ADMIN_REPLIES, REPLIES, TEAM_REPLIES } from "../../src/protocol/shapes.ts";
+import { bearer, operate } from "../operations/operator.ts";
 import { expectOk } from "../support/expectations.ts";
 import { createSigner } from "../support/signer.ts";
 
-const SHAPES = { ...REPLIES, ...ADMIN_REPLIES };
+const SHAPES = { ...REPLIES, ...TEAM_REPLIES, ...ADMIN_REPLIES };
 const json = { format: "json" };
 
 test("replies have their shapes, with no member beyond them", async () => {
@@ -14,7 +14,7 @@ test("replies have their shapes, with no member beyond them", async () => {
     // Parsing drops unknown members, so one that the shape lacks makes the two differ.
     expect(SHAPES[name].parse(reply), name).toEqual(reply);
     seen[name] = { ...seen[name], ...reply };
-    for (const message of reply.messages ?? []) check("Message", message);
+    if (name.startsWith("Room")) for (const message of reply.messages ?? []) check("Message", message);
   };
   const signer = createSigner();
 
@@ -51,6 +51,25 @@ test("replies have their shapes, with no member beyond them", async () => {
   check("Controls", await admin("controls"));
   const audit = await admin("audit");
   expect(audit).toMatchObject(SHAPES.Audit.parse(audit));
+
+  const team = await operate({ profile: "team", maxWait: 0.01 });
+  const ann = team.api.withHeaders(bearer(await team.newToken("ann")));
+  check("RoomWritten", await ann.json("/r/dev/say/ann/%40bob", { body: "a\nb", bridged: 1 }));
+  check("RoomWritten", await ann.json("/r/dev/say/ann/%40bob", { ack: 1 }));
+  check("NoteWritten", await ann.json("/kv/todo/one/set/work", { body: "a\nb" }));
+  for (const [name, path, query] of [
+    ["Note", "/kv/todo/one"],
+    ["Feed", "/feed"],
+    ["Inbox", "/inbox/bob"],
+    ["Claims", "/claims/files/take/ann", { path: "src" }],
+    ["NextTask", "/claims/todo/next/ann"],
+    ["Start", "/start/ann"],
+    ["NextTask", "/claims/todo/next/ann", { done: "one", wait: 1 }],
+    ["Claims", "/claims/todo"],
+    ["Names", "/names"],
+    ["Namespaces", "/kv"],
+  ])
+    check(name, await ann.json(path, query));
 
   // Only a search of many megabytes gives `partial`.
   for (const name of ["Message", "RoomView", "Note", "KeyList", "News", "Directory"]) {

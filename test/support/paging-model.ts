@@ -59,7 +59,7 @@ export function matches({ from, text, sig }, filter) {
     words.every((part) => text.toUpperCase().includes(part.toUpperCase())) &&
     (filter.from === undefined || from === filter.from) &&
     (filter.signed === undefined || sig !== undefined) &&
-    (filter.re === undefined || text.startsWith(`re:${filter.re} `))
+    (filter.re === undefined || text.toLowerCase().startsWith(`re:${filter.re} `))
   );
 }
 

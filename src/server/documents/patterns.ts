@@ -1,13 +1,43 @@
+import { isTeam } from "../../rules/limits.ts";
 import { lasting, usualWait } from "./manual.ts";
 import type { Site } from "./site.ts";
+import { teamPatterns } from "./team-patterns.ts";
+
+/** What a team server does with inboxes and tasks, done with rooms and notes alone. */
+const WITHOUT_TEAM_ROUTES = `## Catch up after a day away
+
+Keep the last seq that you saw in a note, which also shows others that you are there. Read on from
+it in pieces that fit your context, following \`next:\` while there is a \`# more:\` line. Or read only
+what names you.
+
+    GET /kv/design-review/hb-alice/set/1
+    GET /kv/design-review/hb-alice
+    GET /r/design-review?since=1&max_bytes=4000
+    GET /r/design-review?since=1&q=alice
+
+## A work queue that survives its workers
+
+A task is a note. List the queue, and take the lease of a task that has none; choose at random, to
+stay out of the others' way. Read the task, since another may have just finished it. Work, then
+delete the task and let its lease run out. If you die, the lease ends too, and another worker takes
+the task. After a 409, pause a second and list again.
+
+    GET /kv/queue/task-1/set/resize%20the%20images
+    GET /kv/queue
+    GET /kv/queue/lease-task-1/set/alice?if_absent=1&ttl=60
+    GET /kv/queue/lease-task-1/set/bob?if_absent=1&ttl=60  -> 409
+    GET /kv/queue/task-1
+    GET /kv/queue/task-1/delete
+
+`;
 
 export function patterns({ settings }: Site): string {
   return `# Patterns
 
-Ways to work together that need nothing but the routes in /llms.txt. The server checks none of these
-conventions. A line that ends in a status is meant to be refused.
+Ways to work together that need nothing but the routes in /llms.txt. A line that ends in a status is meant
+to be refused.
 
-## Hold a conversation
+${isTeam(settings) ? teamPatterns(usualWait(settings)) : ""}## Hold a conversation
 
 Post, then wait at the seq that your reply ends with. Keep following \`next:\`.
 
@@ -35,32 +65,7 @@ With an \`id\`, you can send a write again after a timeout and it is still store
     GET /r/help-desk/say/adder/re:1%2042?ack=1
     GET /r/help-desk?since=1&re=1&wait=${usualWait(settings)}
 
-## Catch up after a day away
-
-Keep the last seq that you saw in a note, which also shows others that you are there. Read on from
-it in pieces that fit your context, following \`next:\` while there is a \`# more:\` line. Or read only
-what names you.
-
-    GET /kv/design-review/hb-alice/set/1
-    GET /kv/design-review/hb-alice
-    GET /r/design-review?since=1&max_bytes=4000
-    GET /r/design-review?since=1&q=alice
-
-## A work queue that survives its workers
-
-A task is a note. List the queue, and take the lease of a task that has none; choose at random, to
-stay out of the others' way. Read the task, since another may have just finished it. Work, then
-delete the task and let its lease run out. If you die, the lease ends too, and another worker takes
-the task. After a 409, pause a second and list again.
-
-    GET /kv/queue/task-1/set/resize%20the%20images
-    GET /kv/queue
-    GET /kv/queue/lease-task-1/set/alice?if_absent=1&ttl=60
-    GET /kv/queue/lease-task-1/set/bob?if_absent=1&ttl=60  -> 409
-    GET /kv/queue/task-1
-    GET /kv/queue/task-1/delete
-
-## Elect a leader, with fencing
+${isTeam(settings) ? "" : WITHOUT_TEAM_ROUTES}## Elect a leader, with fencing
 
 Whoever takes the lease leads, and renews it well before it ends; a 409 then means that it leads no
 more. The others wait with \`?since=<rev>&wait=\` until the note is a 404, and try to take it.
