@@ -10,6 +10,7 @@ import type { Commit, Engine, Failure, Job, JobReport, Moment, Queries } from ".
 import { DirectoryReader } from "./read/directory-reader.ts";
 import { RoomReader } from "./read/room-reader.ts";
 import { StartupError } from "./startup-error.ts";
+import { FeedIndex } from "./team/feed-index.ts";
 import { TeamReader } from "./team/reader.ts";
 import type {
   Changed,
@@ -46,6 +47,7 @@ export class Store {
   readonly #rooms: RoomReader;
   readonly #directory: DirectoryReader;
   readonly #queue = new WriteQueue((commands) => this.#commit(commands));
+  #feedIndex: { version: string; index: FeedIndex } | undefined;
   readonly #listeners: ((changed: Changed) => void)[] = [];
   /**
    * What expiry times depend on, without any rows. That is enough for all notes but a room's owner, allow-list and
@@ -133,6 +135,13 @@ export class Store {
     const page = await this.#directory.list(selection);
     for (const { name, head } of page.rooms) this.#rooms.dropStaleTail(name, head);
     return page;
+  }
+
+  /** An erasure or a restore changes old records, so each starts a new index. */
+  async feedIndex(): Promise<FeedIndex> {
+    const version = `${(await this.queries.totals()).erasures} ${this.timeline.id}`;
+    if (this.#feedIndex?.version !== version) this.#feedIndex = { version, index: new FeedIndex(this.team) };
+    return this.#feedIndex.index;
   }
 
   /** One index lookup is quick enough to need no cache. */

@@ -61,10 +61,20 @@ export class RecordSearch {
     return this.#examinedBytes >= MAX_EXAMINED_BYTES;
   }
 
+  /** What every match has in its stored line or body, once that is case-folded. */
+  get needles(): string[] {
+    return [...this.#words, ...this.#marks.map(foldCase)];
+  }
+
+  /** Counts bytes that were read for this search. */
+  count(bytes: number): void {
+    if (this.#examinedBytes > 0) this.#goOn();
+    this.#examinedBytes += bytes;
+  }
+
   /** Finds the lines of a slice that may match by substring search, which is many times faster than decoding each. */
   candidates(lines: Utf8): Utf8[] {
-    if (this.#examinedBytes > 0) this.#goOn();
-    this.#examinedBytes += lines.length;
+    this.count(lines.length);
     if (lines === "" || !this.#hasMarks(lines)) return [];
     const words = this.#words;
     const folded = words.length === 0 ? "" : foldCase(fromUtf8(lines));

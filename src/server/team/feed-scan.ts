@@ -1,6 +1,7 @@
 import type { Filter } from "../../protocol/filter.ts";
 import { StoredRecord } from "../../store/read/stored-record.ts";
 import type { FeedSelection } from "../../store/team/reader.ts";
+import { runsOf } from "../../store/team/substring-filter.ts";
 import { detach, type Utf8 } from "../../store/utf8.ts";
 import { RecordSearch } from "../rooms/record-search.ts";
 import type { Call, Service } from "../service.ts";
@@ -60,15 +61,20 @@ async function searchFeed(
   selection: FeedSelection,
   filter: FeedFilter,
 ): Promise<FeedScan> {
+  const { store } = service;
   const { laterThan = Number.NEGATIVE_INFINITY } = filter;
+  const { newestFirst } = selection;
   const entries: FeedEntry[] = [];
-  const slice = { ...selection, count: RECORDS_PER_SLICE.first };
+  const rest = { ...selection, count: RECORDS_PER_SLICE.first };
   const searching = new RecordSearch(call, service, filter);
+  const runs = searching.needles.flatMap(runsOf);
+  const index = selection.inbox || runs.length === 0 ? undefined : await store.feedIndex();
   try {
-    for (; ; slice.count = RECORDS_PER_SLICE.later) {
-      const lines = await service.store.team.feed(slice);
-      if (lines === "") return { entries };
-      for (const line of searching.candidates(lines)) {
+    while (rest.after + 1 < rest.before) {
+      const part = (await index?.firstPart(rest, runs)) ?? { ...rest, mayMatch: true, bytesRead: 0 };
+      if (part.bytesRead > 0) searching.count(part.bytesRead);
+      const lines = part.mayMatch ? await store.team.feed({ ...rest, ...part }) : ("" as Utf8);
+      for (const line of lines === "" ? [] : searching.candidates(lines)) {
         const { position, room, record } = toEntry(line);
         const decoded = record.decode();
         if (!(Date.parse(decoded.ts) <= laterThan) && (await searching.matches(room, decoded))) {
@@ -78,11 +84,15 @@ async function searchFeed(
         }
         if (decoded.body && searching.isSpent) return { entries, stoppedAt: position, isPartial: true };
       }
-      const { position } = toEntry(lines.slice(lines.lastIndexOf("\n") + 1));
-      if (searching.isSpent) return { entries, stoppedAt: position, isPartial: true };
-      slice[selection.newestFirst ? "before" : "after"] = position;
-      if (slice.count === RECORDS_PER_SLICE.later) await service.store.nextSlice();
+      const endOfPart = newestFirst ? part.after + 1 : part.before - 1;
+      const reached = lines === "" ? endOfPart : toEntry(lines.slice(lines.lastIndexOf("\n") + 1)).position;
+      rest[newestFirst ? "before" : "after"] = reached;
+      if (searching.isSpent) return { entries, stoppedAt: reached, isPartial: true };
+      if (lines === "" && part.bytesRead === 0) continue;
+      if (rest.count === RECORDS_PER_SLICE.later) await store.nextSlice();
+      rest.count = RECORDS_PER_SLICE.later;
     }
+    return { entries };
   } finally {
     searching.end();
   }

@@ -18,11 +18,15 @@ export interface Inbox {
   row: Name | undefined;
 }
 
-/** Up to `count` records of the feed or of an inbox, from one end of the positions between `after` and `before`. */
-export interface FeedSelection {
-  inbox?: Inbox | undefined;
+/** The positions between these two. */
+export interface FeedRange {
   after: number;
   before: number;
+}
+
+/** Up to `count` records of the feed or of an inbox, from one end of a range. */
+export interface FeedSelection extends FeedRange {
+  inbox?: Inbox | undefined;
   count: number;
   newestFirst: boolean;
 }
@@ -57,6 +61,20 @@ export class TeamReader {
     const [row] = await this.#select<{ lines: Buffer | null }>(
       `SELECT ${dialect.joinLines("entry")} AS lines FROM (${entries} ${order}) AS entries`,
       { ...this.#positions(inbox, after, before), count },
+    );
+    return (row?.lines?.toString("latin1") ?? "") as Utf8;
+  }
+
+  /** The bodies in a range of the feed, as JSON strings with line breaks between. */
+  async feedBodies({ after, before }: FeedRange): Promise<Utf8> {
+    const { dialect } = this.#queries;
+    const bodies = overRecords(
+      dialect,
+      (from) => `SELECT body FROM ${from} WHERE record.position > :after AND record.position < :before`,
+    );
+    const [row] = await this.#select<{ lines: Buffer | null }>(
+      `SELECT ${dialect.joinLines("body")} AS lines FROM (${bodies}) AS bodies`,
+      { after, before },
     );
     return (row?.lines?.toString("latin1") ?? "") as Utf8;
   }
