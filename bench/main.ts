@@ -14,9 +14,21 @@ import { postgres } from "./postgres/index.ts";
 import { checkWritable, writeGroup } from "./report/document.ts";
 import { scale } from "./scale/index.ts";
 import { sweep } from "./sweep/index.ts";
+import { team, tokens } from "./team/index.ts";
 import { throughput } from "./throughput/index.ts";
 
-const GROUPS: Group[] = [throughput, scale, interfaces, page, operations, postgres, bridges, sweep];
+const GROUPS: Group[] = [
+  tokens,
+  team,
+  throughput,
+  scale,
+  interfaces,
+  page,
+  operations,
+  postgres,
+  bridges,
+  sweep,
+];
 
 /** Measures one row. Progress goes to stderr, which leaves stdout to the Markdown. */
 async function measureRow(row: Row, options: Options): Promise<Result> {

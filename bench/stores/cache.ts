@@ -4,27 +4,30 @@ import { tmpdir } from "node:os";
 import { join } from "node:path";
 import { MIGRATIONS } from "../../src/store/sqlite/schema.ts";
 import { makeTempDirectory } from "../harness/resources.ts";
-import { generateStore } from "./generate.ts";
-import { shapeAt } from "./shape.ts";
+
+/** How to make a store. `contents` describes it, so that a change to it makes a new one. */
+export interface Recipe {
+  name: string;
+  contents: unknown;
+  generate(root: string): Promise<void>;
+}
 
 /**
  * Generates a store unless an earlier run has. No server may open the result: start one on a copy.
- * @param percent Of the large store.
  * @returns Its data directory.
  */
-export async function cachedStore(percent: number): Promise<string> {
-  const shape = shapeAt(percent);
+export async function cachedStore({ name, contents, generate }: Recipe): Promise<string> {
   const version = createHash("sha256")
-    .update(JSON.stringify([shape, MIGRATIONS]))
+    .update(JSON.stringify([contents, MIGRATIONS]))
     .digest("hex")
     .slice(0, 12);
-  const root = join(tmpdir(), `technocore-store-seed${shape.seed}-scale${percent}-${version}`);
+  const root = join(tmpdir(), `technocore-store-${name}-${version}`);
   if (existsSync(root)) return root;
 
   console.error(`  generating ${root}, which later runs reuse`);
   // The name appears only once the store is whole.
   const unfinished = makeTempDirectory();
-  await generateStore(unfinished, shape);
+  await generate(unfinished);
   if (!existsSync(root)) renameSync(unfinished, root);
   return root;
 }

@@ -4,7 +4,8 @@ import { makeTempDirectory } from "../harness/resources.ts";
 import type { RowOptions } from "../harness/row.ts";
 import { type Server, type ServerSettings, startTechnocore } from "../harness/servers.ts";
 import { Writes } from "../traffic/writes.ts";
-import { cachedStore } from "./cache.ts";
+import { cachedStore, type Recipe } from "./cache.ts";
+import { generateStore } from "./generate.ts";
 import { KEEP_EVERYTHING, ROOM_CAP, type Shape, shapeAt } from "./shape.ts";
 
 /** A copy of a generated store. Its `writes` never repeats a nonce that was used in it. */
@@ -19,9 +20,9 @@ const WARMING_READ_BYTES = 1024 * 1024;
 
 const shared: Map<number, Store> = new Map();
 
-/** A copy of a generated store, for a row that leaves it unfit for others. */
-export async function copyStore(scale: number, options?: { outlastsRow?: boolean }): Promise<Store> {
-  const original = await cachedStore(scale);
+/** Copies a generated store, and returns the copy's directory. */
+export async function copyOf(recipe: Recipe, options?: { outlastsRow?: boolean }): Promise<string> {
+  const original = await cachedStore(recipe);
   const root = makeTempDirectory(options);
   for (const name of await readdir(original)) {
     await copyFile(join(original, name), join(root, name));
@@ -29,7 +30,18 @@ export async function copyStore(scale: number, options?: { outlastsRow?: boolean
     const copy = await open(join(root, name));
     await copy.sync().finally(() => copy.close());
   }
-  return { root, shape: shapeAt(scale), writes: new Writes() };
+  return root;
+}
+
+/** A copy of the large store at a scale, for a row that leaves it unfit for others. */
+export async function copyStore(scale: number, options?: { outlastsRow?: boolean }): Promise<Store> {
+  const shape = shapeAt(scale);
+  const recipe = {
+    name: `scale${scale}`,
+    contents: shape,
+    generate: (root: string) => generateStore(root, shape),
+  };
+  return { root: await copyOf(recipe, options), shape, writes: new Writes() };
 }
 
 /** The copy that the rows of a run share. They may add to it. */
@@ -43,7 +55,7 @@ export async function sharedStore(scale: number): Promise<Store> {
  * Reads a store's files, so that the kernel has them in memory as it would for a server in use. Some
  * kernels drop idle pages within seconds, and a row would then measure the disk.
  */
-async function warmStore({ root }: Store): Promise<void> {
+export async function warmStore({ root }: { root: string }): Promise<void> {
   const buffer = Buffer.alloc(WARMING_READ_BYTES);
   for (const name of await readdir(root)) {
     const file = await open(join(root, name));
