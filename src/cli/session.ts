@@ -1,6 +1,5 @@
 import {
   type ClientOptions,
-  defaultNick,
   type Identity,
   loadIdentity,
   PassphraseError,
@@ -19,8 +18,8 @@ export function clientOptions({
   return { baseUrl: url, fetchImpl: httpFetch, retryBaseMs: RETRY_BASE_MS };
 }
 
-export function connect(flags: Flags<"url">, identity?: Identity): TechnocoreClient {
-  return new TechnocoreClient({ ...clientOptions(flags), identity });
+export function connect(flags: Flags<"url" | "nick">, identity?: Identity): TechnocoreClient {
+  return new TechnocoreClient({ ...clientOptions(flags), identity, nick: flags.nick });
 }
 
 export async function identityOf({ key, state }: Flags<"key" | "state">): Promise<Identity> {
@@ -36,8 +35,6 @@ export async function identityOf({ key, state }: Flags<"key" | "state">): Promis
 export async function connectSigned(flags: Flags<"url" | "key" | "state">): Promise<TechnocoreClient> {
   return connect(flags, await identityOf(flags));
 }
-
-export const nickOf = ({ nick }: Flags<"nick">): string => nick ?? defaultNick();
 
 export function roomOf({ room }: Flags<"room">, { room: argument }: { room?: string } = {}): string {
   const name = room ?? argument;

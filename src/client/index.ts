@@ -5,8 +5,10 @@ export type { Delegation } from "../protocol/did-note.ts";
 export type { Filter } from "../protocol/filter.ts";
 export { rawJsonField } from "../protocol/json.ts";
 export type { Receipt } from "../protocol/receipt.ts";
-export { MAX_TEXT_CHARS, MAX_VALUE_CHARS, sweepSingleLine } from "../protocol/text.ts";
+export { MAX_TEXT_CHARS, MAX_VALUE_CHARS, revealHidden, sweepSingleLine } from "../protocol/text.ts";
+export type { Claims, ListedTask, Task, Tasks } from "./api/claims.ts";
 export type { NoteCondition } from "./api/conditions.ts";
+export type { Named } from "./api/connection.ts";
 export {
   type DelegateOptions,
   type Dids,
@@ -16,11 +18,12 @@ export {
 } from "./api/dids.ts";
 export * from "./api/evidence.ts";
 export { type ExportedRecord, parseExport, type RoomExport } from "./api/export.ts";
+export type { Feed, Inbox } from "./api/feed.ts";
 export type { Lease, LeaseOptions } from "./api/lease.ts";
 export type { Channel, Invitation, Letter, Mail, SendOptions } from "./api/mail.ts";
 export type { Note } from "./api/note-reading.ts";
 export type { Notes, NoteWritten, SetOptions } from "./api/notes.ts";
-export type { Directory, ListOptions, Posted, PostOptions, Rooms } from "./api/rooms.ts";
+export type { Directory, ListOptions, Posted, PostOptions, ReplyOptions, Rooms } from "./api/rooms.ts";
 export { wrapUntrusted } from "./api/untrusted.ts";
 export type { WatchEvent, WatchOptions, WatchTargets } from "./api/watch.ts";
 export { type ClientOptions, TechnocoreClient } from "./client.ts";
@@ -37,6 +40,11 @@ export type { FetchLike } from "./core/exchange.ts";
 export type { FollowOptions } from "./core/follow.ts";
 export type { Message, ReadOptions, RoomPage } from "./core/pages.ts";
 export type { ServerInfo } from "./core/server-info.ts";
+export type { BodyInfo, BodyOptions } from "./core/team/bodies.ts";
+export type { Claim, NextOptions, TakeOptions, TaskRef } from "./core/team/claims.ts";
+export type { FeedMessage, FeedOptions, FeedPage, InboxOptions, InboxPage } from "./core/team/feed.ts";
+export type { ActiveName, Start } from "./core/team/overview.ts";
+export type { WaitOptions } from "./core/team/waiting.ts";
 export {
   decryptRoomMessage,
   encryptRoomMessage,

@@ -1,14 +1,16 @@
 // The entry for the CLI, the MCP server and the bridges: the public API, and the parts that only they need.
 
 export {
+  ANONYMOUS,
   type Connection,
   checkTokenMayTravel,
   isOnThisMachine,
   NodeTransport as Transport,
+  ownName,
   resolveAddress,
   type TransportOptions,
 } from "./api/connection.ts";
-export { defaultNick, guardOf } from "./api/lease.ts";
+export { guardOf } from "./api/lease.ts";
 export { STOP_WORK_MS } from "./api/lease-keeper.ts";
 export { Mail } from "./api/mail.ts";
 export { isAbsent, ownershipNonceFloor } from "./api/note-reading.ts";
@@ -18,6 +20,7 @@ export {
   type NoteWrite,
   postMessage,
   type Signer,
+  setNote,
   writeNote,
 } from "./api/writes.ts";
 export type { Landmark } from "./core/cursor.ts";

@@ -7,6 +7,7 @@ import { constants } from "node:os";
 import { basename } from "node:path";
 import { isatty } from "node:tty";
 import {
+  ANONYMOUS,
   errorCode,
   guardOf,
   type Lease,
@@ -19,7 +20,7 @@ import type { Actions } from "../commands.ts";
 import { report } from "../failure.ts";
 import type { Orders } from "../lease-watchdog.ts";
 import { ProcessTree } from "../process-tree.ts";
-import { connect, nickOf } from "../session.ts";
+import { connect } from "../session.ts";
 
 const MAX_HOLDER_CHARS = 100;
 
@@ -68,12 +69,13 @@ async function describeHolder(notes: Notes, ns: string, key: string): Promise<st
 
 export const actions: Actions<"lease"> = {
   async lease(flags, { ns, key, command: [program = "", ...args] }) {
-    const { notes } = connect(flags);
+    const client = connect(flags);
+    const { notes } = client;
     let instructWatchdog = (): void => {};
     const lease = await notes.lease(ns, key, {
       ttlSeconds: flags.ttl,
       wait: flags.wait,
-      holder: `${nickOf(flags)} (${basename(program)}, pid ${process.pid})`,
+      holder: `${(await client.name()) ?? ANONYMOUS} (${basename(program)}, pid ${process.pid})`,
       onRenew: () => instructWatchdog(),
     });
     if (!lease) throw new Error(await describeHolder(notes, ns, key));

@@ -1,4 +1,4 @@
-import { isTransient, type Message, type PollOptions } from "../../client/internal.ts";
+import { ANONYMOUS, isTransient, type Message, type PollOptions } from "../../client/internal.ts";
 import type { Filter } from "../../protocol/filter.ts";
 import type { RoomKind } from "../../protocol/names.ts";
 import { formatAge } from "../../protocol/units.ts";
@@ -7,7 +7,7 @@ import { describe, report } from "../failure.ts";
 import type { Flags } from "../flags.ts";
 import { textOrStdin } from "../input.ts";
 import { messageLine, type Piece, print, printJsonText } from "../output.ts";
-import { connect, connectSigned, nickOf, roomOf } from "../session.ts";
+import { connect, connectSigned, roomOf } from "../session.ts";
 
 const filterOf = ({ q, from, signedOnly, re }: Flags<"q" | "from" | "signedOnly" | "re">): Filter => ({
   q,
@@ -54,8 +54,8 @@ export const actions: Actions<"messages"> = {
     if (texts.length > 1)
       throw new Error("there is more than one text. Put quotes around a text that has spaces.");
     const text = await textOrStdin(texts[0], "an argument or with --text <text>");
-    const nick = signed ? undefined : nickOf(flags);
     const client = signed ? await connectSigned(flags) : connect(flags);
+    const nick = signed ? undefined : ((await client.name()) ?? ANONYMOUS);
     const posted = await client.rooms.post(room, text, { nick, id, re });
     const how = signed ? `signed, nonce ${posted.nonce}` : `as ${nick}`;
     await print(flags, { room, ...posted }, `sent (${how}): ${posted.text}`);

@@ -8,6 +8,31 @@ import type { Identity } from "../keys/identity.ts";
 export interface Connection {
   transport: Transport;
   identity: Identity | undefined;
+  nick?: string | undefined;
+}
+
+export interface Named {
+  /** The name to act under. By default the client's `nick`, else `TECHNOCORE_NICK`, else its token's name. */
+  nick?: string | undefined;
+}
+
+/** The nick of a writer who has no name. */
+export const ANONYMOUS = "agent";
+
+type Caller = Pick<Connection, "transport" | "nick">;
+
+export async function ownName({ transport, nick }: Caller, options: Named = {}): Promise<string | undefined> {
+  const chosen = options.nick ?? nick ?? (process.env.TECHNOCORE_NICK?.trim() || undefined);
+  return chosen ?? (transport.hasToken ? (await transport.info()).tokenName : undefined);
+}
+
+/** Inboxes and claims have no default name, since agents who shared one would take each other's messages and files. */
+export async function requireName(caller: Caller, options?: Named): Promise<string> {
+  const name = await ownName(caller, options);
+  if (name !== undefined) return name;
+  throw new TechnocoreError(
+    "this needs your name. Set TECHNOCORE_NICK, or give a nick that no other agent uses.",
+  );
 }
 
 export function signerOf({ identity }: Connection): Identity {

@@ -18,10 +18,10 @@ export async function fetchExport(
   transport: Transport,
   room: string,
   since?: number,
-  attempt?: AttemptOptions,
+  { bodies, ...attempt }: AttemptOptions & { bodies?: boolean | undefined } = {},
 ): Promise<RoomExport> {
   const { path, label } = roomPlace(room);
-  const request = { path: `${path}/export${query({ since })}`, label, ...attempt };
+  const request = { path: `${path}/export${query({ since, bodies })}`, label, ...attempt };
   const { text, header } = await transport.send({ kind: "read", ...request });
   const lastSeq = header("x-room-last-seq");
   const lastLine = text.slice(text.lastIndexOf("\n", text.length - 2) + 1);

@@ -7,6 +7,7 @@ import { fullWait, restAfterEmpty } from "../core/polling.ts";
 import { pause, timeoutSignal } from "../core/timers.ts";
 import type { Transport } from "../core/transport.ts";
 import { checkOptions } from "./conditions.ts";
+import { ANONYMOUS, type Connection, ownName } from "./connection.ts";
 import { type HeldNote, LeaseKeeper } from "./lease-keeper.ts";
 import { getNote, type Note, type NoteName } from "./note-reading.ts";
 import { writeNote } from "./writes.ts";
@@ -18,7 +19,7 @@ import { writeNote } from "./writes.ts";
 export interface LeaseOptions {
   /** How long the lease lasts after its holder dies. 60 by default. */
   ttlSeconds?: number | undefined;
-  /** Shown in the note. By default `TECHNOCORE_NICK`, else `agent`, and the process id. */
+  /** Shown in the note. By default your name and the process id. */
   holder?: string | undefined;
   /** Wait until it is free, rather than give up. */
   wait?: boolean | undefined;
@@ -53,16 +54,15 @@ export function guardOf({ ns, key }: NoteName): NoteName {
   return { ns: `p-lease-${hash("sha256", `${ns}/${key}`).slice(0, 32)}`, key: "guard" };
 }
 
-export const defaultNick = (): string => process.env.TECHNOCORE_NICK?.trim() || "agent";
-
 export async function acquireLease(
-  transport: Transport,
+  connection: Connection,
   name: NoteName,
   options: LeaseOptions,
 ): Promise<Lease | undefined> {
   checkOptions(options, ["ttlSeconds", "holder", "wait", "signal", "onRenew"]);
   const { ttlSeconds = 60, wait, signal, onRenew } = options;
-  const holder = options.holder ?? `${defaultNick()} (pid ${process.pid})`;
+  const { transport } = connection;
+  const holder = options.holder ?? `${(await ownName(connection)) ?? ANONYMOUS} (pid ${process.pid})`;
   const { label } = notePlace(name.ns, name.key);
   const { writesPerMinute = 0 } = await transport.info({ signal });
   const isBudgetTight =

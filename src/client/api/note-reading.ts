@@ -3,9 +3,10 @@ import { parseObject } from "../../protocol/json.ts";
 import { ROOM_NONCE } from "../../protocol/names.ts";
 import type { NoteJson } from "../../protocol/wire.ts";
 import { checkSupported, parseNoteText } from "../compat/python-server.ts";
-import { UnexpectedReplyError } from "../core/errors.ts";
+import { RefusedError, UnexpectedReplyError } from "../core/errors.ts";
 import { notePlace, query } from "../core/paths.ts";
 import { boundedWait } from "../core/polling.ts";
+import { type BodyInfo, readBody, sha256Hex } from "../core/team/bodies.ts";
 import type { Answer, Transport } from "../core/transport.ts";
 import { verifyNote } from "../keys/signing.ts";
 
@@ -15,8 +16,13 @@ export interface NoteName {
 }
 
 export interface Note extends NoteName {
-  /** Untrusted. */
+  /** Untrusted. If the note has a body, this is the body, byte for byte. */
   value: string;
+  /** If `value` is the body: the one line that the server shows and compares. */
+  summary?: string | undefined;
+  body?: BodyInfo | undefined;
+  /** The name of the token that it was written with. */
+  by?: string | undefined;
   /** Grows with each write. This and the times are `undefined` on a server that has no revisions. */
   rev: number | undefined;
   ts: string | undefined;
@@ -27,10 +33,43 @@ export interface Note extends NoteName {
 }
 
 export function toNote(json: NoteJson): Note | undefined {
-  const { ns, key, value, rev, ts, expires, did = "", nonce = "", sig = "" } = json;
+  const { ns, key, value, rev, ts, expires, by, body, did = "", nonce = "", sig = "" } = json;
   if (typeof value !== "string") return undefined;
   const signedBy = isDid(did) && verifyNote(did, ns, key, nonce, value, sig) ? did : undefined;
-  return { ns, key, value, rev, ts, expires, signedBy };
+  return { ns, key, value, rev, ts, expires, by, body, signedBy };
+}
+
+/** A note's body as its value, and its line as the summary. It is `undefined` if the note has changed meanwhile. */
+export async function exactValue(
+  transport: Transport,
+  { ns, key, value, body }: Pick<Note, "ns" | "key" | "value" | "body">,
+  signal?: AbortSignal,
+): Promise<Pick<Note, "value" | "summary"> | undefined> {
+  if (!body) return { value };
+  const text = await readBody(transport, notePlace(ns, key), { signal }).catch((error) => {
+    if (error instanceof RefusedError && error.status === 404) return undefined;
+    throw error;
+  });
+  return text && (await sha256Hex(text)) === body.sha256 ? { value: text, summary: value } : undefined;
+}
+
+/** The note with its body as its value. If it is rewritten before the body is read, this gives the newer one. */
+export async function withBody(
+  transport: Transport,
+  note: Note | undefined,
+  signal?: AbortSignal,
+): Promise<Note | undefined> {
+  if (!note?.body) return note;
+  const exact = await exactValue(transport, note, signal);
+  // A signature covers a body only through the digest in the signed line.
+  const isCovered = note.value.toLowerCase().includes(`sha256:${note.body.sha256}`);
+  if (exact) return { ...note, ...exact, signedBy: isCovered ? note.signedBy : undefined };
+  const newer = await getNote(transport, note, { signal });
+  if (newer?.rev === note.rev)
+    throw new UnexpectedReplyError(
+      `the body of ${notePlace(note.ns, note.key).label} does not match its digest`,
+    );
+  return withBody(transport, newer, signal);
 }
 
 export interface GetOptions {

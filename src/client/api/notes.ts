@@ -2,25 +2,33 @@ import type { Json } from "../../protocol/shapes.ts";
 import { MAX_LIMIT } from "../../protocol/wire.ts";
 import { ConflictError } from "../core/errors.ts";
 import { namespacePlace, notePlace, type Parameters, query } from "../core/paths.ts";
+import type { BodyInfo } from "../core/team/bodies.ts";
+import { listNamespaces } from "../core/team/overview.ts";
 import { pause } from "../core/timers.ts";
 import { parseReply } from "../core/transport.ts";
 import { CONDITIONS, checkOptions, type NoteCondition } from "./conditions.ts";
 import { type Connection, signerOf } from "./connection.ts";
 import { acquireLease, type Lease, type LeaseOptions } from "./lease.ts";
-import { type GetOptions, getNote, isAbsent, type Note, toNote } from "./note-reading.ts";
-import { deleteNote, writeNote } from "./writes.ts";
+import { type GetOptions, getNote, isAbsent, type Note, toNote, withBody } from "./note-reading.ts";
+import { deleteNote, setNote } from "./writes.ts";
 
 export interface SetOptions extends NoteCondition {
   /** The note is gone after this long. */
   ttlSeconds?: number | undefined;
   /** Sign it with the client's identity. Servers accept that for your DID note and your room's topic. */
   signed?: boolean | undefined;
+  /** Kept byte for byte, and read back as the note's `value`. The value that you give is then its summary. */
+  body?: string | undefined;
 }
 
 export interface NoteWritten {
-  /** As stored, after the sweep. */
+  /** The one line that is stored. */
   value: string;
   rev: number | undefined;
+  /** Set if a body keeps the exact text. */
+  body?: BodyInfo | undefined;
+  /** Set if line breaks or invisible characters became spaces, and no body keeps the original. */
+  joined?: true | undefined;
 }
 
 const MAX_UPDATE_ATTEMPTS = 20;
@@ -37,8 +45,9 @@ export class Notes {
    * The note, or `undefined` if there is none.
    * @param options with `since` and `waitSeconds`, the server holds the request while that is the note's revision.
    */
-  get(ns: string, key: string, options: GetOptions = {}): Promise<Note | undefined> {
-    return getNote(this.#connection.transport, { ns, key }, options);
+  async get(ns: string, key: string, options: GetOptions = {}): Promise<Note | undefined> {
+    const { transport } = this.#connection;
+    return withBody(transport, await getNote(transport, { ns, key }, options), options.signal);
   }
 
   /** @throws {ConflictError} if a condition does not hold. */
@@ -48,12 +57,12 @@ export class Notes {
     value: string,
     { signed, ...options }: SetOptions = {},
   ): Promise<NoteWritten> {
-    checkOptions(options, [...CONDITIONS, "ttlSeconds", "signed"]);
+    checkOptions(options, [...CONDITIONS, "ttlSeconds", "signed", "body"]);
     const signer = signed ? signerOf(this.#connection) : undefined;
     const write = { ...options, ns, key, value, signer, json: true };
-    const { swept, answer } = await writeNote(this.#connection.transport, write);
-    const { rev } = parseReply<Json<"NoteWritten">>(answer.text, notePlace(ns, key).label, "bytes");
-    return { value: swept, rev };
+    const { swept, answer, joined } = await setNote(this.#connection.transport, write);
+    const { rev, body } = parseReply<Json<"NoteWritten">>(answer.text, notePlace(ns, key).label, "bytes");
+    return { value: swept, rev, body, joined };
   }
 
   /**
@@ -65,7 +74,7 @@ export class Notes {
     ns: string,
     key: string,
     change: (note: Note | undefined) => string | Promise<string>,
-    options: Omit<SetOptions, keyof NoteCondition> = {},
+    options: Omit<SetOptions, keyof NoteCondition | "body"> = {},
   ): Promise<NoteWritten> {
     checkOptions(options, ["ttlSeconds", "signed"]);
     for (let attempts = 1; ; attempts++) {
@@ -101,10 +110,25 @@ export class Notes {
     return keys;
   }
 
-  /** The listed notes of a namespace, in order of their keys. */
-  async *list(ns: string, { prefix = "" }: { prefix?: string | undefined } = {}): AsyncGenerator<Note> {
+  /** The namespaces that are not private, in order. */
+  namespaces(): Promise<string[]> {
+    return listNamespaces(this.#connection.transport);
+  }
+
+  /**
+   * The listed notes of a namespace, in order of their keys.
+   * @param options with `bodies: false`, each value is the note's one line, which saves a request for each body.
+   */
+  async *list(
+    ns: string,
+    { prefix = "", bodies = true }: { prefix?: string | undefined; bodies?: boolean } = {},
+  ): AsyncGenerator<Note> {
     for await (const { keys, notes } of this.#pages(ns, { prefix, limit: MAX_LIMIT, values: true })) {
-      if (notes) yield* notes.flatMap((json) => toNote({ ...json, ns }) ?? []);
+      for (const json of notes ?? []) {
+        const listed = toNote({ ...json, ns });
+        const note = bodies ? await withBody(this.#connection.transport, listed) : listed;
+        if (note) yield note;
+      }
       for (const key of notes ? [] : keys.filter((each) => each.startsWith(prefix))) {
         const note = await this.get(ns, key);
         if (note) yield note;
@@ -123,7 +147,7 @@ export class Notes {
   lease(ns: string, key: string, options: LeaseOptions & { wait: true }): Promise<Lease>;
   lease(ns: string, key: string, options?: LeaseOptions): Promise<Lease | undefined>;
   lease(ns: string, key: string, options: LeaseOptions = {}): Promise<Lease | undefined> {
-    return acquireLease(this.#connection.transport, { ns, key }, options);
+    return acquireLease(this.#connection, { ns, key }, options);
   }
 
   async *#pages(ns: string, parameters: Parameters): AsyncGenerator<Json<"KeyList">> {

@@ -2,33 +2,54 @@ import type { Filter } from "../../protocol/filter.ts";
 import { parseObject } from "../../protocol/json.ts";
 import { ROOM_ALLOW, ROOM_OWNERS, type RoomKind } from "../../protocol/names.ts";
 import type { Receipt } from "../../protocol/receipt.ts";
+import type { Json } from "../../protocol/shapes.ts";
 import { type DirectoryJson, MAX_LIMIT } from "../../protocol/wire.ts";
 import { checkSupported, emptyAllowList } from "../compat/python-server.ts";
 import { portablePages, readPortablePage, warnOfLoss } from "../compat/reading.ts";
 import { UnexpectedReplyError, WriteMayHaveLandedError } from "../core/errors.ts";
-import { catchUp, type FollowOptions, follow } from "../core/follow.ts";
+import { catchUp, Follower, type FollowOptions, follow } from "../core/follow.ts";
 import { type Message, type ReadOptions, type RoomPage, toMessage } from "../core/pages.ts";
 import { query, roomPlace } from "../core/paths.ts";
 import { boundedWait, untilAborted } from "../core/polling.ts";
-import { type Connection, signerOf } from "./connection.ts";
+import { type BodyInfo, type BodyOptions, messagePlace, readBody } from "../core/team/bodies.ts";
+import { type WaitOptions, waitFor } from "../core/team/waiting.ts";
+import type { Identity } from "../keys/identity.ts";
+import { ANONYMOUS, type Connection, ownName, signerOf } from "./connection.ts";
 import { type ExportedRecord, fetchExport, parseExport } from "./export.ts";
 import { ownershipNonceFloor } from "./note-reading.ts";
 import { postMessage, type Written, writeNote } from "./writes.ts";
 
 export interface PostOptions {
-  /** Post unsigned under this nick. Without it, the client's identity signs; if it has none, the nick is `agent`. */
+  /** Post unsigned under this nick. Without it, the client's identity signs; if it has none, its name is the nick. */
   nick?: string | undefined;
   /** Your own name for this write. For a day, posting it again stores nothing, even from another process. */
   id?: string | undefined;
   /** Mark it as a reply to this `seq`. */
   re?: number | undefined;
+  /** Kept byte for byte beside the text, which is then its summary. Mentions in it reach nobody. */
+  body?: string | undefined;
+  /** Says that it comes from outside the team, which keeps it out of inboxes. */
+  bridged?: boolean | undefined;
+}
+
+export interface ReplyOptions extends WaitOptions {
+  /** Passes over replies from this nick or DID, which is usually the asker's. */
+  notFrom?: string | undefined;
 }
 
 export interface Posted {
   seq: number;
-  /** As stored, after the sweep. */
+  /** The one line that is stored. */
   text: string;
   nonce: string | undefined;
+  /** Set if a body keeps the exact text. */
+  body?: BodyInfo | undefined;
+  /** Set if line breaks or invisible characters became spaces, and no body keeps the original. */
+  joined?: true | undefined;
+  /** Set if the room did not exist before, on a team server. */
+  created?: true | undefined;
+  /** Mentioned names that the server has never seen, which may be misspelt. */
+  unknownNames?: string[] | undefined;
 }
 
 export interface ListOptions {
@@ -47,6 +68,8 @@ export interface Directory {
   total: number;
   nextCursor: string | undefined;
 }
+
+const REPLY_WAIT_SECONDS = 300;
 
 /** `client.rooms` */
 export class Rooms {
@@ -114,20 +137,61 @@ export class Rooms {
   }
 
   /** All stored records, with the lines that they were exported as. */
-  async export(room: string, since = 0): Promise<{ generation: number; records: ExportedRecord[] }> {
-    const { generation, ndjson } = await fetchExport(this.#connection.transport, room, since || undefined);
+  async export(
+    room: string,
+    since = 0,
+    { bodies }: { bodies?: boolean | undefined } = {},
+  ): Promise<{ generation: number; records: ExportedRecord[] }> {
+    const { generation, ndjson } = await fetchExport(this.#connection.transport, room, since || undefined, {
+      bodies,
+    });
     return { generation, records: parseExport(ndjson).filter(({ seq }) => seq > since) };
   }
 
-  /** Posts a message, at most once. */
-  async post(room: string, text: string, { nick, id, re }: PostOptions = {}): Promise<Posted> {
-    const { transport, identity } = this.#connection;
-    const author = nick ?? identity ?? "agent";
-    const marked = re === undefined ? text : `re:${re} ${text}`;
-    const posted = await postMessage(transport, { room, text: marked, author, id, ack: true, json: true });
+  /** Posts a message, at most once. A text of several lines, or a long one, becomes a summary and a body. */
+  async post(room: string, text: string, options: PostOptions = {}): Promise<Posted> {
+    const { id, re, body, bridged } = options;
+    const write = { room, text, author: await this.#authorOf(options), id, re, body, bridged };
+    const posted = await postMessage(this.#connection.transport, { ...write, ack: true, json: true });
     return "answer" in posted
       ? toPosted(room, posted)
-      : { seq: posted.seq, text: posted.text, nonce: posted.nonce };
+      : { seq: posted.seq, text: posted.text, nonce: posted.nonce, body: posted.body, joined: posted.joined };
+  }
+
+  /** A message's body, byte for byte unless `reveal` is set. It is untrusted. */
+  async body(room: string, seq: number, options?: BodyOptions): Promise<string> {
+    return readBody(this.#connection.transport, messagePlace(room, seq), options);
+  }
+
+  /**
+   * Posts a question, and waits for the first reply to it from someone else. The wait is five minutes by default.
+   *
+   * @returns no `answer` if the time runs out. `waitForReply` can then wait some more.
+   * @example const { answer } = await client.rooms.ask("dev", "@ann may I drop the old table?");
+   */
+  async ask(
+    room: string,
+    text: string,
+    options: PostOptions & WaitOptions & { onPosted?: ((question: Posted) => void) | undefined } = {},
+  ): Promise<{ question: Posted; answer: Message | undefined }> {
+    const author = await this.#authorOf(options);
+    const question = await this.post(room, text, options);
+    options.onPosted?.(question);
+    // Writers who have no name share one nick, so a reply under it may well be from someone else.
+    const notFrom = typeof author !== "string" ? author.did : author === ANONYMOUS ? undefined : author;
+    return { question, answer: await this.waitForReply(room, question.seq, { ...options, notFrom }) };
+  }
+
+  /** The first reply to a message, or `undefined` if none comes in `waitSeconds`, five minutes by default. */
+  async waitForReply(room: string, seq: number, options: ReplyOptions = {}): Promise<Message | undefined> {
+    const { transport } = this.#connection;
+    const { notFrom, signal, waitSeconds = REPLY_WAIT_SECONDS } = options;
+    const follower = new Follower(portablePages(transport, room), { since: seq, re: seq });
+    return waitFor(transport, { ...options, waitSeconds }, async (wait) => {
+      const { messages, waitHeld } = await follower.next({ waitSeconds: wait, signal });
+      const result = messages.find(({ from }) => from !== notFrom);
+      return { result, isFound: result !== undefined, waitHeld };
+    });
   }
 
   /** The server's signed statement of when it stored a record. */
@@ -176,6 +240,10 @@ export class Rooms {
     await this.#writeOwnershipNote(ROOM_ALLOW, room, dids.join(" ") || nobody);
   }
 
+  async #authorOf({ nick }: PostOptions): Promise<string | Identity> {
+    return nick ?? this.#connection.identity ?? (await ownName(this.#connection)) ?? ANONYMOUS;
+  }
+
   async #writeOwnershipNote(ns: string, room: string, value: string): Promise<void> {
     const signer = signerOf(this.#connection);
     const nonceAbove = await ownershipNonceFloor(this.#connection, room);
@@ -183,11 +251,13 @@ export class Rooms {
   }
 }
 
-function toPosted(room: string, { answer, swept, nonce }: Written): Posted {
-  const posted = toMessage(parseObject(answer.text)?.posted);
+function toPosted(room: string, { answer, swept, nonce, joined }: Written): Posted {
+  const json = parseObject(answer.text) as Json<"RoomWritten"> | undefined;
+  const posted = toMessage(json?.posted);
+  const notices = { body: posted?.body, joined, created: json?.created, unknownNames: json?.unknown_names };
   const seq = answer.facts.storedSeq ?? posted?.seq;
   // A repeated id is answered with the first record, which has the first nonce.
-  if (seq !== undefined) return { seq, text: swept, nonce: posted?.nonce ?? nonce };
+  if (seq !== undefined) return { seq, text: swept, nonce: posted?.nonce ?? nonce, ...notices };
   const { label } = roomPlace(room);
   const cause = new UnexpectedReplyError(`the reply for ${label} names no stored record`, answer.status);
   throw new WriteMayHaveLandedError(label, answer.status, 1, { cause });

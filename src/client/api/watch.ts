@@ -10,7 +10,7 @@ import {
   type WatchLoopOptions,
   watchTargets,
 } from "../core/watch.ts";
-import { type Note, toNote } from "./note-reading.ts";
+import { type Note, toNote, withBody } from "./note-reading.ts";
 
 /** Names, which are watched from now, or names with the `seq` or revision that you have seen. */
 export type WatchTargets = readonly string[] | Readonly<Record<string, number | undefined>>;
@@ -38,6 +38,11 @@ export async function* watch(transport: Transport, given: WatchOptions): AsyncGe
     return yield* followEach(transport, rooms, options);
   }
 
-  for await (const event of watchTargets(transport, rooms, notes, options))
-    yield event.type === "message" ? event : { ...event, note: toNote(event.note) };
+  for await (const event of watchTargets(transport, rooms, notes, options)) {
+    if (event.type === "message") yield event;
+    else {
+      const note = await keepTrying(() => withBody(transport, toNote(event.note), options.signal), options);
+      yield { ...event, note };
+    }
+  }
 }

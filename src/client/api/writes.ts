@@ -1,6 +1,6 @@
 import { randomBytes } from "node:crypto";
 import { messagePayload, notePayload, type Signature } from "../../protocol/signing.ts";
-import { MAX_TEXT_CHARS, MAX_VALUE_CHARS, sweepSingleLine } from "../../protocol/text.ts";
+import { countCharacters, MAX_TEXT_CHARS, MAX_VALUE_CHARS, sweepSingleLine } from "../../protocol/text.ts";
 import { MAX_LIMIT } from "../../protocol/wire.ts";
 import { checkSupported, supportedPostOptions } from "../compat/python-server.ts";
 import { readPortablePage } from "../compat/reading.ts";
@@ -16,6 +16,7 @@ import {
   segment,
   sweepAndCheck,
 } from "../core/paths.ts";
+import { composeMessage, composeNote } from "../core/team/compose.ts";
 import { pause } from "../core/timers.ts";
 import type { Answer, Request, Transport } from "../core/transport.ts";
 import { type Identity, signingKeyOf } from "../keys/identity.ts";
@@ -36,6 +37,8 @@ export const hasKey = (signer: Signer): signer is Identity => "privateKey" in si
 export interface Written {
   swept: string;
   answer: Answer;
+  /** Set if line breaks or invisible characters became spaces, and no body keeps the original. */
+  joined?: true | undefined;
   /** Set for a signed write. */
   nonce?: string;
   sig?: string;
@@ -44,6 +47,7 @@ export interface Written {
 interface WriteForm {
   json?: boolean;
   asPost?: boolean;
+  body?: string | undefined;
 }
 
 interface MessageWrite extends WriteForm {
@@ -54,6 +58,8 @@ interface MessageWrite extends WriteForm {
   id?: string;
   /** Asks for the short acknowledgement. */
   ack?: boolean;
+  /** Keeps it out of inboxes. */
+  bridged?: boolean | undefined;
 }
 
 export interface NoteWrite
@@ -71,11 +77,43 @@ export interface NoteWrite
 /** How often a message is signed again because other processes with its key used higher nonces. */
 const MAX_NONCE_RETRIES = 10;
 
+/** A signature that was made elsewhere covers the text as it is, so nothing may be added to it or cut from it. */
+const isSignedElsewhere = (author: string | Signer | undefined): boolean =>
+  typeof author === "object" && !hasKey(author);
+
 /**
- * Writes a message at most once, signing it again if its nonce was too low.
+ * Writes any text as a message, at most once. What one line cannot hold becomes its body.
  * @returns the write, or the record of an earlier copy that turned out to have landed.
  */
-export async function postMessage(transport: Transport, write: MessageWrite): Promise<Written | Message> {
+export async function postMessage(
+  transport: Transport,
+  write: MessageWrite & { re?: number | undefined },
+): Promise<Written | (Message & Pick<Written, "joined">)> {
+  const { author, text, body, re } = write;
+  const { joined, ...content } = isSignedElsewhere(author)
+    ? { joined: undefined }
+    : await composeMessage(transport, text, { body, re, isSigned: typeof author !== "string" });
+  return { ...(await writeWithFreshNonce(transport, { ...write, ...content })), joined };
+}
+
+/** Writes any text as a note. What one line cannot hold becomes its body. */
+export async function setNote(transport: Transport, write: NoteWrite): Promise<Written> {
+  if (isSignedElsewhere(write.signer)) return writeNote(transport, write);
+  const isSigned = write.signer !== undefined;
+  const { text, body, joined } = await composeNote(transport, write.value, { body: write.body, isSigned });
+  return { ...(await writeNote(transport, { ...write, value: text, body })), joined };
+}
+
+/** A condition compares the note's line, so a value that is too long for one stands for the line that it was given. */
+async function conditionOnLine(transport: Transport, condition: NoteCondition): Promise<Parameters> {
+  const parameters = conditionParameters(condition);
+  const { ifEquals = "" } = condition;
+  if (countCharacters(sweepSingleLine(ifEquals)) <= MAX_VALUE_CHARS) return parameters;
+  return { ...parameters, if: (await composeNote(transport, ifEquals)).text };
+}
+
+/** Signs the message again if its nonce was too low. */
+async function writeWithFreshNonce(transport: Transport, write: MessageWrite): Promise<Written | Message> {
   const { room, author } = write;
   for (let retries = 0; ; retries++) {
     try {
@@ -103,12 +141,14 @@ export async function writeMessage(transport: Transport, write: MessageWrite): P
   const swept = sweepAndCheck(write.text, MAX_TEXT_CHARS);
   const content = { place, verb: "say", member: "text", text: swept } as const;
   if (id !== undefined) await checkSupported(transport, "a write id");
+  if (write.body) await transport.require("bodies", "a body");
+  const bridged = write.bridged && (await transport.has("inbox"));
 
   if (typeof author === "string") {
     segment("nick", author);
     // With an id, the server recognises a second copy, so a write that got no answer can be sent again.
     const options = await supportedPostOptions(transport, id ?? randomBytes(12).toString("base64url"), ack);
-    const request = writeRequest(content, { from: author }, options, write);
+    const request = writeRequest(content, { from: author }, { ...options, bridged }, write);
     return {
       swept,
       answer: await transport.send({ ...request, repeatable: options.id !== undefined }),
@@ -118,7 +158,7 @@ export async function writeMessage(transport: Transport, write: MessageWrite): P
   const payloadFor = (nonce: string): string => messagePayload(room, nonce, swept);
   const written = await withSignature(transport, author, { scope: room, payloadFor }, (signature) => {
     // A server that does not know `ack` answers in full, which has the same record in it.
-    const request = writeRequest(content, signature, { id, ack }, write);
+    const request = writeRequest(content, signature, { id, ack, bridged }, write);
     const isDone = ({ facts }: Answer): boolean => facts.storedSeq !== undefined;
     return transport.send({ ...request, repeatable: true, isDone }).catch((error) => {
       // A server that has error codes would have said that the message is already stored.
@@ -133,7 +173,8 @@ export async function writeNote(transport: Transport, write: NoteWrite): Promise
   const place = notePlace(ns, key);
   const swept = sweepAndCheck(write.value, MAX_VALUE_CHARS);
   const content = { place, verb: "set", member: "value", text: swept } as const;
-  const options = { ...conditionParameters(write), ttl: ttlSeconds };
+  const options = { ...(await conditionOnLine(transport, write)), ttl: ttlSeconds };
+  if (write.body) await transport.require("bodies", "a body");
   if (ttlSeconds !== undefined || write.ifRev !== undefined)
     await checkSupported(transport, "a ttl or ifRev");
 
@@ -160,7 +201,7 @@ function writeRequest(
   { place, verb, member, text }: { place: Place; verb: "say" | "set"; member: string; text: string },
   author: Partial<Signature> & { from?: string },
   options: Parameters,
-  { json, asPost }: WriteForm,
+  { json, asPost, body: attached }: WriteForm,
 ): Request {
   const { from, did, sig, nonce } = author;
   const format = json ? "json" : undefined;
@@ -169,9 +210,9 @@ function writeRequest(
   const path = `${place.path}/${action}/${encodeURIComponent(text)}${query({ ...options, format })}`;
   // `fetch` and proxies resolve a segment of dots, and the server takes "?if=" in a path for a misplaced condition.
   const fitsUrl = path.length <= MAX_GET_CHARS && !/^\.\.?$|\?(?:if\w*|ttl)=/.test(text);
-  if (fitsUrl && !asPost) return { kind: "write", path, label: place.label };
+  if (fitsUrl && !asPost && !attached) return { kind: "write", path, label: place.label };
   const members = Object.fromEntries(new URLSearchParams(query(options)));
-  const body = { from, did, sig, nonce, [member]: text, ...members };
+  const body = { from, did, sig, nonce, [member]: text, body: attached || undefined, ...members };
   return { kind: "write", path: place.path + query({ format }), label: place.label, body };
 }
 
@@ -180,7 +221,11 @@ export async function deleteNote(transport: Transport, write: Omit<NoteWrite, "v
   const { ns, key, ifEquals, ifRev, repeatable, urgent, signal } = write;
   const { path, label } = notePlace(ns, key);
   await checkSupported(transport, "deleting a note");
-  const request = { path: `${path}/delete`, label, body: conditionParameters({ ifEquals, ifRev }) };
+  const request = {
+    path: `${path}/delete`,
+    label,
+    body: await conditionOnLine(transport, { ifEquals, ifRev }),
+  };
   return transport.send({ kind: "write", ...request, repeatable, urgent, signal, isDone: isAbsent });
 }
 

@@ -1,3 +1,5 @@
+import { TEAM_FEATURES } from "../../protocol/wire.ts";
+
 // There is one class for each way that a caller can react. No error message holds a key, a signed URL, a private
 // name or text that the server chose.
 
@@ -13,6 +15,9 @@ export interface RefusalFacts {
   storedSeq?: number | undefined;
   /** The value of the note that made a condition fail. */
   currentValue?: string | undefined;
+  /** Who holds the path or task, and until when. */
+  holder?: string | undefined;
+  expires?: string | undefined;
   isNoteAbsent?: boolean;
   /** Whether the server itself says, with a 5xx status, that it stored nothing. */
   wroteNothing?: boolean;
@@ -75,6 +80,14 @@ export class ConflictError extends RefusedError {
   }
 }
 
+/** Another name holds a path or task. Nothing was taken, and `help` names the path. */
+export class PathHeldError extends ConflictError {
+  override name = "PathHeldError";
+  readonly holder = this.facts.holder;
+  /** When that claim ends, unless it is renewed. */
+  readonly expires = this.facts.expires;
+}
+
 /** No answer came. If this was a write, it was never sent. `cause` is the last failure. */
 export class UnreachableError extends TechnocoreError {
   override name = "UnreachableError";
@@ -116,7 +129,9 @@ export class UnsupportedError extends TechnocoreError {
 
   constructor(feature: string, neededFor: string) {
     super(
-      `${neededFor} needs the feature "${feature}", which this server does not list in /.well-known/agent.json.`,
+      `${neededFor} needs the feature "${feature}", which this server does not list in /.well-known/agent.json.${
+        TEAM_FEATURES.some((each) => each === feature) ? ' A team server has it: "technocore serve".' : ""
+      }`,
     );
     this.feature = feature;
   }

@@ -7,6 +7,9 @@ export interface ServerInfo {
   readsPerMinute: number | undefined;
   writesPerMinute: number | undefined;
   longPollSeconds: number | undefined;
+  maxBodyBytes: number | undefined;
+  /** The name of the token that the client sent. */
+  tokenName: string | undefined;
   /** The DID that signs its receipts. */
   did: string | undefined;
 }
@@ -22,11 +25,14 @@ export function parseServerInfo(text: string): ServerInfo {
     return typeof value === "number" && value >= least ? value : undefined;
   };
   const did = (manifest?.identity as Members)?.server_did;
+  const tokenName = (manifest?.auth as Members)?.name;
   return {
     features: Array.isArray(manifest?.features) ? manifest.features : [],
     readsPerMinute: limit("reads_per_minute_per_ip", 1),
     writesPerMinute: limit("writes_per_minute_per_ip", 1),
     longPollSeconds: limit("long_poll_seconds", 0),
+    maxBodyBytes: limit("body_bytes", 1),
+    tokenName: typeof tokenName === "string" ? tokenName : undefined,
     did: typeof did === "string" ? did : undefined,
   };
 }

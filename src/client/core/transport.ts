@@ -2,6 +2,7 @@ import { parseObject } from "../../protocol/json.ts";
 import type { ErrorDetails, Feature } from "../../protocol/wire.ts";
 import {
   ConflictError,
+  PathHeldError,
   RateLimitedError,
   type RefusalFacts,
   RefusedError,
@@ -202,9 +203,14 @@ function factsOf(response: HttpResponse, { parseRefusal }: Endpoint): RefusalFac
   };
 }
 
-function detailedFacts({ nonce, last_nonce, stored_seq, rev }: ErrorDetails, body: string): RefusalFacts {
+function detailedFacts(
+  { nonce, last_nonce, stored_seq, rev, holder, expires }: ErrorDetails,
+  body: string,
+): RefusalFacts {
   return {
     nonce,
+    holder,
+    expires,
     lastNonce: /^\d{1,19}$/.exec(String(last_nonce))?.[0],
     storedSeq: typeof stored_seq === "number" ? stored_seq : undefined,
     // A value can be too long for a header, so it is the last line of the body.
@@ -249,6 +255,7 @@ function refusalOf(
     facts,
   };
   if (status === 429) return new RateLimitedError(details, retryAfterSeconds);
+  if (details.code === "path-held") return new PathHeldError(details);
   return status === 409 ? new ConflictError(details) : new RefusedError(details);
 }
 
