@@ -10,7 +10,10 @@ import { pragma } from "./data-directory.ts";
 
 /** The page layout is in section 1.6 of sqlite.org/fileformat.html. */
 const TABLE_LEAF = 0x0d;
+const TABLE_INTERIOR = 0x05;
 const LEAF_HEADER_BYTES = 8;
+const INTERIOR_HEADER_BYTES = 12;
+const FILE_HEADER_BYTES = 100;
 
 const emptyLog = (db: Database): boolean => pragma(db, "wal_checkpoint(TRUNCATE)") === 0;
 
@@ -50,10 +53,22 @@ export function wipeEphemeral(db: Database): boolean {
 function hasLeftovers(file: number, pageBytes: number): boolean {
   const page = Buffer.alloc(pageBytes);
   const zeros = Buffer.alloc(pageBytes);
-  for (let position = 0; readSync(file, page, 0, pageBytes, position) > 0; position += pageBytes) {
-    if (page[0] !== TABLE_LEAF) continue;
+  readSync(file, page, 0, pageBytes, 0);
+  const ofSchema = schemaPages(page);
+  for (let number = 2; readSync(file, page, 0, pageBytes, (number - 1) * pageBytes) > 0; number++) {
+    if (page[0] !== TABLE_LEAF || ofSchema.includes(number)) continue;
     const unused = page.subarray(LEAF_HEADER_BYTES + 2 * page.readUInt16BE(3), page.readUInt16BE(5));
     if (!unused.equals(zeros.subarray(0, unused.length))) return true;
   }
   return false;
+}
+
+/** The pages below the first, which hold the schema. They never held data, and even `VACUUM` leaves bytes in them. */
+function schemaPages(firstPage: Buffer): number[] {
+  const header = firstPage.subarray(FILE_HEADER_BYTES);
+  if (header[0] !== TABLE_INTERIOR) return [];
+  const childOf = (cell: number): number =>
+    firstPage.readUInt32BE(header.readUInt16BE(INTERIOR_HEADER_BYTES + 2 * cell));
+  const lastChild = header.readUInt32BE(8);
+  return [...Array.from({ length: header.readUInt16BE(3) }, (_, cell) => childOf(cell)), lastChild];
 }
