@@ -212,6 +212,8 @@ export interface Restore {
   /** The timeline on which the backup was made, and how many messages the store had taken by then. */
   parent: string;
   messages: number;
+  /** The head of the feed in the backup. */
+  feedHead: number;
   /** When it was. Generations start from this number too. */
   at: number;
 }

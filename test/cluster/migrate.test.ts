@@ -2,6 +2,7 @@ import { mkdirSync, writeFileSync } from "node:fs";
 import { join } from "node:path";
 import Sqlite from "better-sqlite3";
 import { expect, test } from "vitest";
+import { bearer } from "../operations/operator.ts";
 import { largestText } from "../support/api.ts";
 import { succeeded, userOf } from "../support/cli.ts";
 import { expectOk, textsOf } from "../support/expectations.ts";
@@ -9,10 +10,13 @@ import { PASSWORD, sql } from "../support/postgres.ts";
 import { runCli } from "../support/programs.ts";
 import { temporaryDirectory } from "../support/server.ts";
 import { createSigner } from "../support/signer.ts";
+import { teamOf } from "../support/team.ts";
 import { admin, emptyDatabase, needsPostgres, startNode } from "./nodes.ts";
 import { startRelay } from "./relay.ts";
 
 needsPostgres();
+
+const TEAM = { profile: "team" };
 
 const migrate = (engine, url, root) =>
   runCli(["migrate", engine], { env: { CHAT_DATABASE_URL: url, CHAT_ROOT: root } });
@@ -36,7 +40,7 @@ function contentsOf(root) {
 }
 
 async function usedDirectory(use = (node) => node.say("lobby", "hello")) {
-  const node = await startNode("", { root: temporaryDirectory() });
+  const node = await startNode("", { ...TEAM, root: temporaryDirectory() });
   const result = await use(node);
   await node.stop();
   return { root: node.root, result };
@@ -48,6 +52,11 @@ const VIEWS = [
   "/r/events/export",
   "/kv/ns/key?format=json",
   "/r/gone?format=json",
+  "/r/e-dev/export?bodies=1",
+  "/kv/todo/first/body?raw=1",
+  "/feed?since=0&limit=5&format=json",
+  "/inbox/ci?format=json",
+  "/claims/todo?format=json",
 ];
 
 async function whatIsServed(node) {
@@ -68,7 +77,13 @@ test("a store moves to PostgreSQL and back, whole", async () => {
     await node.say("gone", "soon");
     await admin(node, "delete-room", { room: "gone" });
     await admin(node, "redact", { room: "lobby", seq: 3 });
-    await admin(node, "create-token", { name: "ci", rate_write: 600 });
+    const { token } = await admin(node, "create-token", { name: "ci", rate_write: 600 });
+    const ci = teamOf(node.withHeaders(bearer(token)));
+    for (const text of ["@ci read", "@all unread"])
+      await teamOf(node).tell("ann", text, "e-dev", { body: "\0\r\n🚀" });
+    await ci.inbox("ci", { done: (await ci.inbox("ci", { limit: 1 })).cursor });
+    for (const key of ["first", "second"]) await node.put("todo", key, "a task", { body: '"\0"\n' });
+    for (const query of [{}, { done: "first" }]) expectOk(await ci.next("ci", query));
     await admin(node, "ban", { target: "203.0.113.0/24" });
     await admin(node, "set-retention", { room: "lobby", idle_seconds: 0 });
     return whatIsServed(node);
@@ -82,7 +97,7 @@ test("a store moves to PostgreSQL and back, whole", async () => {
   expect(contentsOf(back)).toEqual(original);
   expect(contentsOf(root)).toEqual(original);
 
-  const node = await startNode(url);
+  const node = await startNode(url, TEAM);
   expect(await whatIsServed(node)).toEqual(served);
   expect((await node.saySigned(signer, "d-news", 5, "an old nonce")).status).toBe(400);
   expect(expectOk(await node.say("lobby", "next", { format: "json" })).json.posted.seq).toBe(1013);

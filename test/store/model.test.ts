@@ -6,6 +6,7 @@ import { operatorMoves, timeMoves } from "./model/events.ts";
 import { readMoves } from "./model/reads.ts";
 import { Session } from "./model/session.ts";
 import { COMMON, STARTS, TEAM_DEFAULTS } from "./model/starts.ts";
+import { teamMoves } from "./model/team-moves.ts";
 import { waitMoves } from "./model/waits.ts";
 import { writeMoves } from "./model/writes.ts";
 
@@ -25,6 +26,7 @@ const WEIGHTS = {
     compareAll: 2,
   },
   ...{ awaitRoom: 4, awaitNote: 3, watch: 3 },
+  ...{ readFeed: 8, readInbox: 14, readBody: 8, take: 10, release: 5, next: 22 },
   ...{ moderate: 6, setPolicy: 7, setAccess: 7 },
   ...{ tick: 14, stepBack: 3, leap: 1, jumpForward: 1, jumpBack: 1, restart: 2 },
 };
@@ -46,7 +48,19 @@ const MUST_MEET = [
   ...["banned", "bad-token", "token-needed", "read-only-token"],
 ];
 
-const MUST_MEET_UNDER = { public: ["shrunk", "duplicate"], team: ["store-full"] };
+const MUST_MEET_UNDER = {
+  public: ["shrunk", "duplicate"],
+  team: [
+    "store-full",
+    "backfilled",
+    "acknowledged",
+    "body",
+    "path-held",
+    "not-your-task",
+    "finished",
+    "outdated",
+  ],
+};
 
 test.for(Object.keys(STARTS))(
   "random operations, clock steps and restarts agree with a plain model, mostly as %s",
@@ -61,6 +75,7 @@ test.for(Object.keys(STARTS))(
     const moves = {
       ...writeMoves(session),
       ...readMoves(session),
+      ...teamMoves(session),
       ...operatorMoves(session),
       ...timeMoves(session, STARTS[profile]),
     };

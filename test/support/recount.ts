@@ -8,6 +8,7 @@ import { ARCHIVED_TABLES } from "../../src/store/archive.ts";
 import { openPostgresArchive } from "../../src/store/postgres/archive.ts";
 import { openSqliteArchive } from "../../src/store/sqlite/archive.ts";
 import { range } from "./api.ts";
+import { sha256 } from "./signer.ts";
 
 const sum = (numbers) => numbers.reduce((total, number) => total + number, 0);
 const highest = (numbers) => numbers.reduce((most, number) => Math.max(most, number), 0);
@@ -45,6 +46,44 @@ export async function readStore({ root, databaseUrl }) {
   }
 }
 
+/** What a record or note must say of a stored body. */
+function describeBody(json) {
+  const text = JSON.parse(json);
+  return text === null ? undefined : { bytes: Buffer.byteLength(text), sha256: sha256(text) };
+}
+
+/** No body, place in the feed or inbox entry is missing, or is left over from something that has gone. */
+function expectTeamRowsSound({ totals, rooms, records, notes, note_bodies, inbox_entries, names, claims }) {
+  expect(totals).toMatchObject({ names: names.length, claims: claims.length });
+  expect(totals.lastRev).toBeGreaterThanOrEqual(highest(claims.map(({ rev }) => rev)));
+  expect(records.map(({ body }) => describeBody(body))).toEqual(
+    records.map(({ line }) => JSON.parse(line).body),
+  );
+  expect(new Map(note_bodies.map(({ key, rev, json }) => [key, { rev, ...describeBody(json) }]))).toEqual(
+    new Map(
+      notes
+        .filter(({ body_sha256 }) => body_sha256)
+        .map(({ key, rev, body_bytes, body_sha256 }) => [
+          key,
+          { rev, bytes: body_bytes, sha256: body_sha256 },
+        ]),
+    ),
+  );
+
+  const fed = new Set(
+    rooms.filter(({ key, position }) => position !== null && key !== "events").map(({ id }) => id),
+  );
+  const placed = records.filter(({ position }) => position !== null);
+  expect(placed.filter(({ room_id }) => !fed.has(room_id))).toEqual([]);
+  if (!totals.needsBackfill)
+    expect(placed.length).toBe(records.filter(({ room_id }) => fed.has(room_id)).length);
+  const lineAt = new Map(placed.map(({ position, line }) => [position, line]));
+  expect(lineAt.size, "two records share a position").toBe(placed.length);
+  expect(totals.feedHead).toBeGreaterThanOrEqual(highest([...lineAt.keys()]));
+  const isDeliverable = ({ position }) => lineAt.has(position) && !JSON.parse(lineAt.get(position)).redacted;
+  expect(inbox_entries.filter((entry) => !isDeliverable(entry))).toEqual([]);
+}
+
 /** Counts again all that the store keeps a running count of. Returns its rows. */
 export async function expectCountersTrue(store) {
   const contents = await readStore(store);
@@ -58,7 +97,7 @@ export async function expectCountersTrue(store) {
       own.map(({ line }) => JSON.parse(line).seq),
       key,
     ).toEqual(range(oldest_seq, head));
-    expect(sum(own.map(({ line }) => Buffer.byteLength(line) + 1)), key).toBe(bytes);
+    expect(sum(own.map(({ line, body }) => Buffer.byteLength(`${line}\n${body ?? ""}`))), key).toBe(bytes);
   }
 
   const ofClass = (marker) => rooms.filter(({ key }) => new RegExp(`^((p|mb|d|e)-)*${marker}-`).test(key));
@@ -84,9 +123,10 @@ export async function expectCountersTrue(store) {
   expect(Object.fromEntries(namespaces.map((row) => [row.key, row.notes]))).toEqual(perNamespace);
   expect(totals).toMatchObject({
     notes: counted.length,
-    noteBytes: sum(counted.map(({ value }) => Buffer.byteLength(value))),
+    noteBytes: sum(counted.map(({ value, body_bytes }) => Buffer.byteLength(value) + body_bytes)),
   });
   expect(totals.lastRev).toBeGreaterThanOrEqual(highest(notes.map(({ rev }) => rev)));
   expect(totals.lastPosition).toBeGreaterThanOrEqual(highest(rooms.map(({ position }) => position)));
+  expectTeamRowsSound(contents);
   return contents;
 }

@@ -34,7 +34,7 @@ export function totalsAfterRestore(
   now: number,
 ): Totals & { restore: Restore } {
   const parent = timelineOf(totals, serverSeed).id;
-  const { messages } = totals;
+  const { messages, feedHead } = totals;
   const timeline =
     parent.split("-").length <= MOST_BRANCHES
       ? `${parent}-${base36(randomBytes(6), BRANCH_ID_LENGTH)}${messages.toString(36)}`
@@ -42,7 +42,7 @@ export function totalsAfterRestore(
   return {
     ...totals,
     lastRev: Math.max(totals.lastRev, now * REVISIONS_PER_MS),
-    restore: { timeline, parent, messages, at: now },
+    restore: { timeline, parent, messages, feedHead, at: now },
   };
 }
 

@@ -7,7 +7,7 @@ import { dropSlice, slicesToDrop } from "../rooms/large-rooms.ts";
 import { dropOldest, reapRoom, roomLifetimeMs, shrinkRoom, TRIM_UNFINISHED } from "../rooms/lifecycle.ts";
 import { WRITE_ID_MS } from "../rooms/write-ids.ts";
 import { type Expiring, parseNoteId, type Room } from "../rows.ts";
-import { removeClaim } from "../team/claims.ts";
+import { endClaims } from "../team/claims.ts";
 import { deliverBackfilled } from "../team/feed.ts";
 import { DAY_MS } from "../token-bucket.ts";
 import { CLOCK_TOLERANCE_MS, endOfLifetime, expiryCutoff } from "./grace.ts";
@@ -26,6 +26,8 @@ export interface UpkeepReport {
 
 /** Does one bounded slice of all expiry and trimming. It must run in a draft of its own. */
 export function upkeep(draft: Draft): UpkeepReport {
+  // This takes a whole slice, so that no message is put into an inbox by the commit that deletes it.
+  if (deliverBackfilled(draft)) return { busy: true, expiredText: false, forgottenEarly: 0 };
   const expiredText = expireRecords(draft);
   const { visited, forgottenEarly } = forgetOldest(draft);
   const work = [
@@ -37,8 +39,7 @@ export function upkeep(draft: Draft): UpkeepReport {
     redateFutureLeases(draft),
     forgetWriteIds(draft),
     shrinkLargest(draft),
-    endClaims(draft),
-    deliverBackfilled(draft),
+    endClaims(draft, ROWS_PER_SLICE),
   ];
   return { busy: expiredText || visited || work.includes(true), expiredText, forgottenEarly };
 }
@@ -126,12 +127,6 @@ function shrinkLargest(draft: Draft): boolean {
   return visitRooms(draft, isOverBudget() ? draft.source.largestRooms(ROWS_PER_SLICE) : [], (name, room) => {
     if (isOverBudget()) shrinkRoom(draft, name, room, room.bytes - 1);
   });
-}
-
-function endClaims(draft: Draft): boolean {
-  const ended = draft.source.due("claims", draft.now, ROWS_PER_SLICE);
-  for (const key of ended) removeClaim(draft, key);
-  return ended.length > 0;
 }
 
 function endLeases(draft: Draft): boolean {

@@ -51,6 +51,21 @@ export function removeClaim(draft: Draft, key: string): void {
   draft.claims.set(key, undefined);
 }
 
+/** Deletes up to `count` claims whose time is over. @returns whether there were any. */
+export function endClaims(draft: Draft, count: number): boolean {
+  const ended = draft.source.due("claims", draft.now, count);
+  for (const key of ended) removeClaim(draft, key);
+  return ended.length > 0;
+}
+
+/**
+ * Comes before a claim is handed out. One that has ended would otherwise be live again, beside the new one, if the
+ * clock stepped back or if another server's clock is behind.
+ */
+export function makeWayForClaims(draft: Draft): void {
+  endClaims(draft, MAX_CLAIMS_PER_NAME);
+}
+
 /** The live claims that a name holds in a namespace, with their keys. */
 export function heldBy(draft: Draft, { ns, name }: InNamespace): [string, Claim][] {
   return draft.source.team.claimsOf(name, keysStartingWith(`${ns}/`)).flatMap((key) => {
@@ -79,6 +94,7 @@ export function take(draft: Draft, command: InNamespace & { paths: string[]; ttl
     throw refuse("claim-limit", `one name holds at most ${MAX_CLAIMS_PER_NAME} claims`);
 
   seeName(draft, name);
+  makeWayForClaims(draft);
   return Array.from(paths.values(), (path) => hold(draft, command, path, ttlMs, 0));
 }
 

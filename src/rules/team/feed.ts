@@ -6,9 +6,11 @@ import { seeName } from "./names.ts";
 
 // The feed orders the messages of all listed rooms by position. A position is the message's time in hundredths of
 // a millisecond, raised where needed to stay above the one before. So a time gives a place to start reading, and
-// the positions of a restored store go on above every cursor that was handed out before.
+// even a store that is put back from a copy of its files goes on above the cursors that it had handed out.
 
 export const POSITIONS_PER_MS = 100;
+/** Positions must stay exact as JavaScript numbers, so none comes from a time after this one, in the year 3397. */
+export const LATEST_TIME = Math.floor(2 ** 52 / POSITIONS_PER_MS);
 const RECORDS_PER_SLICE = 1000;
 
 export const isInFeed = (room: string): boolean => room !== EVENTS_ROOM && !isPrivate(room);

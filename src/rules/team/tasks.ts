@@ -4,7 +4,15 @@ import { findNote } from "../notes/lifecycle.ts";
 import { refuse } from "../refusals.ts";
 import { type Claim, type Note, noteId, parseNoteId } from "../rows.ts";
 import { claimKey, keysStartingWith } from "./claim-keys.ts";
-import { findConflict, heldBy, hold, type InNamespace, liveClaim, removeClaim } from "./claims.ts";
+import {
+  findConflict,
+  heldBy,
+  hold,
+  type InNamespace,
+  liveClaim,
+  makeWayForClaims,
+  removeClaim,
+} from "./claims.ts";
 import { checkMayUseName, seeName } from "./names.ts";
 
 // A task is a note. Holding it is a claim on its key, and the note records who finished it.
@@ -29,6 +37,7 @@ export function nextTask(draft: Draft, command: NextTask): GivenTask | null {
   checkMayUseName(draft, command);
   if (command.settle) settle(draft, command, command.settle);
   seeName(draft, name);
+  makeWayForClaims(draft);
 
   const key = heldTask(draft, command) ?? firstFreeTask(draft, command, prefix);
   const found = key === undefined ? undefined : findNote(draft, ns, key);
@@ -54,7 +63,9 @@ function settle(draft: Draft, command: InNamespace, { key, as, rev }: NonNullabl
 
   removeClaim(draft, claimKey(ns, key));
   if (!note) return;
-  const wasRewritten = note.givenTo === name && note.givenRev !== note.rev;
+  // Claims and notes share one counter, so a note that is newer than the claim was written after it was given.
+  const wasRewritten =
+    (note.givenTo === name && note.givenRev !== note.rev) || (rev ?? own?.rev ?? note.rev) < note.rev;
   if (!wasRewritten)
     draft.notes.set(noteId(ns, key), { ...note, task: as, givenTo: name, givenRev: note.rev });
 }

@@ -3,6 +3,7 @@ import { compactLines } from "../../protocol/team/compact.ts";
 import { EVERYONE } from "../../protocol/team/mentions.ts";
 import { UNTRUSTED_BANNER } from "../../protocol/wire.ts";
 import { checkName } from "../../rules/checks.ts";
+import type { Timeline } from "../../rules/operator/restore.ts";
 import { POSITIONS_PER_MS } from "../../rules/team/feed.ts";
 import { FEED_CHANNEL, inboxChannel } from "../../store/team/channels.ts";
 import type { Inbox } from "../../store/team/reader.ts";
@@ -38,15 +39,15 @@ export function readFeed(call: Call, service: Service): Promise<Reply | Wait> {
 }
 
 export async function readInbox(call: Call, service: Service): Promise<Reply | Wait> {
-  const { store, identity } = service;
+  const { store } = service;
   const name = checkName(call.params.name);
   // The whole request is checked before anything is acknowledged.
   const read = new FeedRead(call, service, name);
   const done = call.query.get("done");
   if (done === undefined) return read.answer(await openInbox(call, service));
-  const through = parseCursor(done, `${identity.did} ${name}`);
+  const through = parseCursor(done, store.timeline, name);
   if (through === undefined)
-    throw badValue("done", done, `the cursor of an unfiltered page of /inbox/${name}`);
+    throw badValue("done", done, `the cursor of an unfiltered page of /inbox/${name}. Read that again`);
   await store.write({ kind: "visit", name, by: call.caller.tokenName, through }, call.caller.client);
   return read.answer(await store.team.inbox(name));
 }
@@ -62,6 +63,8 @@ class FeedRead {
   readonly #call: Call;
   readonly #service: Service;
   readonly #name: string | undefined;
+  /** The one in which its positions were read. PostgreSQL can be restored under a request that waits. */
+  readonly #timeline: Timeline;
   readonly #filter: FeedFilter | undefined;
   readonly #before: number | undefined;
   readonly #isForwards: boolean;
@@ -75,6 +78,7 @@ class FeedRead {
     this.#call = call;
     this.#service = service;
     this.#name = name;
+    this.#timeline = service.store.timeline;
     const since = this.#readCursor("since");
     const laterThan = readAfter(query, service.clock());
     const filter = readFilter(query);
@@ -82,7 +86,7 @@ class FeedRead {
     this.#before = this.#readCursor("before");
     this.#after = Math.max(since ?? 0, (laterThan ?? 0) * POSITIONS_PER_MS);
     this.#isForwards = name !== undefined || since !== undefined || laterThan !== undefined;
-    const followsOwnPage = !since || parseCursor(query.get("since") ?? "", this.#scope(true)) === since;
+    const followsOwnPage = !since || parseCursor(query.get("since") ?? "", this.#timeline, name) === since;
     this.#isWholeInbox = name !== undefined && !this.#filter && this.#before === undefined && followsOwnPage;
   }
 
@@ -97,6 +101,7 @@ class FeedRead {
       channels: name === undefined ? [FEED_CHANNEL] : [inboxChannel(name), inboxChannel(EVERYONE)],
       seconds,
       look: async () => {
+        if (store.timeline.id !== this.#timeline.id) return this.#reply(page);
         this.#after = page.end;
         page = await this.#read(name === undefined ? undefined : await store.team.inbox(name));
         return isQuiet(page) ? undefined : this.#reply(page);
@@ -147,10 +152,14 @@ class FeedRead {
     const name = this.#name;
     const forwards = this.#isForwards;
     const path = name === undefined ? `${prefix}/feed` : `${prefix}/inbox/${name}`;
-    const cursor = formatCursor((forwards ? stoppedAt : undefined) ?? end, this.#scope(this.#isWholeInbox));
+    const cursor = formatCursor(
+      (forwards ? stoppedAt : undefined) ?? end,
+      this.#timeline.id,
+      this.#isWholeInbox ? name : "",
+    );
     const more = forwards && stoppedAt !== undefined;
     const older =
-      forwards || stoppedAt === undefined ? undefined : formatCursor(stoppedAt, this.#scope(false));
+      forwards || stoppedAt === undefined ? undefined : formatCursor(stoppedAt, this.#timeline.id);
     // An age would mean another time at each page, so it is passed on as a time.
     const laterThan =
       more && this.#filter?.laterThan !== undefined
@@ -198,16 +207,11 @@ class FeedRead {
     );
   }
 
-  #scope(isAcknowledgeable: boolean): string {
-    const { did } = this.#service.identity;
-    return isAcknowledgeable ? `${did} ${this.#name}` : did;
-  }
-
   #readCursor(key: "since" | "before"): number | undefined {
     const text = this.#call.query.get(key);
     if (text === undefined) return undefined;
     const position =
-      text === "0" ? 0 : (parseCursor(text, this.#scope(false)) ?? parseCursor(text, this.#scope(true)));
+      text === "0" ? 0 : (parseCursor(text, this.#timeline) ?? parseCursor(text, this.#timeline, this.#name));
     if (position === undefined)
       throw badValue(
         key,

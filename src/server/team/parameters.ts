@@ -1,12 +1,14 @@
 import { hash } from "node:crypto";
 import { distance } from "fastest-levenshtein";
 import { quote } from "../../protocol/text.ts";
+import type { Timeline } from "../../rules/operator/restore.ts";
 import { badField } from "../../rules/refusals.ts";
+import { LATEST_TIME } from "../../rules/team/feed.ts";
 import type { Query } from "../http/target.ts";
 import { badValue } from "../parameters/strict.ts";
 
-// A cursor is a position in base 36 and a check. The check covers the store and, for a cursor that may be
-// acknowledged, the inbox. So a cursor that is mistyped or used in the wrong place is refused, and loses nothing.
+// A cursor is a position in base 36 and a check. The check covers the store's timeline and, for a cursor that may
+// be acknowledged, the inbox. So a cursor that is mistyped or used in the wrong place is refused, and loses nothing.
 
 const CHECK_LENGTH = 4;
 const AGE_UNITS_MS: Record<string, number> = {
@@ -20,16 +22,21 @@ const AGE_UNITS_MS: Record<string, number> = {
 const ISO_TIME = /^(\d{4}-\d\d-\d\d)(?:[T ](\d\d:\d\d(?::\d\d(?:\.\d{1,9})?)?)(Z|[+ -]\d\d:?\d\d)?)?$/i;
 const CACHE_BUSTERS = /^(n|cb|ref|_|t|ts|v|r|nonce|nocache|cachebust(er)?|rand(om)?)$/i;
 
-/** @param scope the server's DID, followed for a cursor that may be acknowledged by the inbox's name. */
-export function formatCursor(position: number, scope: string): string {
-  const check = hash("sha256", `${scope} ${position}`, "buffer").readUInt32BE() % 36 ** CHECK_LENGTH;
+/** @param inbox the name of the inbox, for a cursor that may be acknowledged. */
+export function formatCursor(position: number, timeline: string, inbox = ""): string {
+  const check =
+    hash("sha256", `${timeline} ${inbox} ${position}`, "buffer").readUInt32BE() % 36 ** CHECK_LENGTH;
   return position.toString(36) + check.toString(36).padStart(CHECK_LENGTH, "0");
 }
 
-/** The position of a cursor that {@link formatCursor} made with this scope. */
-export function parseCursor(cursor: string, scope: string): number | undefined {
+/** The position of a cursor that {@link formatCursor} made for this inbox, now or before the latest restore. */
+export function parseCursor(cursor: string, { id, restore }: Timeline, inbox = ""): number | undefined {
   const position = Number.parseInt(cursor.slice(0, -CHECK_LENGTH), 36);
-  return Number.isSafeInteger(position) && formatCursor(position, scope) === cursor ? position : undefined;
+  if (!Number.isSafeInteger(position)) return undefined;
+  if (formatCursor(position, id, inbox) === cursor) return position;
+  // A restored store may use any position after its backup again, so the reader goes back to there.
+  const isFromBefore = restore && formatCursor(position, restore.parent, inbox) === cursor;
+  return isFromBefore ? Math.min(position, restore.feedHead) : undefined;
 }
 
 /** The time that `after` names, as an ISO time or as an age. A time without a zone is UTC. */
@@ -42,7 +49,7 @@ export function readAfter(query: Query, now: number): number | undefined {
   const at = Date.parse(`${date}T${time}${zone.toUpperCase().replace(" ", "+")}`);
   if (Number.isNaN(at) || !date)
     throw badValue("after", text, "a time such as 2026-01-31T09:00Z, or an age such as 12h");
-  return Math.max(0, at);
+  return Math.min(Math.max(0, at), LATEST_TIME);
 }
 
 /**

@@ -1,6 +1,6 @@
 import { EVENTS_ROOM } from "../../protocol/names.ts";
 import type { Totals } from "../../rules/rows.ts";
-import { POSITIONS_PER_MS } from "../../rules/team/feed.ts";
+import { LATEST_TIME, POSITIONS_PER_MS } from "../../rules/team/feed.ts";
 import { type Dialect, overRecords } from "./dialect.ts";
 
 // Messages and notes that were imported, or written by a public or format 1 server, are in no feed and are no
@@ -11,10 +11,11 @@ export function backfillSql(dialect: Dialect, { feedHead }: Totals): string {
   const { schema, roomId, recordKey, recordTables, greatest } = dialect;
   const key = recordKey.join(", ");
   const listedRooms = `SELECT id FROM ${schema}.rooms WHERE position IS NOT NULL AND key <> '${EVENTS_ROOM}'`;
+  const time = `CASE WHEN at < ${LATEST_TIME} THEN at ELSE 0 END`;
   // A time can go back within a room, but the feed must keep each room's order.
   const missing = overRecords(
     dialect,
-    (from) => `SELECT ${key}, max(at) OVER (PARTITION BY ${roomId} ORDER BY ${key}) AS at FROM ${from}
+    (from) => `SELECT ${key}, max(${time}) OVER (PARTITION BY ${roomId} ORDER BY ${key}) AS at FROM ${from}
       WHERE record.position IS NULL AND ${roomId} IN (${listedRooms})`,
   );
   const numbered = `SELECT ${key}, at, row_number() OVER (ORDER BY at, ${key}) AS number FROM (${missing}) AS missing`;

@@ -1,6 +1,7 @@
 import { Notes } from "./notes.ts";
 import { Operator } from "./operator.ts";
-import { classesOf, isListed, sizeOf, timestamp } from "./terms.ts";
+import { Team } from "./team.ts";
+import { classesOf, describeBody, given, isListed, sizeOf, timestamp } from "./terms.ts";
 
 // The protocol's rules about state, as plainly as they can be said: arrays, maps and full scans.
 // A write method returns the code of its refusal, or makes the change and returns nothing.
@@ -17,6 +18,8 @@ export class Model {
   copies = [];
   notes = new Notes(this);
   operator = new Operator(this);
+  team = new Team(this);
+  #lastRoomId = 0;
   /** When retention was last shortened, a long stop ended or the clock jumped. */
   graceFrom = 0;
   counters = {
@@ -35,6 +38,7 @@ export class Model {
 
   /** The grace rule: what was written at `at` stays for one whole period after that, and after `graceFrom`. */
   endOf = (at, seconds) => Math.max(at, this.graceFrom) + seconds * 1000;
+  isTeam = () => this.settings.profile === "team";
   /** Otherwise a full store refuses messages. */
   trimsWhenFull = () => this.settings.profile === "public";
   room = (name) => this.rooms.get(name) ?? { generation: 0, head: 0, records: [], isLive: false };
@@ -45,11 +49,11 @@ export class Model {
 
   /** `saidDuplicate` settles the one case that is left open: whether copies outlast a restart or a step back. */
   say(name, fields, saidDuplicate) {
-    const { from, did, sig, nonce, text, id } = fields;
+    const { from, did, sig, nonce, text, id, by, body } = fields;
     const barred = this.#bar(name, did);
     if (barred) return barred;
     const first = this.firstWith(name, fields);
-    if (first && first.text !== text) return "id-reused";
+    if (first && (first.text !== text || first.body !== body)) return "id-reused";
     const isFresh = did && Number(nonce) > this.lastNonce(name, did);
     if (first) return isFresh ? this.spend(name, fields) : undefined;
     if (did && this.nonces.get(`${name} ${did}`)?.sig === sig) return "stale-nonce";
@@ -59,9 +63,10 @@ export class Model {
     if (this.#lackOfSpace(isNew)) return this.#lackOfSpace(isNew);
     if (did && !isFresh) return "stale-nonce";
 
-    const seq = this.#append(name, did ? { from: did, text, nonce: Number(nonce), sig } : { from, text });
+    const author = did ? { from: did, nonce: Number(nonce), sig } : { from };
+    const seq = this.#append(name, given({ ...author, text, by, body: describeBody(body) }));
     if (did) this.spend(name, fields);
-    if (id) this.writeIds.set(`${name} ${did ?? from} ${id}`, { seq, text, at: this.clock() });
+    if (id) this.writeIds.set(`${name} ${did ?? from} ${id}`, { seq, text, body, at: this.clock() });
     const copies = this.copies.filter((copy) => copy.copyOf === copyOf);
     if (copies.length === COPIES_KEPT) this.copies.splice(this.copies.indexOf(copies[0]), 1);
     this.copies.push({ copyOf, at: this.clock(), isSure: true });
@@ -87,6 +92,7 @@ export class Model {
     const before = this.settings;
     this.settings = { ...settings, stillbornSeconds };
     this.doubtCopies();
+    this.team.takeInPending();
     const isShortened = RETENTION.some((name) => this.settings[name] < before[name]);
     if (isShortened) this.graceFrom = Math.max(this.graceFrom, this.clock());
   }
@@ -122,6 +128,7 @@ export class Model {
       this.reap(name);
     }
     this.notes.expire();
+    this.team.expire();
     forget(this.rooms, ({ at, reapedAt = Infinity }) =>
       this.endOf(Math.max(at, reapedAt), nonceRetentionSeconds),
     );
@@ -163,12 +170,14 @@ export class Model {
     const room = old.isLive
       ? old
       : { ...old, generation: old.generation + 1, written: 0, isLive: true, reapedAt: undefined };
+    if (!old.isLive) room.id = ++this.#lastRoomId * (classesOf(name).includes("e") ? -1 : 1);
     room.at = Math.max(this.clock(), room.at ?? 0);
     room.written++;
     room.hasGrown = true;
     room.records.push({ seq: ++room.head, ts: timestamp(room.at), ...fields });
     this.rooms.delete(name);
     this.rooms.set(name, room);
+    this.team.add(name, room);
     return room.head;
   }
 }

@@ -5,6 +5,7 @@ const ROOM_NOTES = ["room-owners", "room-allow", "topic"];
 export const nonceScope = (ns, key) => (ns.startsWith("room-") ? `ownership/${key}` : `${ns}/${key}`);
 /** The DID whose own note a namespace holds, if any. */
 const homeOf = (ns) => SIGNERS.find(({ home }) => home[0] === ns)?.did;
+const bytesOf = ({ value = "", body = "" } = {}) => Buffer.byteLength(value + body);
 
 /** The model's notes, and the ownership that they express. */
 export class Notes {
@@ -22,11 +23,11 @@ export class Notes {
   all = () => [...this.#notes.values()];
   get = (ns, key) => this.#notes.get(`${ns}/${key}`);
   keys = (ns) => this.all().flatMap((note) => (note.ns === ns ? [note.key] : []));
-  bytes = () => sum(this.all().map(({ value }) => Buffer.byteLength(value)));
+  bytes = () => sum(this.all().map(bytesOf));
   owner = (room) => this.get("room-owners", room)?.value;
 
   set(ns, key, fields) {
-    const { value, did, nonce, ttl } = fields;
+    const { value, did, nonce, ttl, by, body } = fields;
     const model = this.#model;
     if (model.operator.bans.has(did)) return "banned";
     const current = this.get(ns, key);
@@ -34,11 +35,11 @@ export class Notes {
       this.#gate(ns, key, fields) ??
       (did && Number(nonce) <= model.lastNonce(nonceScope(ns, key), did) ? "used-nonce" : undefined) ??
       (current ? undefined : this.#condition(ns, key, fields)) ??
-      (this.#fits(ns, current, value) ? undefined : "note-limit") ??
+      (this.#fits(ns, current, fields) ? undefined : "note-limit") ??
       this.#condition(ns, key, fields);
     if (refusal) return refusal;
 
-    this.save(ns, key, { value, did, endsAt: ttl && model.clock() + ttl * 1000 });
+    this.save(ns, key, { value, did, by, body, endsAt: ttl && model.clock() + ttl * 1000 });
     if (ns === "room-owners" && !current) this.emptyAllowList(key);
     if (did) model.spend(nonceScope(ns, key), fields);
     model.counters.notes_written++;
@@ -54,7 +55,8 @@ export class Notes {
 
   /** Its `rev` is the server's to choose. */
   save(ns, key, content) {
-    this.#notes.set(`${ns}/${key}`, { ns, key, ...content, at: this.#model.clock() });
+    const { given } = this.get(ns, key) ?? {};
+    this.#notes.set(`${ns}/${key}`, { ns, key, ...content, given, at: this.#model.clock() });
     if (!ROOM_NOTES.includes(ns) || !this.owner(key)) return;
     const writes = ROOM_NOTES.map((each) => this.get(each, key)?.at ?? 0);
     this.#lastWriteWhileOwned.set(key, Math.max(this.#lastWriteWhileOwned.get(key) ?? 0, ...writes));
@@ -95,11 +97,11 @@ export class Notes {
       this.remove(ns, key);
   }
 
-  #fits(ns, current, value) {
+  #fits(ns, current, content) {
     const { maxNotesPerNs, maxNotesTotal, maxTotalNoteBytes } = this.#model.settings;
     if (!current && (this.keys(ns).length >= maxNotesPerNs || this.#notes.size >= maxNotesTotal))
       return false;
-    const growth = Buffer.byteLength(value) - Buffer.byteLength(current?.value ?? "");
+    const growth = bytesOf(content) - bytesOf(current);
     return growth <= 0 || this.bytes() + growth <= maxTotalNoteBytes;
   }
 

@@ -1,4 +1,4 @@
-import { classesOf } from "./terms.ts";
+import { classesOf, given } from "./terms.ts";
 
 const NOT_FOUND = "admin-not-found";
 
@@ -57,8 +57,8 @@ export class Operator {
       if (seq > head) return NOT_FOUND;
       const index = records.findIndex((record) => record.seq === seq);
       if (index < 0) return;
-      const { ts, from } = records[index];
-      records[index] = { seq, ts, from, text: "[redacted]", redacted: true };
+      const { ts, from, by } = records[index];
+      records[index] = given({ seq, ts, from, text: "[redacted]", by, redacted: true });
     },
     "delete-room": ({ room }) => (this.#model.room(room).isLive ? this.#model.reap(room) : undefined),
     "delete-note": ({ ns, key }) => void this.#model.notes.remove(ns, key),

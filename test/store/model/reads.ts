@@ -4,6 +4,7 @@ import { matches } from "../../support/paging-model.ts";
 import { sha256, verifies } from "../../support/signer.ts";
 import {
   classesOf,
+  describeBody,
   given,
   isListed,
   NICKS,
@@ -60,9 +61,10 @@ function expectView(model, name, { since, before, limit, max_bytes, ...filter },
 
 export function expectNote(model, [ns, key], reply) {
   const note = model.notes.get(ns, key);
-  const { value, rev, did, expires } = reply.status === 404 ? {} : reply.json;
+  const { value, rev, did, by, body, expires } = reply.status === 404 ? {} : reply.json;
   expect({ value, rev, did }, `${ns}/${key}`).toEqual({ value: note?.value, rev: note?.rev, did: note?.did });
   if (!note) return;
+  expect({ by, body }, `${ns}/${key}`).toEqual({ by: note.by, body: describeBody(note.body) });
   const [earliest, latest] = model.notes.goesBetween(note);
   const goesAt = expires === null ? Infinity : Date.parse(expires);
   expect(expires, `${ns}/${key}`).toBe(timestamp(Math.min(latest, Math.max(earliest, goesAt))));

@@ -20,10 +20,13 @@ export class Session {
       model: new Model(settings, scenario.clock),
     });
     const { token } = (await session.admin("create-token", { name: "observer" })).json;
+    session.model.team.see("observer");
     session.observerHeaders = { authorization: `Bearer ${token}` };
     /** Always gets in. */
     session.api = connect(scenario.server, session.observerHeaders);
     session.callerApi = connect(scenario.server, session.#callerHeaders);
+    // Each checks its replies against the OpenAPI document that it sees first, and a team's has every operation.
+    for (const api of [session.api, session.callerApi]) await api.get("/healthz");
     return session;
   }
 
@@ -46,10 +49,13 @@ export class Session {
     return !refusal;
   }
 
-  /** Sends a request as some caller, mostly one that gets in. Gives the reply unless the model turns that caller away. */
+  /**
+   * Sends a request as some caller, mostly one that gets in. Gives the reply unless the model turns that caller
+   * away, and with it as `by` the name of the caller's token.
+   */
   async asAnyone(isWrite, send) {
     const { pick, upTo } = this.random;
-    if (upTo(3) > 0) return send(this.api);
+    if (upTo(3) > 0) return Object.assign(await send(this.api), { by: "observer" });
     const caller = {
       secret: pick([
         undefined,
@@ -67,7 +73,8 @@ export class Session {
     );
     const reply = await send(this.callerApi);
     const objections = this.model.operator.objections(caller, isWrite);
-    if (objections.length === 0) return reply;
+    const [by] = [...this.model.operator.tokens].find(([, { secret }]) => secret === caller.secret) ?? [];
+    if (objections.length === 0) return Object.assign(reply, { by });
     expect(objections, reply.text).toContain(reply.headers["x-error-code"]);
     this.count(reply.headers["x-error-code"]);
   }

@@ -2,7 +2,7 @@ import { expect } from "vitest";
 import { LANES, range } from "../../support/api.ts";
 import { isLong } from "../../support/soak.ts";
 import { nonceScope } from "./notes.ts";
-import { NICKS, NOTES, OWNABLE, ROOMS, SIGNERS, sizeOf } from "./terms.ts";
+import { BODIES, NICKS, NOTES, OWNABLE, ROOMS, SIGNERS, sizeOf } from "./terms.ts";
 
 /** One text to the duplicate filter. */
 const SAME_TEXTS = [
@@ -19,7 +19,9 @@ export function writeMoves(session) {
   const someText = () =>
     upTo(4) === 0
       ? pick(SAME_TEXTS)
-      : `${pick(["", "", "re:1 ", "re:12 "])}${"é".repeat(pick([0, 0, 0, 300, 1500]) * (1 + upTo(20) / 100))}t${upTo(3)}`;
+      : `${pick(["", "", "re:1 ", "re:12 ", "@Bob, ", "@cy @observer ", "@all "])}${"é".repeat(pick([0, 0, 0, 300, 1500]) * (1 + upTo(20) / 100))}t${upTo(3)}`;
+  const someBody = () => (model.isTeam() && upTo(3) === 0 ? { body: pick(BODIES) } : {});
+  const someReply = (name) => (upTo(4) === 0 ? `re:${model.room(name).head} ` : "");
   const someId = () => pick([{}, {}, {}, { id: `i${upTo(5)}` }]);
   const nearby = (last) => Math.max(0, last + pick([-1, 0, 1, 1, 1, 1, 5]));
   const someCondition = (note) =>
@@ -39,13 +41,13 @@ export function writeMoves(session) {
 
   async function say(name, fields) {
     const reply = await session.asAnyone(true, (caller) => caller.write(name, fields, options()));
-    if (reply) follow(name, fields, reply);
+    if (reply) follow(name, { ...fields, by: reply.by }, reply);
     await session.followTrims();
   }
 
   async function set(ns, key, fields) {
     const reply = await session.asAnyone(true, (caller) => caller.writeNote(ns, key, fields, options()));
-    if (!reply || !session.agree(reply, model.notes.set(ns, key, fields))) return;
+    if (!reply || !session.agree(reply, model.notes.set(ns, key, { ...fields, by: reply.by }))) return;
     await session.followRevs();
     expect(reply.json.rev).toBe(model.notes.get(ns, key).rev);
     if (ns.startsWith("room-")) {
@@ -55,7 +57,8 @@ export function writeMoves(session) {
   }
 
   return {
-    say: (name = pick(ROOMS)) => say(name, { from: pick(NICKS), text: someText(), ...someId() }),
+    say: (name = pick(ROOMS)) =>
+      say(name, { from: pick(NICKS), text: someReply(name) + someText(), ...someId(), ...someBody() }),
     saySigned(name = pick(ROOMS)) {
       const signer = pick(SIGNERS);
       const nonce = nearby(model.lastNonce(name, signer.did));
@@ -73,9 +76,10 @@ export function writeMoves(session) {
       ];
       const writes = range(10, 10 + upTo(30)).map((number) => ({
         from: "ann",
-        text: isLong ? someText() : alike + mark(number),
+        // Whom a reply reaches would depend on when in the burst its question is trimmed.
+        text: (isLong ? someText() : alike + mark(number)).replace("re:", "on:"),
       }));
-      const most = model.roomBytes() + sizeOf(writes) + 100 * (writes.length + 1);
+      const most = model.roomBytes() + sizeOf(writes) + 120 * (writes.length + 1);
       // The model learns of trims only after the burst, too late to tell which writes a full store refuses.
       const ring = model.operator.policy(name).max_bytes ?? model.settings.maxRoomBytes;
       const isUnpredictable = !isLong || (!model.trimsWhenFull() && ring < Infinity);
@@ -87,13 +91,18 @@ export function writeMoves(session) {
       const seqOf = (index) =>
         replies[index].status === 200 ? replies[index].json.posted.seq : Number.MAX_VALUE;
       for (const index of [...writes.keys()].sort((a, b) => seqOf(a) - seqOf(b)))
-        follow(name, writes[index], replies[index]);
+        follow(name, { ...writes[index], by: "observer" }, replies[index]);
       await session.followTrims();
     },
     set([ns, key] = pick(NOTES)) {
       const condition = pick([someCondition(model.notes.get(ns, key)), {}, { if_absent: "1" }]);
       const lease = pick([{}, {}, { ttl: pick(["0.5", "30", "600"]) }]);
-      return set(ns, key, { value: pick(["v0", "v1", "v0", "v1", "é".repeat(100)]), ...condition, ...lease });
+      return set(ns, key, {
+        value: pick(["v0", "v1", "v0", "v1", "é".repeat(100)]),
+        ...condition,
+        ...lease,
+        ...someBody(),
+      });
     },
     setSigned() {
       const room = pick([...OWNABLE, ...OWNABLE, "lobby"]);
