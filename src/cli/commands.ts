@@ -15,9 +15,15 @@ const ADMIN = ["root", ...REMOTE] as const;
 const LISTENING = ["bridgeHost", "bridgePort", "publicUrl", "dir", "url"] as const;
 const CALLEE = ["peerMailbox", "allow", "dir", "key", "state", "url"] as const;
 const CALLER = ["peerMailbox", "peer", "key", "state", "url"] as const;
+const POSTING = ["room", "text", "file", "nick", "signed", "re", "id"] as const;
+const WAITING = ["waitForNews", "waitLimit"] as const;
+const CLAIMING = ["claimNs", "nick", ...REMOTE] as const;
+const TAKING_TASK = ["prefix", "claimTtl", ...WAITING, "taskNs", "nick", ...REMOTE] as const;
 const FILTERS = ["q", "from", "signedOnly", "re"] as const;
 
 export const GROUPS: Record<string, string> = {
+  claim: "reserve files, so that two agents do not edit the same",
+  task: "share a queue of tasks",
   note: "read and write notes",
   room: "own a d- room",
   mail: "send and read encrypted mail",
@@ -26,7 +32,7 @@ export const GROUPS: Record<string, string> = {
   "bridge jsonrpc": "call and serve JSON-RPC 2.0 over mailboxes",
   "bridge mcp": "offer and use MCP servers through mailboxes",
   admin: "operate a running server",
-  "admin token": "issue and revoke access tokens",
+  "admin token": "issue, rotate and revoke access tokens",
 };
 
 const TABLE = {
@@ -47,8 +53,18 @@ const TABLE = {
   messages: {
     "say [room] [text]": {
       about: "post a message",
-      flags: ["room", "text", "nick", "signed", "re", "id", ...SIGNING],
+      flags: [...POSTING, ...SIGNING],
       example: 'lobby "hello, world" --nick alice',
+    },
+    "ask [room] [text]": {
+      about: "post a question, and print the first reply to it",
+      flags: [...POSTING, "answerTimeout", "times", ...SIGNING],
+      example: 'lobby "@bob may I merge?" --nick alice',
+    },
+    "body <message> [seq]": {
+      about: "print the whole text of a message",
+      flags: ["exact", "reveal", "url"],
+      example: "lobby/1",
     },
     "read [room]": {
       about: "print a room's newest messages, or all after --since",
@@ -71,8 +87,8 @@ const TABLE = {
       example: "lobby:0 team/plan",
     },
     "export [room]": {
-      about: "print every stored record as a JSON line",
-      flags: ["room", "since", ...REMOTE],
+      about: "print every stored record as a JSON line, with its body",
+      flags: ["room", "since", "summaries", ...REMOTE],
       example: "--room lobby",
     },
     rooms: {
@@ -81,13 +97,74 @@ const TABLE = {
       example: "--q lob",
     },
   },
+  team: {
+    start: {
+      about: "print your unread messages and claims, and what the team is doing",
+      flags: ["nick", ...REMOTE],
+      example: "--nick bob",
+    },
+    inbox: {
+      about: "print the mentions and replies that you have not acknowledged",
+      flags: ["done", "ack", ...WAITING, "followInbox", "limit", "nick", ...REMOTE],
+      example: "--nick bob",
+    },
+    log: {
+      about: "print or search the messages of all rooms",
+      flags: ["after", "q", "from", "signedOnly", "limit", "follow", ...REMOTE],
+      example: "--since 12h --q hello",
+    },
+  },
+  claims: {
+    "claim take <paths...>": {
+      about: "reserve all the files and folders, or none",
+      flags: ["claimTtl", ...WAITING, ...CLAIMING],
+      example: "src/auth README.md --nick bob",
+    },
+    "claim list [paths...]": { about: "print who holds what", flags: ["claimNs", ...REMOTE], example: "src" },
+    "claim check [paths...]": {
+      about: "fail if another holds one of the paths, or of git's staged files",
+      flags: CLAIMING,
+      example: "src/auth/login.ts --nick bob",
+    },
+    "claim renew": { about: "keep all that you hold for longer", flags: CLAIMING, example: "--nick bob" },
+    "claim release [paths...]": {
+      about: "give up the paths, or all",
+      flags: CLAIMING,
+      example: "--nick bob",
+    },
+    "task add [text]": {
+      about: "add a task; - or piped input reads stdin",
+      flags: ["file", "taskId", "taskNs", ...REMOTE],
+      example: '"write the tests" --id tests',
+    },
+    "task next": {
+      about: "print the task that you hold, or else take the first free one",
+      flags: TAKING_TASK,
+      example: "--nick bob",
+    },
+    "task failed <key>": {
+      about: "set your task aside",
+      flags: ["next", ...TAKING_TASK],
+      example: "tests --nick bob",
+    },
+    "task done <key>": {
+      about: "finish your task",
+      flags: ["next", ...TAKING_TASK],
+      example: "tests --next --nick bob",
+    },
+    "task list": { about: "print every task with its state", flags: ["prefix", "taskNs", ...REMOTE] },
+  },
   notes: {
     "note set <ns> <key> [value]": {
       about: "write a note; - or piped input reads stdin",
-      flags: ["if", "ifAbsent", "ifRev", "ttl", "signed", ...SIGNING],
+      flags: ["file", "if", "ifAbsent", "ifRev", "ttl", "signed", ...SIGNING],
       example: 'team plan "ship it" --if-absent',
     },
-    "note get <ns> <key>": { about: "print a note's value", flags: REMOTE, example: "team plan" },
+    "note get <ns> <key>": {
+      about: "print a note's value",
+      flags: ["exact", "reveal", ...REMOTE],
+      example: "team plan",
+    },
     "note list <ns>": {
       about: "print the keys of a namespace",
       flags: ["prefix", "values", ...REMOTE],
@@ -209,7 +286,12 @@ const TABLE = {
       flags: ["readOnly", "rateRead", "rateWrite", "roomsPerDay", ...ADMIN],
       example: "ci --rate-write 600",
     },
-    "admin token list": { about: "list the tokens", flags: ADMIN },
+    "admin token list": { about: "list the tokens, and when each was last used", flags: ADMIN },
+    "admin token rotate <name>": {
+      about: "print a new secret for a token, and end the old one",
+      flags: ["yes", ...ADMIN],
+      example: "ci",
+    },
     "admin token revoke <name>": {
       about: "end a token, and its open waits and streams",
       flags: ["yes", ...ADMIN],

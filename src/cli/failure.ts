@@ -1,4 +1,4 @@
-import { errorCode, RefusedError } from "../client/internal.ts";
+import { errorCode, isTransient, type PollOptions, RefusedError } from "../client/internal.ts";
 import { printNotice } from "./output.ts";
 
 const PRIVATE_NAME = /(?<![\w-])(?:(?:mb|d|e)-)*p-[^\s'/]*[^\s'/.,:;)]/gi;
@@ -6,6 +6,18 @@ const MAX_HELP_CHARS = 400;
 
 export function report(problem: unknown, cause?: unknown): void {
   printNotice(`technocore: ${describe(problem)}${cause === undefined ? "" : `: ${describe(cause)}`}`);
+}
+
+/** Keeps polling while the server restarts, and reports an error only if it differs from the last. */
+export function keepTrying(): PollOptions {
+  let last: string | undefined;
+  return {
+    onError(error): void {
+      if (!isTransient(error)) throw error;
+      if (describe(error) !== last) report(`${describe(error)} Still trying.`);
+      last = describe(error);
+    },
+  };
 }
 
 export function describe(error: unknown): string {

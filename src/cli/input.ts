@@ -3,8 +3,8 @@ import { readTextFile } from "../client/internal.ts";
 import { parseObject } from "../protocol/json.ts";
 import type { Flags } from "./flags.ts";
 
-/** Far above any message, note or letter. */
-const MAX_INPUT_BYTES = 1024 * 1024;
+/** No server keeps a longer body. */
+const MAX_INPUT_BYTES = 16 * 1024 * 1024;
 const SILENT_SOCKET_MS = 1000;
 
 /**
@@ -12,7 +12,11 @@ const SILENT_SOCKET_MS = 1000;
  * @param how names the flag or argument, for the error.
  */
 export async function textOrStdin(given: string | undefined, how: string): Promise<string> {
-  if (given !== undefined && given !== "-") return given;
+  return given !== undefined && given !== "-" ? given : (await readStdin(given, how)).replace(/^\uFEFF/, "");
+}
+
+/** All of stdin, byte for byte. `given` is `-` if it was asked for by name. */
+export async function readStdin(given: string | undefined, how: string): Promise<string> {
   const missing = new Error(`the text is missing. Give it as ${how}, or pipe it in.`);
   if (given === undefined && process.stdin.isTTY) throw missing;
   // A parent program often passes a socket as stdin and never writes to it or closes it, so a silent
@@ -33,7 +37,7 @@ export async function textOrStdin(given: string | undefined, how: string): Promi
   clearTimeout(silence);
   if (bytes === 0) throw missing;
   try {
-    return new TextDecoder("utf-8", { fatal: true }).decode(Buffer.concat(chunks));
+    return new TextDecoder("utf-8", { fatal: true, ignoreBOM: true }).decode(Buffer.concat(chunks));
   } catch {
     throw new Error("the input is not UTF-8 text. Convert it to UTF-8.");
   }

@@ -1,6 +1,8 @@
+import type { BodyInfo, Claim, Message } from "../client/internal.ts";
 import { DID_PREFIX } from "../protocol/did.ts";
 import { asJsonEscapes } from "../protocol/json.ts";
 import { escapeInvisible } from "../protocol/text.ts";
+import { formatAge, formatSize } from "../protocol/units.ts";
 import type { Flags } from "./flags.ts";
 
 // Commands print through this file. It escapes invisible characters, so remote text cannot control the terminal.
@@ -9,7 +11,7 @@ const useColour = process.stdout.isTTY && process.stdout.hasColors();
 const STYLES = { dim: "\x1b[2m", nick: "\x1b[33m", signer: "\x1b[32m" };
 
 /** Part of a line. Tabs are kept only in a plain string, so remote text goes in `{ text }`. */
-export type Piece = string | { text: string | number; style?: keyof typeof STYLES };
+export type Piece = string | { text: string | number; style?: keyof typeof STYLES | undefined };
 
 function render(piece: Piece): string {
   if (typeof piece === "string")
@@ -22,7 +24,7 @@ function render(piece: Piece): string {
 }
 
 /** Waits for a slow reader, so that a long listing does not pile up in memory. */
-async function write(text: string): Promise<void> {
+export async function write(text: string): Promise<void> {
   if (!process.stdout.write(text)) await new Promise((drained) => process.stdout.once("drain", drained));
 }
 
@@ -55,11 +57,30 @@ export async function printDetails(
 /** Scripts split a message's line at its tab, so piped output has the time only with --times. */
 export function messageLine(
   { times = process.stdout.isTTY }: Flags<"times">,
-  { seq, ts, from, text }: { seq: number; ts: string; from: string; text: string },
+  { seq, ts, from, text, body }: Pick<Message, "seq" | "ts" | "from" | "text" | "body">,
 ): Piece[] {
   const time: Piece[] = times ? [{ text: ts.replace(/\.\d+/, ""), style: "dim" }, "\t"] : [];
   const author: Piece = { text: from, style: from.startsWith(DID_PREFIX) ? "signer" : "nick" };
-  return [{ text: seq, style: "dim" }, "\t", ...time, author, ": ", { text }];
+  return [{ text: seq, style: "dim" }, "\t", ...time, author, ": ", { text }, bodyMark(body)];
+}
+
+export const bodyMark = (body: BodyInfo | undefined, place = ""): Piece => ({
+  text: body ? ` [body ${formatSize(body.bytes)}${place && `: technocore body ${place}`}]` : "",
+  style: body && "dim",
+});
+
+export function timeLeft(expires: string): string {
+  const seconds = Math.max(0, Math.ceil((Date.parse(expires) - Date.now()) / 1000));
+  // Whole hours would show 119 minutes as one hour.
+  return seconds < 120
+    ? `${seconds}s`
+    : seconds < 36_000
+      ? `${Math.round(seconds / 60)}m`
+      : formatAge(seconds);
+}
+
+export function claimLine({ path, name, expires }: Claim): Piece[] {
+  return [{ text: path }, "\t", { text: name, style: "nick" }, `\t${timeLeft(expires)} left`];
 }
 
 export function printNotice(text: string): void {

@@ -4,6 +4,7 @@ import {
   loadIdentity,
   PassphraseError,
   TechnocoreClient,
+  type WaitOptions,
 } from "../client/internal.ts";
 import type { Flags } from "./flags.ts";
 import { httpFetch } from "./http-fetch.ts";
@@ -34,6 +35,11 @@ export async function identityOf({ key, state }: Flags<"key" | "state">): Promis
 
 export async function connectSigned(flags: Flags<"url" | "key" | "state">): Promise<TechnocoreClient> {
   return connect(flags, await identityOf(flags));
+}
+
+/** --wait has no end unless --timeout gives one, and --timeout alone waits too. */
+export function waitOf({ wait, timeout }: Flags<"waitForNews" | "waitLimit">): WaitOptions {
+  return { waitSeconds: timeout ?? (wait ? Number.POSITIVE_INFINITY : undefined) };
 }
 
 export function roomOf({ room }: Flags<"room">, { room: argument }: { room?: string } = {}): string {

@@ -17,6 +17,21 @@ const EXAMPLE_OUTPUT = {
   search: /^1\talice: hello, world$/,
   export: /^\{"seq":1,.*"text":"hello, world"\}$/,
   rooms: /^lobby\tseq 1, \S+ ago$/,
+  body: /^hello, world$/,
+  start:
+    /^# you are bob; 0 unread\n# you hold nothing\n# active: alice \d+s ago\n# busiest rooms\nlobby \(1\)$/,
+  inbox: /^\(nothing new\)$/,
+  log: /^lobby\/1 \S+ \S+ ~alice: hello, world$/,
+  "claim take": /^yours for \d+m: src\/auth\nyours for \d+m: README.md$/,
+  "claim list": /^src\/auth\tbob\t\d+m left$/,
+  "claim check": /^$/,
+  "claim renew": /^yours for \d+m: README.md\nyours for \d+m: src\/auth$/,
+  "claim release": /^released README.md\nreleased src\/auth$/,
+  "task add": /^added tests$/,
+  "task next": /^tests\twrite the tests$/,
+  "task failed": /^failed: tests$/,
+  "task done": /^done: tests \(no free task\)$/,
+  "task list": /^tests\tdone by bob\twrite the tests$/,
   "note set": /^set \/kv\/team\/plan \(rev \d+\)$/,
   "note get": /^ship it$/,
   "note list": /^plan\tship it$/,
@@ -40,7 +55,7 @@ const EXAMPLE_OUTPUT = {
 };
 
 test("the examples of the commands run, one after another", async () => {
-  const { settings } = userOf(await startServer());
+  const { settings } = userOf(await startServer({ profile: "team" }));
   for (const [name, output] of Object.entries(EXAMPLE_OUTPUT)) {
     const { example } = COMMANDS.find(({ usage }) => `${usage} `.startsWith(`${name} `));
     const stdout = succeeded(

@@ -89,15 +89,22 @@ export const actions: Actions<"admin"> = {
 
   async "admin token list"(flags) {
     for (const token of (await callAdmin<ControlsJson>(flags, "controls")).tokens) {
-      const { name, created, read_only, rate_read, rate_write, rate_rooms_per_day } = token;
+      const { name, created, last_used, read_only, rate_read, rate_write, rate_rooms_per_day } = token;
       const terms = [
         read_only ? "read-only" : "read-write",
         rate_read && `${rate_read} reads/min`,
         rate_write && `${rate_write} writes/min`,
         rate_rooms_per_day && `${rate_rooms_per_day} rooms/day`,
+        last_used ? `last used ${last_used.slice(0, 16)}Z` : "never used",
       ];
       await print(flags, token, `${name}\t${created}\t${terms.filter(Boolean).join(", ")}`);
     }
+  },
+
+  async "admin token rotate"(flags, { name }) {
+    await confirm(flags, `Replace the secret of the token ${name}?`);
+    const rotated = await callAdmin<{ token: string }>(flags, "rotate-token", { name });
+    await print(flags, rotated, rotated.token);
   },
 
   async "admin token revoke"(flags, { name }) {

@@ -1,13 +1,16 @@
-import { ANONYMOUS, isTransient, type Message, type PollOptions } from "../../client/internal.ts";
+import { ANONYMOUS, type Message, roomPlace } from "../../client/internal.ts";
 import type { Filter } from "../../protocol/filter.ts";
 import type { RoomKind } from "../../protocol/names.ts";
 import { formatAge } from "../../protocol/units.ts";
 import type { Actions } from "../commands.ts";
-import { describe, report } from "../failure.ts";
+import { printBody, printWithBody, printWriteNotices, readContent } from "../content.ts";
+import { keepTrying, report } from "../failure.ts";
 import type { Flags } from "../flags.ts";
-import { textOrStdin } from "../input.ts";
-import { messageLine, type Piece, print, printJsonText } from "../output.ts";
+import { bodyMark, messageLine, type Piece, print, printJsonText, printLine } from "../output.ts";
 import { connect, connectSigned, roomOf } from "../session.ts";
+
+/** As the inbox shows it, `dev/12`, or as the server does, `/r/dev/12/body`. */
+const MESSAGE_NAME = /^(?:\/r\/)?([^/]+)\/(\d{1,15})(?:\/body)?$/;
 
 const filterOf = ({ q, from, signedOnly, re }: Flags<"q" | "from" | "signedOnly" | "re">): Filter => ({
   q,
@@ -31,34 +34,62 @@ async function printMessages(
   }
 }
 
-/** Keeps polling while the server restarts, and reports an error only if it differs from the last. */
-function keepTrying(): PollOptions {
-  let last: string | undefined;
-  return {
-    onError(error): void {
-      if (!isTransient(error)) throw error;
-      if (describe(error) !== last) report(`${describe(error)} Still trying.`);
-      last = describe(error);
-    },
-  };
+type PostFlags = Flags<"room" | "text" | "file" | "nick" | "signed" | "re" | "id" | "key" | "state" | "url">;
+
+/** What `say` and `ask` post, where, and as whom. */
+async function preparePost(flags: PostFlags, args: { room?: string; text?: string }) {
+  const { signed, id, re } = flags;
+  const room = flags.room ?? roomOf(flags, args);
+  // With --room, the first argument is the text.
+  const texts = [flags.text, flags.room === undefined ? undefined : args.room, args.text].filter(
+    (text) => text !== undefined,
+  );
+  if (texts.length > 1)
+    throw new Error("there is more than one text. Put quotes around a text that has spaces.");
+  const client = signed ? await connectSigned(flags) : connect(flags);
+  const { text, body } = await readContent(client, flags, texts[0], "an argument or with --text <text>");
+  const nick = signed ? undefined : ((await client.name()) ?? ANONYMOUS);
+  return { rooms: client.rooms, room, text, options: { nick, id, re, body } };
 }
+
+/** A private room's name is left out, as in every confirmation. */
+const messageName = (room: string, seq: number): string =>
+  `${roomPlace(room).label.slice("/r/".length)}/${seq}`;
 
 export const actions: Actions<"messages"> = {
   async say(flags, args) {
-    const { signed, id, re } = flags;
-    const room = flags.room ?? roomOf(flags, args);
-    // With --room, the first argument is the text.
-    const texts = [flags.text, flags.room === undefined ? undefined : args.room, args.text].filter(
-      (text) => text !== undefined,
+    const { rooms, room, text, options } = await preparePost(flags, args);
+    const posted = await rooms.post(room, text, options);
+    printWriteNotices(posted);
+    const how = flags.signed ? `signed, nonce ${posted.nonce}` : `as ${options.nick}`;
+    const mark = bodyMark(posted.body, messageName(room, posted.seq));
+    await print(flags, { room, ...posted }, `sent (${how}): ${posted.text}`, mark);
+  },
+
+  async ask(flags, args) {
+    const { rooms, room, text, options } = await preparePost(flags, args);
+    const waiting = { waitSeconds: flags.timeout, onPosted: printWriteNotices };
+    const { question, answer } = await rooms.ask(room, text, { ...options, ...waiting });
+    if (!answer)
+      throw new Error(
+        `no reply to ${messageName(room, question.seq)} yet. It is posted, so do not ask again: look later with "technocore search <room> --re ${question.seq}".`,
+      );
+    const body = answer.body && (await rooms.body(room, answer.seq));
+    const json = { room, ...answer, body: answer.body && { ...answer.body, text: body } };
+    await printWithBody(flags, json, { text: answer.text, body }, (text) =>
+      messageLine(flags, { ...answer, text, body: undefined }),
     );
-    if (texts.length > 1)
-      throw new Error("there is more than one text. Put quotes around a text that has spaces.");
-    const text = await textOrStdin(texts[0], "an argument or with --text <text>");
-    const client = signed ? await connectSigned(flags) : connect(flags);
-    const nick = signed ? undefined : ((await client.name()) ?? ANONYMOUS);
-    const posted = await client.rooms.post(room, text, { nick, id, re });
-    const how = signed ? `signed, nonce ${posted.nonce}` : `as ${nick}`;
-    await print(flags, { room, ...posted }, `sent (${how}): ${posted.text}`);
+  },
+
+  async body(flags, args) {
+    const [, room, digits] = MESSAGE_NAME.exec([args.message, args.seq].filter(Boolean).join("/")) ?? [];
+    if (!room)
+      throw new Error("name the message by its room and seq, as in dev/12. For a note, use note get.");
+    const [{ rooms }, seq] = [connect(flags), Number(digits)];
+    const [message] = (await rooms.read(room, { before: seq + 1, limit: 1 })).messages;
+    if (message?.seq !== seq || message.redacted)
+      throw new Error(`there is no message ${messageName(room, seq)}: it was never posted, or it is gone.`);
+    await (message.body ? printBody(flags, await rooms.body(room, seq)) : printLine({ text: message.text }));
   },
 
   async read(flags, args) {
@@ -106,14 +137,15 @@ export const actions: Actions<"messages"> = {
               "\t",
               { text: event.note?.rev ?? 0, style: "dim" },
               "\t",
-              { text: event.note?.value ?? "(no note)" },
+              { text: event.note?.summary ?? event.note?.value ?? "(no note)" },
             ];
       await print(flags, event, ...line);
     }
   },
 
   async export(flags, args) {
-    const { records } = await connect(flags).rooms.export(roomOf(flags, args), flags.since);
+    const options = { bodies: !flags.summaries };
+    const { records } = await connect(flags).rooms.export(roomOf(flags, args), flags.since, options);
     await printJsonText(records.map(({ line }) => `${line}\n`).join(""));
   },
 

@@ -1,4 +1,5 @@
 import { normalizePath, overlap } from "../../protocol/team/paths.ts";
+import { TechnocoreError } from "../core/errors.ts";
 import {
   type Claim,
   type Claimant,
@@ -27,6 +28,15 @@ export interface ListedTask {
   state: "open" | "held" | "done" | "failed";
   /** Who holds it or settled it. */
   name: string | undefined;
+}
+
+/** A file whose name cannot be claimed, such as one with a `?`, is still covered by a claim on its folder. */
+function comparable(path: string): string {
+  const asGiven = normalizePath(path);
+  const result =
+    "path" in asGiven ? asGiven : normalizePath(path.replace(/[*?{\p{Cc}\p{Zl}\p{Zp}]/gu, "\uFFFD"));
+  if ("problem" in result) throw new TechnocoreError(`a path ${result.problem}.`);
+  return result.path;
 }
 
 async function claimantOf(connection: Connection, ns: string, options: Named): Promise<Claimant> {
@@ -69,8 +79,7 @@ export class Claims {
   /** Everyone's claims, or those that overlap any number of `paths`. */
   async list(ns: string, { paths }: { paths?: readonly string[] | undefined } = {}): Promise<Claim[]> {
     const { claims } = await listClaims(this.#connection.transport, ns);
-    // A file may have a name that cannot be claimed, such as one with a `?`. Its folder can be.
-    const normalized = paths?.map((path) => ({ path, ...normalizePath(path) }).path);
+    const normalized = paths?.map(comparable);
     return claims.filter((claim) => normalized?.some((path) => overlap(path, claim.path)) ?? true);
   }
 

@@ -143,7 +143,7 @@ export class Rooms {
     { bodies }: { bodies?: boolean | undefined } = {},
   ): Promise<{ generation: number; records: ExportedRecord[] }> {
     const { generation, ndjson } = await fetchExport(this.#connection.transport, room, since || undefined, {
-      bodies,
+      bodies: bodies && (await this.#connection.transport.has("bodies")),
     });
     return { generation, records: parseExport(ndjson).filter(({ seq }) => seq > since) };
   }

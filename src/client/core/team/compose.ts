@@ -51,11 +51,11 @@ export async function composeMessage(
   const isLong = countCharacters(prefix + swept + digest) > MAX_TEXT_CHARS;
   const hasManyLines = swept.length > WHOLE_SUMMARY_CHARS && LINE_BREAK.test(text.trim());
   const hasManyMentions = mentionsIn(swept).length > MAX_MENTIONS;
-  if (body && !options.body && (isLong || hasManyLines || hasManyMentions)) {
+  if (body === text.toWellFormed() && (isLong || hasManyLines || hasManyMentions)) {
     line = summarize(text);
     line += await missingMentions(transport, line, swept);
   }
-  return composed(line && prefix + line, digest, text, body, options, MAX_TEXT_CHARS);
+  return composed(line && prefix + line, digest, text, body, MAX_TEXT_CHARS);
 }
 
 /** A note's line is its whole value where that fits, since conditions compare it and a plain GET shows nothing else. */
@@ -70,9 +70,9 @@ export async function composeNote(
   const digest = body && options.isSigned ? await digestOf(body) : "";
   const isLong = countCharacters(swept + digest) > MAX_VALUE_CHARS;
   // The digest gives different values different lines, so that a condition can tell them apart.
-  if (body && (options.body ? !swept : isLong))
-    return composed(summarize(body), await digestOf(body), value, body, options, MAX_VALUE_CHARS);
-  return composed(swept, digest, value, body, options, MAX_VALUE_CHARS);
+  if (body && (body === value.toWellFormed() ? isLong : !swept))
+    return composed(summarize(body), await digestOf(body), value, body, MAX_VALUE_CHARS);
+  return composed(swept, digest, value, body, MAX_VALUE_CHARS);
 }
 
 const digestOf = async (body: string): Promise<string> => ` sha256:${await sha256Hex(body)}`;
@@ -82,10 +82,9 @@ function composed(
   digest: string,
   original: string,
   body: string | undefined,
-  options: ComposeOptions,
   limit: number,
 ): Composed {
-  const isKept = (body !== undefined && !options.body) || original.includes(sweepSingleLine(original));
+  const isKept = body === original.toWellFormed() || original.includes(sweepSingleLine(original));
   const text = sweepAndCheck(line === "" || line.includes(digest) ? line : line + digest, limit);
   return { text, body, joined: isKept ? undefined : true };
 }
