@@ -3,7 +3,7 @@ import { postgresPrograms } from "./test/support/postgres.ts";
 
 /** Files that take many seconds each. The quick run leaves them out, but keeps others from every folder. */
 const SLOW_FILES = [
-  "cli/lease",
+  "cli/{lease,team}",
   "cluster/crash-run",
   "operations/redaction",
   "proof/{crashes,disk-faults,fuzz-requests,interrupted-jobs,overload,soak}",

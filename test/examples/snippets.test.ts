@@ -17,7 +17,7 @@ const snippets = ["docs/client.md", "docs/configuration.md"].flatMap((page) =>
 test.each(snippets)(
   "snippet %i of %s runs, and prints what its comments say",
   async (_index, _page, source) => {
-    const { home, script } = userOf(await startServer());
+    const { home, script } = userOf(await startServer({ profile: "team" }));
     generateKeyFile(join(home, ".flop/agent.key"));
     const output = await script(source);
     const promised = Array.from(source.matchAll(/console\.log\(.*; \/\/ (.*)/g), ([, value]) => value);
