@@ -10,7 +10,8 @@ const MAY_IMPORT = {
   client: ["ed25519", "protocol"],
   mcp: ["serving", "client", "ed25519", "protocol"],
   bridges: ["serving", "client", "ed25519", "protocol"],
-  cli: ["serving", "server", "store", "rules", "mcp", "bridges", "client", "protocol"],
+  hosts: ["serving", "client", "protocol"],
+  cli: ["hosts", "serving", "server", "store", "rules", "mcp", "bridges", "client", "protocol"],
 };
 
 const forbid = (name, from, to) => ({ name, severity: "error", from, to });

@@ -5,6 +5,7 @@ import { postgresPrograms } from "./test/support/postgres.ts";
 const SLOW_FILES = [
   "cli/{lease,team}",
   "cluster/crash-run",
+  "hosts/{delivery,own-server}",
   "operations/redaction",
   "proof/{crashes,disk-faults,fuzz-requests,interrupted-jobs,overload,soak}",
   "server/slow-upload",

@@ -6,10 +6,13 @@ import {
   Transport,
   UnexpectedReplyError,
 } from "../client/internal.ts";
+import { connectionTo } from "../hosts/connection.ts";
+import { httpFetch } from "../hosts/http-fetch.ts";
+import { ensureServer, filesOf } from "../hosts/own-server.ts";
+import { findProject, readConfig } from "../hosts/project.ts";
 import { ADMIN_TOKEN_FILE, SERVER_DID_FILE } from "../protocol/admin.ts";
 import { parseObject } from "../protocol/json.ts";
 import type { Flags } from "./flags.ts";
-import { httpFetch } from "./http-fetch.ts";
 
 /** Wiping a large store can take minutes. */
 const TIMEOUT_MS = 300_000;
@@ -23,9 +26,16 @@ export async function callAdmin<Json = Record<string, unknown>>(
   args?: object,
 ): Promise<Json> {
   const options = { baseUrl: flags.url, fetchImpl: httpFetch, maxRetries: 0, requestTimeoutMs: TIMEOUT_MS };
-  const token =
-    process.env.CHAT_ADMIN_TOKEN?.trim() ||
-    (await savedToken(flags, new Transport({ ...options, token: "" })));
+  const project = findProject();
+  const config = readConfig(project);
+  const namesServer = flags.url ?? flags.root ?? (process.env.TECHNOCORE_URL || process.env.CHAT_ROOT);
+  if (config && !namesServer) Object.assign(options, connectionTo(project));
+  const isOwn = config && !namesServer && !config.url;
+  if (isOwn) await ensureServer(project);
+  const token = isOwn
+    ? readTextFile(join(filesOf(project).data, ADMIN_TOKEN_FILE), "admin file")
+    : process.env.CHAT_ADMIN_TOKEN?.trim() ||
+      (await savedToken(flags, new Transport({ ...options, token: "" })));
   const transport = new Transport({ ...options, token });
   const label = `/admin/${action.split("?")[0]}`;
   try {

@@ -183,6 +183,15 @@ const TABLE = {
       example: "jobs nightly --ttl 30 -- echo mine",
     },
   },
+  hosts: {
+    open: { about: "open the server's page in a browser", flags: ["nick", "url"] },
+    stop: { about: "stop this project's own server", flags: [] },
+    "hook <host>": {
+      about: "answer an event of claude, codex or gemini, given on stdin; setup installs this",
+      flags: ["wake", "nick", "url"],
+      example: "claude",
+    },
+  },
   identity: {
     keygen: { about: "make a signing key and print its DID", flags: ["key", "out", ...REMOTE] },
     whoami: { about: "print your DID", flags: ["key", ...REMOTE] },

@@ -1,6 +1,9 @@
 /** The spelling and help of every flag. A flag whose help differs between commands has an entry for each. */
 export const FLAGS = {
-  url: ["--url <url>", "the server (default: TECHNOCORE_URL, else http://127.0.0.1:8080)"],
+  url: [
+    "--url <url>",
+    "the server (default: TECHNOCORE_URL, else the project's, else http://127.0.0.1:8080)",
+  ],
   json: ["--json", "print JSON; a line for each item of a list"],
   key: ["--key <file>", "the key file (default: ~/.flop/agent.key; for mcp, none)"],
   state: ["--state <file>", "the nonce file (default: ~/.flop/nonces.json)"],
@@ -50,6 +53,7 @@ export const FLAGS = {
   prefix: ["--prefix <text>", "only keys that start with this"],
   values: ["--values", "print the values too"],
   wait: ["--wait", "wait until the lease is free"],
+  wake: ["--wait", "wait until the agent is idle and has a message, then wake it"],
 
   x25519: ["--x25519 <key>", "the public key to which others encrypt"],
   mailbox: ["--mailbox <room>", "the room in which you receive mail"],

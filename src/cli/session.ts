@@ -3,24 +3,43 @@ import {
   type Identity,
   loadIdentity,
   PassphraseError,
+  resolveAddress,
   TechnocoreClient,
   type WaitOptions,
 } from "../client/internal.ts";
+import { RunningAgent } from "../hosts/agent.ts";
+import { connectionTo, namedNick, namedUrl, personName } from "../hosts/connection.ts";
+import { httpFetch } from "../hosts/http-fetch.ts";
+import { findProject, readConfig } from "../hosts/project.ts";
 import type { Flags } from "./flags.ts";
-import { httpFetch } from "./http-fetch.ts";
 import { askSecret } from "./input.ts";
 
 /** Retries are quick, so that an unreachable server is reported within two seconds. */
 const RETRY_BASE_MS = 200;
 
-export function clientOptions({
-  url,
-}: Flags<"url">): Pick<ClientOptions, "baseUrl" | "fetchImpl" | "retryBaseMs"> {
-  return { baseUrl: url, fetchImpl: httpFetch, retryBaseMs: RETRY_BASE_MS };
+type Access = Pick<ClientOptions, "baseUrl" | "token" | "fetchImpl" | "nick">;
+
+/** In a project that was set up, a command uses the project's server, and in an agent's shell that agent's name. */
+function accessOf({ url: flag, nick }: Flags<"url" | "nick">): Access {
+  const project = findProject();
+  if (!readConfig(project)) return { baseUrl: flag, fetchImpl: httpFetch, nick };
+  const agent = RunningAgent.ofShell(project);
+  const named = flag ?? (process.env.TECHNOCORE_URL || undefined);
+  const agentsServer = agent?.connection();
+  if (agent && (!named || resolveAddress({ baseUrl: named }).origin === agentsServer?.baseUrl))
+    return { ...agentsServer, nick: nick ?? (() => agent.name()) };
+  const url = namedUrl(project, flag);
+  if (url) return { ...connectionTo(project, { url }), nick };
+  const name = namedNick(nick) ?? personName();
+  return { ...connectionTo(project, { nick: name }), nick: name };
+}
+
+export function clientOptions(flags: Flags<"url" | "nick">): Access & Pick<ClientOptions, "retryBaseMs"> {
+  return { ...accessOf(flags), retryBaseMs: RETRY_BASE_MS };
 }
 
 export function connect(flags: Flags<"url" | "nick">, identity?: Identity): TechnocoreClient {
-  return new TechnocoreClient({ ...clientOptions(flags), identity, nick: flags.nick });
+  return new TechnocoreClient({ ...clientOptions(flags), identity });
 }
 
 export async function identityOf({ key, state }: Flags<"key" | "state">): Promise<Identity> {

@@ -22,8 +22,8 @@ import type { Identity } from "./keys/identity.ts";
 export interface ClientOptions extends TransportOptions {
   /** Signs for `rooms`, `notes`, `dids` and `mail`. */
   identity?: Identity | undefined;
-  /** Your name, for posts, the inbox and claims. By default `TECHNOCORE_NICK`, else the token's name. */
-  nick?: string | undefined;
+  /** Your name for posts, the inbox and claims, or a function that gives it. By default `TECHNOCORE_NICK`, else the token's name. */
+  nick?: Connection["nick"];
 }
 
 /**

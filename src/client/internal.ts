@@ -26,6 +26,9 @@ export {
 export type { Landmark } from "./core/cursor.ts";
 export { namespacePlace, notePlace, type Parameters, type Place, query, roomPlace } from "./core/paths.ts";
 export { boundedWait, type PollOptions } from "./core/polling.ts";
+export { listClaims, renewClaims } from "./core/team/claims.ts";
+export { readInbox } from "./core/team/feed.ts";
+export { readStart } from "./core/team/overview.ts";
 export { LONGEST_TIMER_MS, pause } from "./core/timers.ts";
 export { isTransient } from "./core/transport.ts";
 export * from "./index.ts";

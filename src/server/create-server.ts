@@ -1,3 +1,4 @@
+import type { IncomingMessage, ServerResponse } from "node:http";
 import type { AddressInfo } from "node:net";
 import ipaddr from "ipaddr.js";
 import { destination, type Logger, pino } from "pino";
@@ -39,6 +40,8 @@ export interface ServerHooks {
   steadyClock?: () => number;
   /** Answers at `/mcp`. */
   mcp?: McpHook | undefined;
+  /** Sees each request before any check. If it returns true, it has taken on the answer. */
+  intercept?: (request: IncomingMessage, response: ServerResponse) => boolean;
   /** Lets the server start with settings that drop stored messages, as `serve --yes` does. */
   allowTrim?: boolean | undefined;
 }
@@ -105,7 +108,10 @@ export async function createServer(
     ipaddr.process(address.address).range() === "loopback",
   );
   http.on("connection", () => turns.countConnection());
-  http.on("request", (request, response) => handler.answer(request, response));
+  http.on(
+    "request",
+    (request, response) => hooks.intercept?.(request, response) || handler.answer(request, response),
+  );
   metrics.start();
   http.on("error", (error) => logger.error(error, "a connection could not be accepted"));
   const stopUpkeep = startUpkeep(service);

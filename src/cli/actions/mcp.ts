@@ -6,6 +6,7 @@ import {
   loadIdentity,
   loadMailbox,
 } from "../../client/internal.ts";
+import { httpFetch } from "../../hosts/http-fetch.ts";
 import { createEndpoint } from "../../mcp/endpoint.ts";
 import { serveOverHttp } from "../../mcp/http.ts";
 import { PROTOCOL_VERSIONS, transportForTools } from "../../mcp/server.ts";
@@ -18,7 +19,6 @@ import { parsePort } from "../../serving/port.ts";
 import type { Actions } from "../commands.ts";
 import { report } from "../failure.ts";
 import type { Flags } from "../flags.ts";
-import { httpFetch } from "../http-fetch.ts";
 import { printNotice } from "../output.ts";
 import { keyDirectory } from "../own-note.ts";
 

@@ -8,7 +8,7 @@ import type { Identity } from "../keys/identity.ts";
 export interface Connection {
   transport: Transport;
   identity: Identity | undefined;
-  nick?: string | undefined;
+  nick?: string | (() => Promise<string>) | undefined;
 }
 
 export interface Named {
@@ -23,6 +23,7 @@ type Caller = Pick<Connection, "transport" | "nick">;
 
 export async function ownName({ transport, nick }: Caller, options: Named = {}): Promise<string | undefined> {
   const chosen = options.nick ?? nick ?? (process.env.TECHNOCORE_NICK?.trim() || undefined);
+  if (typeof chosen === "function") return chosen();
   return chosen ?? (transport.hasToken ? (await transport.info()).tokenName : undefined);
 }
 

@@ -1,4 +1,4 @@
-import { UnexpectedReplyError, UnreachableError } from "./errors.ts";
+import { TechnocoreError, UnexpectedReplyError, UnreachableError } from "./errors.ts";
 import { timeoutSignal } from "./timers.ts";
 
 /** As much of `fetch` as the client needs. A stand-in may leave out `headers`. */
@@ -87,6 +87,9 @@ export function classifyFailure(
   label: string,
   attempts: number,
 ): FailedAttempt {
+  // A `fetchImpl` of ours has refused to send the request, and says why.
+  if (cause instanceof TechnocoreError)
+    return { error: cause, status: 0, mayHaveLanded: false, canRetry: false };
   const { name, message, code, syscall } = ((cause as Error | undefined)?.cause ?? cause ?? {}) as Record<
     string,
     unknown

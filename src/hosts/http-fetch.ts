@@ -1,16 +1,25 @@
 import type { IncomingMessage } from "node:http";
 import { createRequire } from "node:module";
+import type { Socket } from "node:net";
 import type { FetchLike } from "../client/internal.ts";
 
 // Importing `node:http` as a module would evaluate its lazy exports, one of which loads `fetch`.
 const require = createRequire(import.meta.url);
-const USER_AGENT = `technocore/${require("technocore/package.json").version}`;
+export const VERSION: string = require("technocore/package.json").version;
 
-/** The part of `fetch` that the client uses. Loading the real one takes longer than a whole command. */
-export const httpFetch: FetchLike = async (url, { method, headers, body, signal }) => {
+/**
+ * The part of `fetch` that the client uses. Loading the real one takes longer than a whole command.
+ * @param socket an open connection to use, instead of one to the URL's host.
+ */
+export async function httpFetch(
+  url: string,
+  { method, headers, body, signal }: Parameters<FetchLike>[1],
+  socket?: Socket,
+): ReturnType<FetchLike> {
   const { request }: typeof import("node:http") = require(/^https:/i.test(url) ? "node:https" : "node:http");
   const response = await new Promise<IncomingMessage>((resolve, reject) => {
-    request(url, { method, headers: { "user-agent": USER_AGENT, ...headers }, signal }, resolve)
+    const options = { method, headers: { "user-agent": `technocore/${VERSION}`, ...headers }, signal };
+    request(url, { ...options, createConnection: socket && (() => socket) }, resolve)
       .on("error", reject)
       .end(body);
   });
@@ -21,4 +30,4 @@ export const httpFetch: FetchLike = async (url, { method, headers, body, signal 
     headers: { get: (name) => response.headers[name]?.toString() ?? null },
     text: async () => Buffer.concat(await response.toArray()).toString(),
   };
-};
+}
