@@ -99,13 +99,17 @@ export function checkNoStrayCondition(call: Call, body: Fields | undefined, kind
   if (kind === NOTE_WRITE) checkHeaders(call);
 }
 
+/** Some JSON objects cannot be turned into a string. */
+const isSpelt = (member: unknown, text: string): boolean =>
+  typeof member !== "object" && String(member) === text;
+
 function checkQuery({ query }: Call, search: string, body: Fields | undefined, kind: WriteKind): void {
   for (const [key, value] of new URLSearchParams(search)) {
     if (!kind.takes.includes(key as Option)) {
       // Whatever follows a second ? or a ; was meant as a key of its own.
       const pieces = (TEXT_KEYS.includes(key) ? key : `${key}=${value}`).split(/[?&;#]|\\u0026/);
       for (const piece of pieces) checkKey(piece.split("=", 1)[0] ?? "", kind);
-    } else if (value !== query.get(key) || value !== String(body?.[key] ?? value)) {
+    } else if (value !== query.get(key) || !isSpelt(body?.[key] ?? value, value)) {
       const isSameFlag = value === "1" && body?.[key] === true && query.get(key) === "1";
       if (!isSameFlag) throw stray(key, "it is given twice, with different values. Send it once");
     }
