@@ -67,7 +67,8 @@ test.for(Object.keys(ENGINES))(
       const earliest = Date.now() + (round % 2 === 1 ? 700 + random.upTo(500) : 0);
       const killAt = ledger.acknowledged + 1 + random.upTo(120);
       await ledger.run(api, () => {
-        if (ledger.acknowledged >= killAt && Date.now() >= earliest) child.kill("SIGKILL");
+        if (ledger.acknowledged >= killAt && ledger.team.hasDoneAll && Date.now() >= earliest)
+          child.kill("SIGKILL");
         return child.killed;
       });
       const { stderr } = await finished;

@@ -1,12 +1,14 @@
 import { expect, it } from "vitest";
 import { mcpHook } from "../../src/cli/actions/mcp.ts";
 import { ROUTES } from "../../src/server/routes.ts";
+import { TEAM_ROUTES } from "../../src/server/team/routes.ts";
 import { connect } from "../support/api.ts";
 import { expectOk } from "../support/expectations.ts";
 import { exchange } from "../support/http.ts";
 import { recordingLogger } from "../support/log.ts";
 import { DAY, startScenario } from "../support/scenario.ts";
 import { createSigner } from "../support/signer.ts";
+import { teamOf } from "../support/team.ts";
 
 /** In every private name, text and operator's token, so that one search finds any of them. */
 const MARK = "canary";
@@ -31,15 +33,34 @@ const QUERIES = [
   "kind=mailbox",
   "before=9",
   "ttl=x",
+  "path=.",
+  "bodies=1",
+  "raw=1",
 ];
 
 const everythingIn = ({ headers, text }) => JSON.stringify(headers) + text;
 const isCacheable = ({ headers }) => headers["cache-control"] !== "no-store";
 
+/** Private things that are also for `bob`, or held by him, and that have bodies. */
+async function plantForTeam(api) {
+  const { tell, take, next } = teamOf(api);
+  for (const name of PRIVATE_NAMES) {
+    if (!/^mb-|d-/.test(name)) await tell(`${MARK}-nick`, `@bob @all ${TEXT}`, name, { body: TEXT });
+    await api.put("team", name, TEXT, { body: TEXT });
+    await api.put(`${MARK}-has-only-private-keys`, name, TEXT);
+    for (const reply of [
+      take("bob", [TEXT], "", name),
+      take("bob", [name], "", "team"),
+      next("bob", {}, name),
+    ])
+      expectOk(await reply);
+  }
+}
+
 /** A server that holds private rooms and notes, and keeps each reply that it gives. */
-async function plant() {
+async function plant(profile) {
   const { lines, logger } = recordingLogger("trace");
-  const { server, elapse } = await startScenario(SETTINGS, { logger, mcp: mcpHook() });
+  const { server, elapse } = await startScenario({ ...SETTINGS, profile }, { logger, mcp: mcpHook() });
   const api = connect(server);
   const signer = createSigner();
   const admin = async (action, fields) =>
@@ -61,14 +82,25 @@ async function plant() {
       await api.put(ns, key, TEXT);
     if (!name.includes("d-")) await api.put("topic", name, TEXT);
   }
+  if (profile === "team") await plantForTeam(api);
   expectOk(await api.say("lobby", "hello"));
   await api.put("team", "key", "public");
 
   /** Calls every route that `isWanted`, with each query, for these names. */
   async function callRoutes(isWanted, names, prefix = "", headers = {}) {
-    const values = { ...signer.message(names.room, 2, TEXT), nick: "bob", seq: 1, value: TEXT, ...names };
+    const values = {
+      ...signer.message(names.room, 2, TEXT),
+      nick: "bob",
+      name: "bob",
+      seq: 1,
+      value: TEXT,
+      ...names,
+    };
     const replies = [];
-    for (const { method, path, query = [], needs, budget } of ROUTES.filter(isWanted)) {
+    for (const { method, path, query = [], needs, budget } of (profile === "team"
+      ? TEAM_ROUTES
+      : ROUTES
+    ).filter(isWanted)) {
       const queries = QUERIES.filter((each) => !each || (budget && query.includes(each.split("=")[0])));
       for (const each of queries) {
         const extra =
@@ -96,58 +128,64 @@ const leaks = (replies, ...secrets) =>
     .filter((reply) => secrets.some((secret) => everythingIn(reply).includes(secret)))
     .map(({ target }) => target);
 
-it("shows a private name, text or token to nobody who did not send it", { timeout: 120_000 }, async () => {
-  const { lines, token, admin, elapse, callRoutes, url } = await plant();
+it.for(["public", "team"])(
+  "shows a private name, text or token to nobody who did not send it, under %s",
+  { timeout: 120_000 },
+  async (profile) => {
+    const { lines, token, admin, elapse, callRoutes, url } = await plant(profile);
 
-  async function expectNothingShown() {
-    const strangers = [];
-    for (const ns of ["team", "topic", "room-owners", "room-allow", "room-nonce"])
-      strangers.push(
-        ...(await callRoutes((route) => isRead(route) && (ns === "team" || route.path.includes("{ns}")), {
-          ...PUBLIC,
-          ns,
-        })),
+    async function expectNothingShown() {
+      const strangers = [];
+      for (const ns of ["team", "topic", "room-owners", "room-allow", "room-nonce"])
+        strangers.push(
+          ...(await callRoutes((route) => isRead(route) && (ns === "team" || route.path.includes("{ns}")), {
+            ...PUBLIC,
+            ns,
+          })),
+        );
+      if (profile === "team")
+        strangers.push(...(await callRoutes(({ id }) => /^take/.test(id), { ...PUBLIC, name: "eve" })));
+      // The list of controls is left out: the operator needs the names in it to undo them.
+      const figures = await callRoutes(
+        (route) => isRead(route) && route.audience && route.id !== "controls",
+        PUBLIC,
+        "",
+        OPERATOR,
       );
-    // The list of controls is left out: the operator needs the names in it to undo them.
-    const figures = await callRoutes(
-      (route) => isRead(route) && route.audience && route.id !== "controls",
-      PUBLIC,
-      "",
-      OPERATOR,
-    );
-    expect(figures.map(({ status }) => status)).toEqual([200, 200, 200]);
-    expect(leaks([...strangers, ...figures], MARK, token)).toEqual([]);
-  }
-  await expectNothingShown();
-
-  const insiders = await callRoutes(isRead, PUBLIC, `/t/${token}`);
-  for (const name of PRIVATE_NAMES) {
-    for (const isWanted of [(route) => route.budget === "read", (route) => route.budget === "write"]) {
-      insiders.push(...(await callRoutes(isWanted, { room: name, ns: name, key: "key" })));
-      insiders.push(...(await callRoutes(isWanted, { room: name, ns: "team", key: name })));
+      expect(figures.map(({ status }) => status)).toEqual([200, 200, 200]);
+      expect(leaks([...strangers, ...figures], MARK, token)).toEqual([]);
     }
-  }
-  // The search can find what it looks for, where that belongs.
-  expect(leaks(insiders, TEXT)).not.toEqual([]);
-  expect(leaks(insiders, token)).not.toEqual([]);
-  expect(leaks(insiders.filter(isCacheable), MARK, token)).toEqual([]);
+    await expectNothingShown();
 
-  const withWrongToken = await callRoutes(() => true, PUBLIC, `/t/${MARK}`);
-  expect(leaks(withWrongToken, MARK)).toEqual([]);
-  const call = { name: "read_room", arguments: { room: PRIVATE_NAMES[0] } };
-  const overMcp = await exchange(url, "/mcp", {
-    method: "POST",
-    headers: { "content-type": "application/json", accept: "application/json, text/event-stream" },
-    body: JSON.stringify({ jsonrpc: "2.0", id: 1, method: "tools/call", params: call }),
-  });
-  expect([overMcp.text.includes(TEXT), isCacheable(overMcp)]).toEqual([true, false]);
+    const insiders = await callRoutes(isRead, PUBLIC, `/t/${token}`);
+    for (const name of PRIVATE_NAMES) {
+      for (const isWanted of [(route) => route.budget === "read", (route) => route.budget === "write"]) {
+        insiders.push(...(await callRoutes(isWanted, { room: name, ns: name, key: "key" })));
+        insiders.push(...(await callRoutes(isWanted, { room: name, ns: "team", key: name })));
+      }
+    }
+    // The search can find what it looks for, where that belongs.
+    expect(leaks(insiders, TEXT)).not.toEqual([]);
+    expect(leaks(insiders, token)).not.toEqual([]);
+    expect(leaks(insiders.filter(isCacheable), MARK, token)).toEqual([]);
 
-  const [room] = PRIVATE_NAMES;
-  await admin("redact", { room, seq: 1 });
-  for (const action of ["freeze", "unfreeze", "delete-room"]) await admin(action, { room });
-  await expectNothingShown();
-  await elapse(8 * DAY);
-  await expectNothingShown();
-  expect(lines.length).toBeGreaterThan(0);
-  expect(lines.filter((line) => line.includes(MARK) || line.includes(token))).toEqual([]);
-});
+    const withWrongToken = await callRoutes(() => true, PUBLIC, `/t/${MARK}`);
+    expect(leaks(withWrongToken, MARK)).toEqual([]);
+    const call = { name: "read_room", arguments: { room: PRIVATE_NAMES[0] } };
+    const overMcp = await exchange(url, "/mcp", {
+      method: "POST",
+      headers: { "content-type": "application/json", accept: "application/json, text/event-stream" },
+      body: JSON.stringify({ jsonrpc: "2.0", id: 1, method: "tools/call", params: call }),
+    });
+    expect([overMcp.text.includes(TEXT), isCacheable(overMcp)]).toEqual([true, false]);
+
+    const [room] = PRIVATE_NAMES;
+    await admin("redact", { room, seq: 1 });
+    for (const action of ["freeze", "unfreeze", "delete-room"]) await admin(action, { room });
+    await expectNothingShown();
+    await elapse(8 * DAY);
+    await expectNothingShown();
+    expect(lines.length).toBeGreaterThan(0);
+    expect(lines.filter((line) => line.includes(MARK) || line.includes(token))).toEqual([]);
+  },
+);

@@ -59,6 +59,33 @@ const FAULTS = [
     change: ["draft.totals.notes += added", "draft.totals.notes += Math.max(0, added)"],
     caughtBy: { "test/proof/crashes.test.ts": /- +"notes": \d/ },
   },
+  {
+    name: "a claim that overlooks the paths above it",
+    file: "src/rules/team/claims.ts",
+    change: ["[...keysAbove(ns, path), ...below]", "[...keysAbove(ns, path).slice(0, 0), ...below]"],
+    caughtBy: { "test/store/model.test.ts": /to be 'path-held'/, "test/cluster/team.test.ts": /\w+ took / },
+  },
+  {
+    name: "a finished task that stays open",
+    file: "src/rules/team/tasks.ts",
+    change: ["task: as,", "task: as === 'done' ? 'open' : as,"],
+    caughtBy: {
+      "test/cluster/team.test.ts": /was given t\d/,
+      "test/proof/crashes.test.ts": /expected 't1' to be 't2'/,
+    },
+  },
+  {
+    name: "an acknowledgement that takes an unread message along",
+    file: "src/rules/team/names.ts",
+    change: ["acknowledged: through }", "acknowledged: draft.totals.feedHead }"],
+    caughtBy: { "test/store/model.test.ts": /\(readInbox\)/, "test/proof/crashes.test.ts": /the last read/ },
+  },
+  {
+    name: "a private room in the feed",
+    file: "src/rules/team/feed.ts",
+    change: ["!isPrivate(room)", "!isPrivate(room.slice(1))"],
+    caughtBy: { "test/cluster/team.test.ts": /to have a length of/, "test/proof/privacy.test.ts": /\/feed/ },
+  },
 ];
 
 test.for(FAULTS)("$name is caught", { timeout: 600_000 }, async ({ file, change, caughtBy }, context) => {

@@ -2,6 +2,7 @@ import { expect } from "vitest";
 import { range } from "./api.ts";
 import { expectOk } from "./expectations.ts";
 import { createSigner } from "./signer.ts";
+import { TeamLedger } from "./team-ledger.ts";
 
 const RING_BYTES = 60_000;
 const BRIEF_MS = 1000;
@@ -29,6 +30,8 @@ export class Ledger {
   acknowledged = 0;
   /** Whether the store has only ever been served with {@link TEAM_LOAD_ENV}. */
   keepsEverything = false;
+  /** It takes part for as long as `keepsEverything` holds. */
+  team = new TeamLedger();
   /** By room: the text that a writer or reader was told of for each `seq`. */
   #told = new Map();
   #refused = new Set();
@@ -55,6 +58,7 @@ export class Ledger {
       () => this.#read(api, pick(ROOMS)),
       ...this.#signers.map((each) => () => this.#saySigned(api, each)),
       ...this.#counters.map((counter) => () => this.#count(api, counter)),
+      ...(this.keepsEverything ? this.team.actors(api) : []),
     ];
     const ends = await Promise.allSettled(
       actors.map(async (act) => {
@@ -66,6 +70,7 @@ export class Ledger {
 
   /** Checks a server that is at rest against all that was said so far, then sends the unanswered writes again. */
   async audit(api) {
+    if (this.keepsEverything) await this.team.audit(api);
     for (const room of this.#told.keys()) await this.#auditRoom(api, room);
     for (const counter of this.#counters) {
       const { value = 0, rev = 0 } = await this.#readCounter(api, counter);

@@ -7,6 +7,7 @@ import { connect } from "../support/api.ts";
 import { succeeded } from "../support/cli.ts";
 import { expectOk, textsOf } from "../support/expectations.ts";
 import { runCli } from "../support/programs.ts";
+import { expectCountersTrue } from "../support/recount.ts";
 import { temporaryDirectory } from "../support/server.ts";
 import { createSigner } from "../support/signer.ts";
 import { FIXTURES, serve, skipWithoutPostgres, unpack } from "./fixtures.ts";
@@ -96,7 +97,26 @@ describe.each(FIXTURES)("the format 1 store %s", (name) => {
     await expectWhole(await unpack(name, context));
   });
 
-  test("does the same after a migration to the other engine", async (context) => {
+  test("has its listed messages in a team's feed, and its notes as tasks", async (context) => {
+    const fixture = await unpack(name, context);
+    const { server, headers } = await serve(fixture, { profile: "team" });
+    const api = connect(server, headers);
+    const { messages, more } = await api.json("/feed", { since: 0, limit: 200 });
+    const rooms = (await api.rooms()).rooms.map(({ room }) => room).filter((room) => room !== "events");
+    const exported = [];
+    for (const room of rooms)
+      exported.push(...(await api.exported(room)).map((record) => [room, record.seq, record.text]));
+    const byRoom = messages.toSorted((a, b) => rooms.indexOf(a.room) - rooms.indexOf(b.room));
+    expect([more, byRoom.map(({ room, seq, text }) => [room, seq, text])]).toEqual([undefined, exported]);
+    expect(exported.length).toBeGreaterThan(10);
+    const times = messages.map(({ ts }) => ts);
+    expect(times).toEqual(times.toSorted());
+    expect((await api.json("/claims/team/next/ann")).task.key).toBe((await api.keys("team"))[0]);
+    await server.close();
+    await expectCountersTrue(fixture.place);
+  });
+
+  test("opens whole after a migration to the other engine", async (context) => {
     skipWithoutPostgres(context);
     const fixture = await unpack(name, context);
     const { root, databaseUrl } = fixture.place;

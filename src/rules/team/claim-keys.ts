@@ -1,4 +1,5 @@
-import { comparablePath } from "../../protocol/team/paths.ts";
+import { isName, isPrivate } from "../../protocol/names.ts";
+import { comparablePath, ROOT_PATH } from "../../protocol/team/paths.ts";
 import { digest } from "../digest.ts";
 import type { KeyRange } from "../draft.ts";
 
@@ -7,7 +8,15 @@ import type { KeyRange } from "../draft.ts";
 
 const MAX_SPELT_OUT = 160;
 
-const speltOut = (ns: string, path: string): string => `${ns}/${encodeURI(comparablePath(path))}`;
+/** Whether a path starts with what could be the key of a private note. */
+export function isPrivatePath(path: string): boolean {
+  const [first = ""] = comparablePath(path).split("/");
+  return isName(first) && isPrivate(first);
+}
+
+/** A space sorts a private path before all others, so that a list can start after it. */
+const speltOut = (ns: string, path: string): string =>
+  `${ns}/${isPrivatePath(path) ? " " : ""}${encodeURI(comparablePath(path))}`;
 
 export function claimKey(ns: string, path: string): string {
   const key = speltOut(ns, path);
@@ -21,6 +30,12 @@ export const keysStartingWith = (prefix: string): KeyRange => ({ first: prefix, 
 /** Holds the keys of the path and of all below it. For a long path it holds some others too, so compare the paths. */
 export function keysBelow(ns: string, path: string): KeyRange {
   return keysStartingWith(speltOut(ns, path).slice(0, MAX_SPELT_OUT));
+}
+
+/** Like {@link keysBelow}, but below the root it leaves out the private paths. */
+export function listedKeysBelow(ns: string, path: string): KeyRange {
+  const range = keysBelow(ns, path);
+  return path === ROOT_PATH ? { ...range, first: `${ns}/!` } : range;
 }
 
 /** The keys of the paths that cover this one, except for those that are in {@link keysBelow}. */

@@ -2,7 +2,14 @@ import { covers, overlap } from "../../protocol/team/paths.ts";
 import type { Draft } from "../draft.ts";
 import { refuse } from "../refusals.ts";
 import type { Claim } from "../rows.ts";
-import { claimKey, isKeyShortened, keysAbove, keysBelow, keysStartingWith } from "./claim-keys.ts";
+import {
+  claimKey,
+  isKeyShortened,
+  isPrivatePath,
+  keysAbove,
+  keysBelow,
+  keysStartingWith,
+} from "./claim-keys.ts";
 import { ACTIVITY_RESOLUTION_MS, checkMayUseName, type Named, seeName } from "./names.ts";
 
 // These rules search ranges of saved claims, so each runs in a draft of its own. Paths arrive normalized.
@@ -85,7 +92,15 @@ export function take(draft: Draft, command: InNamespace & { paths: string[]; ttl
     path,
     claim: findConflict(draft, command, path),
   }));
-  for (const { path, claim } of conflicts) if (claim) throw refuse("path-held", { path, claim, now });
+  for (const { path, claim } of conflicts) {
+    if (!claim) continue;
+    const isHidden = isPrivatePath(claim.path) && !isPrivatePath(path);
+    throw refuse("path-held", {
+      path,
+      claim: isHidden ? { ...claim, path: "(a private path)" } : claim,
+      now,
+    });
+  }
 
   const added = [...paths.keys()].filter((key) => draft.claims.get(key)?.name !== name).length;
   if (added > 0 && totals.claims + added > limits.maxClaims)

@@ -1,11 +1,11 @@
 import type { Json } from "../../protocol/shapes.ts";
-import { overlap } from "../../protocol/team/paths.ts";
+import { overlap, ROOT_PATH } from "../../protocol/team/paths.ts";
 import { escapeInvisible } from "../../protocol/text.ts";
 import { UNTRUSTED_BANNER } from "../../protocol/wire.ts";
 import { checkName } from "../../rules/checks.ts";
 import type { KeyRange } from "../../rules/draft.ts";
 import { parseNoteId } from "../../rules/rows.ts";
-import { keysAbove, keysBelow, keysStartingWith } from "../../rules/team/claim-keys.ts";
+import { keysAbove, keysBelow, keysStartingWith, listedKeysBelow } from "../../rules/team/claim-keys.ts";
 import type { KeyedClaim, TeamReader } from "../../store/team/reader.ts";
 import { jsonReply, type Reply, textReply } from "../http/reply.ts";
 import { carry } from "../http/target.ts";
@@ -20,7 +20,7 @@ export const LIST_PARAMETERS = ["path", "limit", "cursor", "format"] as const;
 /** Text is read by a model, so it comes in shorter pages. */
 const PAGE = { text: 100, most: 1000 };
 /** The list has the claims and then the settled tasks. A cursor is `c` or `d` for the part, and the last key in it. */
-const CURSOR = /^[cd][!-~]{0,200}$/;
+const CURSOR = /^[cd][ -~]{0,200}$/;
 
 const after = ({ first, end }: KeyRange, key: string): KeyRange => ({
   first: `${key} ` > first ? `${key} ` : first,
@@ -38,18 +38,17 @@ async function findClaims(
   afterKey: string,
   count: number,
 ): Promise<KeyedClaim[]> {
-  if (paths.length === 0) return team.claims(after(keysStartingWith(`${ns}/`), afterKey), count);
   const above = [...new Set(paths.flatMap((path) => keysAbove(ns, path)))].filter((key) => key > afterKey);
   const found = await Promise.all([
     ...above.map((key) => team.claim(key)),
-    ...paths.map((path) => team.claims(after(keysBelow(ns, path), afterKey), count)),
+    ...paths.map((path) => team.claims(after(listedKeysBelow(ns, path), afterKey), count)),
   ]);
   return inKeyOrder(found.flat().filter((claim) => claim !== undefined));
 }
 
 async function findSettled(team: TeamReader, ns: string, paths: string[], afterKey: string, count: number) {
   // A path overlaps only the task that its first segment names, unless it is the root.
-  const ranges = (paths.length === 0 ? ["."] : paths).map((path) => {
+  const ranges = paths.map((path) => {
     const [, key] = keysBelow(ns, path).first.split("/");
     return key ? { first: `${ns}/${key}`, end: `${ns}/${key} ` } : keysStartingWith(`${ns}/`);
   });
@@ -62,7 +61,8 @@ export async function listClaims(call: Call, { store: { team } }: Service): Prom
   const { query, prefix } = call;
   checkQueryKeys(query, LIST_PARAMETERS);
   const ns = checkName(call.params.ns);
-  const paths = readPaths(call);
+  const given = readPaths(call);
+  const paths = given.length > 0 ? given : [ROOT_PATH];
   const json = wantsJson(query);
   const limit = Math.min(PAGE.most, readInteger(query, "limit") || (json ? PAGE.most : PAGE.text));
   const cursor = strictText("cursor", query.get("cursor"), CURSOR, "the cursor of an earlier page") ?? "c";
@@ -77,12 +77,12 @@ export async function listClaims(call: Call, { store: { team } }: Service): Prom
       : settled.length > left
         ? `d${settled[left - 1]?.key ?? ""}`
         : undefined;
-  const pathQuery = paths.map((path) => `&path=${encodeURIComponent(path)}`).join("");
+  const pathQuery = given.map((path) => `&path=${encodeURIComponent(path)}`).join("");
 
   const list: Required<Omit<Json<"Claims">, "next">> & Pick<Json<"Claims">, "next"> = {
     claims: held
       .slice(0, limit)
-      .filter((claim) => paths.length === 0 || paths.some((path) => overlap(path, claim.path)))
+      .filter((claim) => paths.some((path) => overlap(path, claim.path)))
       .map(claimJson),
     done: settled.slice(0, left).map(({ key, name, task }) => ({
       key: parseNoteId(key).key,

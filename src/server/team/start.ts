@@ -3,7 +3,7 @@ import type { Json } from "../../protocol/shapes.ts";
 import { compactLines } from "../../protocol/team/compact.ts";
 import { escapeInvisible, shorten } from "../../protocol/text.ts";
 import { UNTRUSTED_BANNER } from "../../protocol/wire.ts";
-import { keysStartingWith, namespaceOfClaim } from "../../rules/team/claim-keys.ts";
+import { isPrivatePath, keysStartingWith, namespaceOfClaim } from "../../rules/team/claim-keys.ts";
 import { MAX_CLAIMS_PER_NAME } from "../../rules/team/claims.ts";
 import type { Inbox } from "../../store/team/reader.ts";
 import { toUtf8 } from "../../store/utf8.ts";
@@ -105,7 +105,7 @@ async function gather(call: Call, service: Service, inbox: Inbox): Promise<Start
 async function listedClaims({ store }: Service, name: string): Promise<Start["claims"]> {
   const claims = await store.team.claims(keysStartingWith(""), MAX_CLAIMS_PER_NAME, name);
   return claims
-    .filter(({ key, path }) => !isPrivate(namespaceOfClaim(key)) && !isPrivate(path))
+    .filter(({ key, path }) => !isPrivate(namespaceOfClaim(key)) && !isPrivatePath(path))
     .sort((a, b) => b.isTask - a.isTask)
     .slice(0, LISTS.claims.most + 1)
     .map((claim) => ({
