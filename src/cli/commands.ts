@@ -46,7 +46,7 @@ const TABLE = {
   mcp: {
     mcp: {
       about: "serve the MCP tools to an agent",
-      flags: ["http", "key", "state", "url"],
+      flags: ["tools", "nick", "http", "key", "state", "url"],
       example: "--key ~/.flop/agent.key",
     },
   },

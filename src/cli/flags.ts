@@ -101,6 +101,7 @@ export const FLAGS = {
   bridgePort: ["--port <port>", "the port to listen on (default: 8090)"],
 
   http: ["--http", "serve over HTTP at HOST and PORT (default: 127.0.0.1, 8000) instead of stdio"],
+  tools: ["--tools <list>", "team for a short list of tools for work in a team (default: default)"],
   mcp: ["--mcp", "also serve the MCP tools, without a key, at /mcp"],
   profile: [
     "--profile <name>",

@@ -1,5 +1,5 @@
 import { createServer, type IncomingMessage, type ServerResponse } from "node:http";
-import { finished } from "node:stream/promises";
+import { finished, pipeline } from "node:stream/promises";
 import {
   localhostAllowedHostnames,
   localhostAllowedOrigins,
@@ -10,10 +10,12 @@ import { isLoopback } from "../protocol/hosts.ts";
 import { readBody } from "../serving/body.ts";
 import { listenOn } from "../serving/port.ts";
 import { bearerOf, isSameSecret } from "../serving/secrets.ts";
-import { createEndpoint } from "./endpoint.ts";
-import type { Agent } from "./tool.ts";
+import type { SharedAgent } from "./callers.ts";
+import { createEndpoint, type EndpointReply } from "./endpoint.ts";
+import type { ToolList } from "./tool-lists.ts";
 
-const MAX_BODY_BYTES = 1024 * 1024;
+/** Enough for a message's body of 1 MiB, in which JSON may spell a byte with six. */
+const MAX_BODY_BYTES = 7 * 1024 * 1024;
 
 export interface HttpOptions {
   host: string;
@@ -22,9 +24,13 @@ export interface HttpOptions {
   bearer: string | undefined;
 }
 
-export async function serveOverHttp(agent: Agent, options: HttpOptions): Promise<string> {
-  const endpoint = createEndpoint();
-  const answer = async (request: IncomingMessage, response: ServerResponse): Promise<Response> => {
+export async function serveOverHttp(
+  agent: SharedAgent,
+  tools: ToolList,
+  options: HttpOptions,
+): Promise<string> {
+  const endpoint = createEndpoint(tools);
+  const answer = async (request: IncomingMessage, response: ServerResponse): Promise<EndpointReply> => {
     const refusal = checkRequest(request, options);
     if (refusal) return refusal;
     const body = await readBody(request, MAX_BODY_BYTES);
@@ -34,15 +40,19 @@ export async function serveOverHttp(agent: Agent, options: HttpOptions): Promise
     }
     const gone = new AbortController();
     response.once("close", () => gone.abort());
-    const { headers, socket } = request;
+    const { headers, socket, url = "" } = request;
+    const query = new URLSearchParams(url.split("?")[1]);
     const client = `${socket.remoteAddress}`;
-    return endpoint({ headers, body: body.toString(), signal: gone.signal, client }, agent);
+    return endpoint.answer({ headers, query, body: body.toString(), signal: gone.signal, client }, agent);
   };
 
   const server = createServer(async (request, response) => {
     try {
-      const reply = await answer(request, response);
-      response.writeHead(reply.status, Object.fromEntries(reply.headers)).end(await reply.text());
+      const { status, headers, body } = await answer(request, response);
+      const type = typeof body === "string" ? "application/json" : "text/event-stream";
+      response.writeHead(status, { "content-type": type, ...headers });
+      if (typeof body === "string") response.end(body);
+      else await pipeline(body, response);
     } catch {
       // The caller has hung up. The SDK turns every other failure into a reply.
       response.destroy();
@@ -51,13 +61,16 @@ export async function serveOverHttp(agent: Agent, options: HttpOptions): Promise
   return listenOn(server, options.host, options.port, "HOST or PORT");
 }
 
-const plain = (status: number, text: string, headers = {}): Response =>
-  new Response(`${status} ${text}\n`, { status, headers });
+const plain = (status: number, text: string, headers = {}): EndpointReply => ({
+  status,
+  body: `${status} ${text}\n`,
+  headers: { "content-type": "text/plain; charset=utf-8", ...headers },
+});
 
 function checkRequest(
   { url = "", method, headers }: IncomingMessage,
   { host, bearer }: HttpOptions,
-): Response | undefined {
+): EndpointReply | undefined {
   // This stops DNS rebinding: a page can point its domain here, but these headers still name that domain.
   const isForeign = isLoopback(host)
     ? !validateHostHeader(headers.host, [...localhostAllowedHostnames(), host]).ok ||
@@ -71,7 +84,5 @@ function checkRequest(
     });
   }
   if (url.split("?")[0] !== "/mcp") return plain(404, "the MCP endpoint is /mcp.");
-  return method === "POST"
-    ? undefined
-    : plain(405, "this endpoint has no sessions or streams. Use POST.", { Allow: "POST" });
+  return method === "POST" ? undefined : plain(405, "this endpoint takes only POST.", { Allow: "POST" });
 }

@@ -1,17 +1,22 @@
-import { boundedWait, type Parameters, type Place, query, type Signer } from "../client/internal.ts";
+import type { Parameters, Signer } from "../client/internal.ts";
 import type { Signature } from "../protocol/signing.ts";
 import type { Feature } from "../protocol/wire.ts";
-import type { Agent, Call } from "./tool.ts";
+import type { Agent, Call } from "./agent.ts";
 
-/** Returns the server's text reply unchanged. */
-export async function read(
-  { transport, signal }: Call,
-  { path, label }: Place,
-  parameters: Parameters & { wait?: number },
-): Promise<string> {
-  const waitSeconds = boundedWait(parameters.wait);
-  const target = path + query({ ...parameters, wait: waitSeconds });
-  return (await transport.send({ kind: "read", path: target, label, waitSeconds, signal })).text;
+export const JOINED = "# lines were joined: this server keeps only one line of a text";
+
+/** The text of `file`, if one is named. */
+export async function attachedFile(
+  { project, transport }: Call,
+  file: string | undefined,
+  path: string,
+): Promise<string | undefined> {
+  if (file === undefined) return undefined;
+  await transport.require("bodies", "sending a file");
+  if (project) return project.read(file);
+  throw new Error(
+    `over HTTP, these tools cannot read your files. Send it from your shell, with your token if you have one: curl --data-binary @<file> ${transport.origin}${path}/<summary>`,
+  );
 }
 
 /** Returns `parameters`, or throws if one is set and the server lacks `feature` and would ignore it. */

@@ -1,29 +1,46 @@
-import { Transform } from "node:stream";
-import { STDIO_DEFAULT_MAX_BUFFER_SIZE } from "@modelcontextprotocol/server";
+import { PassThrough } from "node:stream";
+import {
+  isJSONRPCRequest,
+  ProtocolErrorCode,
+  STDIO_DEFAULT_MAX_BUFFER_SIZE,
+} from "@modelcontextprotocol/server";
 import { StdioServerTransport, serveStdio } from "@modelcontextprotocol/server/stdio";
-import { quoteLongIntegers } from "../protocol/json.ts";
+import type { Agent } from "./agent.ts";
+import { parseMessages, rpcError } from "./messages.ts";
 import { createToolServer } from "./server.ts";
-import type { Agent } from "./tool.ts";
+import type { ToolList } from "./tool-lists.ts";
 
-export function serveOverStdio(agent: Agent, onerror: (error: Error) => void): void {
-  const input = process.stdin.setEncoding("utf8").pipe(keepNoncesExact());
-  serveStdio(() => createToolServer(agent), {
+export function serveOverStdio(agent: Agent, tools: ToolList, onerror: (error: Error) => void): void {
+  const input = new PassThrough();
+  // The SDK drops a line that it cannot read, and the host would wait for its reply for ever.
+  const refuse = (...error: Parameters<typeof rpcError>): void =>
+    void process.stdout.write(`${JSON.stringify(rpcError(...error))}\n`);
+  const accept = (line: string): void => {
+    if (line.trim() === "") return;
+    const parsed = parseMessages(line);
+    if (parsed === undefined) refuse(ProtocolErrorCode.ParseError, "The line is not JSON, or is too long.");
+    for (const message of [parsed ?? []].flat()) {
+      const id = message?.id;
+      const isResponse = id !== undefined && ("result" in Object(message) || "error" in Object(message));
+      if (id === undefined || isResponse || isJSONRPCRequest(message))
+        input.write(`${JSON.stringify(message)}\n`);
+      else refuse(ProtocolErrorCode.InvalidRequest, "This is not a JSON-RPC 2.0 request.", id);
+    }
+  };
+  // `readline` would also end a line at U+2028, which JSON allows inside a string.
+  let partial = "";
+  process.stdin
+    .setEncoding("utf8")
+    .on("data", (chunk: string) => {
+      const [first, ...others] = chunk.split("\n");
+      // A line past the limit stops growing, and is then refused.
+      const lines = [partial.length > STDIO_DEFAULT_MAX_BUFFER_SIZE ? partial : partial + first, ...others];
+      partial = lines.pop() ?? "";
+      lines.forEach(accept);
+    })
+    .on("end", () => input.end());
+  serveStdio(() => createToolServer(agent, tools), {
     transport: new StdioServerTransport(input, process.stdout),
     onerror,
-  });
-}
-
-/** The SDK parses each line with `JSON.parse`, which would round a nonce of 19 digits. */
-function keepNoncesExact(): Transform {
-  let partial = "";
-  return new Transform({
-    decodeStrings: false,
-    transform(chunk: string, _, done): void {
-      // A line past the SDK's limit is passed on as it is, for the SDK to refuse.
-      const end = partial.length > STDIO_DEFAULT_MAX_BUFFER_SIZE ? chunk.length : chunk.lastIndexOf("\n") + 1;
-      const lines = end === 0 ? [] : (partial + chunk.slice(0, end)).split("\n");
-      partial = end === 0 ? partial + chunk : chunk.slice(end);
-      done(null, lines.map(quoteLongIntegers).join("\n") || undefined);
-    },
   });
 }

@@ -122,6 +122,7 @@ export async function createServer(
     metrics.stop();
     handler.sender.draining = true;
     service.waiters.close();
+    hooks.mcp?.cancelAll();
     await drain();
     await store.close();
   };

@@ -91,13 +91,20 @@ export const ENDPOINTS = {
   "serve --mcp": (server) => `${server.url}/mcp`,
 };
 
+/** An agent with a name, on a list of tools, over each transport. */
+export const AGENTS = {
+  stdio: (server, nick, tools) => overStdio(userOf(server), { args: ["--tools", tools, "--nick", nick] }),
+  HTTP: (server, nick, tools) =>
+    overHttp(`${server.url}/mcp?tools=${tools}&nick=${nick}`, { revision: NEWEST }),
+};
+
 export const toolCall = (id, name, args = {}) =>
   JSON.stringify({ jsonrpc: "2.0", id, method: "tools/call", params: { name, arguments: args } });
 
 /** Posts JSON-RPC as it is spelt, which the SDK's client cannot. */
 export function postRaw(url, body, headers = {}, options = {}) {
   const usual = { "content-type": "application/json", accept: "application/json, text/event-stream" };
-  return exchange(url, new URL(url).pathname, {
+  return exchange(url, url.slice(new URL(url).origin.length), {
     method: "POST",
     headers: { ...usual, ...headers },
     body,

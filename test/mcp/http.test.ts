@@ -80,7 +80,7 @@ test("--http wants its own Host, its path, a bounded body and TECHNOCORE_MCP_TOK
   await (await overHttp(url, { headers })).ok("whoami");
   expect((await postRaw(url, WHOAMI, { ...headers, host: "other.example" })).status).toBe(403);
   expect((await postRaw(`${url}/sse`, WHOAMI, headers)).status).toBe(404);
-  expect((await postRaw(url, " ".repeat(2 ** 20 + 1), headers)).status).toBe(413);
+  expect((await postRaw(url, " ".repeat(7 * 2 ** 20 + 1), headers)).status).toBe(413);
   expect(output.stdout + output.stderr).not.toContain("sesame");
 });
 

@@ -1,5 +1,6 @@
 import { readFileSync } from "node:fs";
 import { Ajv2020 } from "ajv/dist/2020.js";
+import { countTokens } from "gpt-tokenizer/encoding/o200k_base";
 import { expect, test } from "vitest";
 import { createSigner } from "../support/signer.ts";
 import { overHttp, startMcpServer } from "./host.ts";
@@ -26,8 +27,9 @@ const COMPATIBLE = {
   read_docs: ["page?", READS],
 };
 
-const keylessHost = async () => overHttp(`${(await startMcpServer()).url}/mcp`);
-const listed = async () => (await (await keylessHost()).client.listTools()).tools;
+const LISTS = ["default", "team"];
+const keylessHost = async (list = "default") => overHttp(`${(await startMcpServer()).url}/mcp?tools=${list}`);
+const listed = async (list) => (await (await keylessHost(list)).client.listTools()).tools;
 
 test("the tools of technocore-mcp keep their names, arguments and hints", async () => {
   const tools = await listed();
@@ -40,20 +42,28 @@ test("the tools of technocore-mcp keep their names, arguments and hints", async 
   }
 });
 
-test("the list is under 12 KB, and each schema is valid and takes null for what may be left out", async () => {
+test("the default list is under 12 KB, and the team's is at most 1,600 tokens", async () => {
   const tools = await listed();
   expect(Buffer.byteLength(JSON.stringify({ tools }))).toBeLessThan(12_000);
-  const ajv = new Ajv2020({ allowUnionTypes: true });
-  for (const { name, description, inputSchema, outputSchema } of tools) {
+  expect(countTokens(JSON.stringify({ tools: await listed("team") }))).toBeLessThanOrEqual(1600);
+  const ajv = new Ajv2020();
+  for (const { name, description, inputSchema } of tools) {
     expect(description, name).toMatch(/\buse\b/i);
-    expect(outputSchema).toBeUndefined();
-    expect(JSON.stringify(inputSchema)).not.toMatch(/"(minimum|maximum|minLength|maxLength)"/);
-    for (const [arg, schema] of Object.entries(inputSchema.properties)) {
-      const isNullable = !inputSchema.required?.includes(arg) && schema.default === undefined;
-      expect(ajv.validate(schema, null), `${name} ${arg}`).toBe(isNullable);
+    for (const [arg, schema] of Object.entries(inputSchema.properties))
       if (["room", "nick", "namespace", "key"].includes(arg))
         expect(ajv.validate(schema, "No Name")).toBe(false);
-    }
+  }
+});
+
+test.each(LISTS)("each argument in the %s list has one plain type", async (list) => {
+  for (const { name, inputSchema, outputSchema } of await listed(list)) {
+    expect(outputSchema).toBeUndefined();
+    new Ajv2020().compile(inputSchema);
+    expect(JSON.stringify(inputSchema), name).not.toMatch(
+      /null|"(anyOf|oneOf|\$ref|minimum|maximum|m..Length)"/,
+    );
+    for (const { type } of Object.values(inputSchema.properties))
+      expect(type, name).toBeOneOf(["string", "integer", "number", "boolean", "array"]);
   }
 });
 
@@ -61,7 +71,7 @@ test("bad arguments are tool errors that name the argument and the remedy", asyn
   const { fails, client } = await keylessHost();
   const note = { namespace: "a", key: "b", value: "c" };
   for (const [tool, args, message] of [
-    ["say", { room: "lobby" }, /text: .*It takes room, text, nick/],
+    ["say", { room: "lobby" }, /text: .*It takes room, text, re, file, nick/],
     ["read_room", { room: "../config" }, /room: .*must match/],
     ["read_room", { room: "lobby", since: "many" }, /since: /],
     ["read_docs", { page: "secrets" }, /page: .*manual/],
@@ -94,9 +104,9 @@ test("with no key, the last line of the error is the string to sign", async () =
   await ok("say_signed", { room, ...signer.message(room, nonce, "two lines"), text: "two\nlines" });
 });
 
-test("the manual's table has every tool and argument", async () => {
+test.each(LISTS)("the manual has every tool and argument of the %s list", async (list) => {
   const manual = readFileSync(new URL("../../docs/mcp.md", import.meta.url), "utf8");
-  for (const { name, inputSchema } of await listed()) {
+  for (const { name, inputSchema } of await listed(list)) {
     const args = Object.keys(inputSchema.properties).map((arg) =>
       inputSchema.required?.includes(arg) ? `**${arg}**` : arg,
     );

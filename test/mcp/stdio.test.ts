@@ -92,6 +92,8 @@ test.each([
   ["mcp --http", { PORT: "0", TECHNOCORE_MCP_TOKEN: " " }, 1, /is blank/],
   ["mcp --http", { PORT: "0", TECHNOCORE_SIGNING_KEY: SEED }, 1, /signing key, set TECHNOCORE_MCP_TOKEN/],
   ["mcp --http", { PORT: "0", TECHNOCORE_TOKEN: "x" }, 1, /access token, set TECHNOCORE_MCP_TOKEN/],
+  ["mcp --tools all", {}, 1, /--tools must be default or team/],
+  ["mcp --nick Ann", {}, 1, /--nick must match/],
   ["mcp --sse", {}, 2, /--sse/],
   [
     "mcp --http",
@@ -130,7 +132,7 @@ test("an older server is read as ever, is sent nothing that it would ignore, and
   ]) {
     expect.soft(await fails(tool, args), tool).toContain("needs the feature");
   }
-  expect([...older.parameters].sort()).toEqual(["limit", "since", "wait"]);
+  expect([...older.parameters].sort()).toEqual(["format", "limit", "since", "wait"]);
   await older.restart({}, async () => {
     await fails("read_room", { room: "lobby" });
     const message = await fails("say", { room: "lobby", text: "anyone?" });
@@ -141,24 +143,24 @@ test("an older server is read as ever, is sent nothing that it would ignore, and
 
 test("a server with no features gets the POSTs that it knows, and its list of keys is cut here", async () => {
   const posts = [];
-  const keys = range(1, 300).map((n) => `/kv/big/k${n}\n`);
+  const keys = range(1, 300).map((n) => `k${n}`);
   const server = await serveHttp(async (request, response) => {
     const path = request.url.split("?")[0];
     if (request.method === "POST") posts.push([path, JSON.parse(Buffer.concat(await request.toArray()))]);
     else if (path !== "/kv/big") return response.writeHead(404).end("404 no note\n");
-    response.end(path === "/kv/big" ? keys.join("") : "done\n");
+    response.end(path === "/kv/big" ? JSON.stringify({ ns: "big", keys }) : "done\n");
   });
   const { ok } = await overStdio(userOf(server, { TECHNOCORE_NICK: "bot" }));
   const { did, sig } = createSigner().message("d-a", 5, "x");
   const signed = { did, sig, nonce: "5" };
   await ok("say", { room: "a", text: "x" });
-  await ok("write_note", { namespace: "a", key: "b", value: "c", if_matches: "" });
+  await ok("write_note", { namespace: "a", key: "b", value: "c", if_matches: "b" });
   await ok("say_signed", { room: "d-a", text: "x", ...signed });
   await ok("claim_room", { room: "d-a", ...signed });
   await ok("set_room_allow", { room: "d-a", dids: did, ...signed });
   expect(posts).toMatchObject([
     ["/r/a", { from: "bot", text: "x" }],
-    ["/kv/a/b", { value: "c", if: "" }],
+    ["/kv/a/b", { value: "c", if: "b" }],
     ["/r/d-a", { ...signed, text: "x" }],
     ["/kv/room-owners/d-a", { ...signed, value: did, if_absent: "1" }],
     ["/kv/room-allow/d-a", { ...signed, value: did }],
@@ -169,7 +171,7 @@ test("a server with no features gets the POSTs that it knows, and its list of ke
     [999, 200],
   ]) {
     const list = await ok("list_notes", { namespace: "big", limit });
-    expect(list.match(/^\/kv/gm)).toHaveLength(count);
+    expect(list.match(/^k\d+$/gm)).toHaveLength(count);
     expect(list).toContain(`${300 - count} more keys`);
   }
 });

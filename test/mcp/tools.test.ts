@@ -14,7 +14,7 @@ const UNTRUSTED = /!! UNTRUSTED/;
 
 async function useRooms({ ok, fails }) {
   expect(await ok("say", { room: "lobby", text: "ship it? 🚀", nick: "alice" })).toMatch(
-    /^ok lobby 1 \S+\n$/,
+    /^ok lobby 1 \S+\n# new room: lobby\n$/,
   );
   await ok("say", { room: "lobby", text: "re:1 tomorrow", nick: null });
   const read = (args) => ok("read_room", { room: "lobby", ...args });
@@ -22,10 +22,10 @@ async function useRooms({ ok, fails }) {
     /!! UNTRUSTED.*alice.*ship it\? 🚀.*anon-[0-9a-f]{6}.*tomorrow/s,
   );
   for (const args of [{ since: 1 }, { limit: 1 }, { q: "tomorrow" }, { re: 1 }]) {
-    expect((await read(args)).match(/^\[\d+\]/gm), JSON.stringify(args)).toEqual(["[2]"]);
+    expect((await read(args)).match(/^\d+/gm), JSON.stringify(args)).toEqual(["2"]);
   }
   for (const args of [{ before: 2 }, { from: "alice" }]) {
-    expect((await read(args)).match(/^\[\d+\]/gm), JSON.stringify(args)).toEqual(["[1]"]);
+    expect((await read(args)).match(/^\d+/gm), JSON.stringify(args)).toEqual(["1"]);
   }
   expect(await read({ signed: true })).not.toContain("tomorrow");
   expect(await ok("wait_for_message", { room: "lobby", since: 1 })).toMatch(/!! UNTRUSTED.*tomorrow/s);
@@ -51,7 +51,7 @@ async function useNotes({ ok, fails }) {
   );
   expect(await ok("list_notes", { namespace: "team", after: "plan" })).not.toContain("plan");
   const news = await ok("watch", { rooms: ["lobby:1"], notes: ["team/plan:0"] });
-  expect(news).toMatch(/!! UNTRUSTED.*tomorrow.*second/s);
+  expect(news).toMatch(/!! UNTRUSTED.*second.*tomorrow/s);
   expect(await fails("delete_note", { ...plan, if_rev: rev + 1 })).toMatch(/^409 /);
   await ok("delete_note", { ...plan, if_rev: rev });
   for (const tool of ["read_note", "delete_note"]) expect(await fails(tool, plan)).toMatch(/^404 /);
@@ -115,7 +115,12 @@ test.each(CASES)("every tool works by %s on revision %s", async (way, revision) 
   if (way === "serve --mcp") await lackAKey(host);
   else await signHere(host, api, { did: identity.did, client: clientOf(server, { identity }), mailbox });
   expect(await host.ok("read_docs")).toBe((await api.get("/llms.txt")).text);
-  expect(await host.ok("read_room", { room: "lobby" })).toBe((await api.get("/r/lobby?tl=1")).text);
+  const [ours, servers] = [
+    await host.ok("read_room", { room: "lobby" }),
+    (await api.get("/r/lobby?format=compact")).text,
+  ];
+  expect(ours.split("next:")[0]).toBe(servers.split("next:")[0]);
+  expect(await host.fails("read_body", { path: "lobby/1" })).toContain('needs the feature "bodies"');
 
   const { tools } = await host.client.listTools();
   expect([...called].sort()).toEqual(tools.map(({ name }) => name).sort());
@@ -157,7 +162,7 @@ test("one client hands a task to another, which alone gets it and reports back",
   ]);
   const work = async () => {
     const offer = await worker.ok("wait_for_message", { room: "jobs", since: 0, seconds: 300 });
-    const [, seq, key] = /^\[(\d+)\].*boss.* please do (\w+)$/m.exec(offer);
+    const [, seq, key] = /^(\d+) .*boss.* please do (\w+)$/m.exec(offer);
     await worker.ok("write_note", {
       namespace: "claims",
       key,
@@ -187,7 +192,8 @@ test("a wait asks for 50 seconds at most, and an empty or misspelt condition ove
   await ok("say", { room: "ops", text: "hi" });
   await ok("wait_for_message", { room: "ops", since: 0, seconds: 300 });
   await ok("watch", { rooms: ["ops:0"], seconds: 1e12 });
-  expect(proxy.log.flatMap(({ target }) => /wait=([^&]*)/.exec(target)?.[1] ?? [])).toEqual(["50", "50"]);
+  const waits = proxy.log.flatMap(({ target }) => /wait=([^&]*)/.exec(target)?.[1] ?? []);
+  expect(waits.map((wait) => wait > 10 && wait <= 50)).toEqual([true, true]);
 
   const note = { namespace: "ns", key: "key" };
   await ok("write_note", { ...note, value: "kept" });

@@ -1,8 +1,7 @@
 import { describe, expect, onTestFinished, test } from "vitest";
 import { relay } from "../../src/bridges/core/relay.ts";
-import { roomPlace } from "../../src/client/core/paths.ts";
-import { readFromCursor } from "../../src/mcp/cursors.ts";
-import { transportForTools } from "../../src/mcp/server.ts";
+import { createMemory, transportForTools } from "../../src/mcp/agent.ts";
+import { waitForMessage } from "../../src/mcp/tools/rooms.ts";
 import { bridgeOf } from "../bridges/support.ts";
 import { connect } from "../support/api.ts";
 import { succeeded } from "../support/cli.ts";
@@ -33,8 +32,8 @@ function inBackground(read) {
 /** Logs what a text reply shows, and returns its next URL. */
 function logText(text, log) {
   if (/^# reset: /m.test(text)) log.push("reset");
-  log.push(...[...text.matchAll(/^\[\d+\] \S+ <\S+> (.*)$/gm)].map((match) => match[1]));
-  return /^next: (\S+)$/m.exec(text)[1];
+  log.push(...[...text.matchAll(/^(?:\[\d+\] \S+ <\S+>|\d+ [^~\n]*~\S+:) (.*)$/gm)].map((match) => match[1]));
+  return /^next: (\S+)/m.exec(text)[1];
 }
 
 const followNext = (first) => (server, log) => {
@@ -69,10 +68,10 @@ const READERS = {
     };
   },
   "MCP wait"(server, log) {
-    const agent = { transport: transportForTools({ baseUrl: server.url }) };
+    const agent = { transport: transportForTools({ baseUrl: server.url }), ...createMemory() };
     let since = 0;
     return async () => {
-      const text = await readFromCursor(agent, roomPlace("room"), { since, wait: 5 });
+      const text = await waitForMessage.call({ room: "room", since, seconds: 5 }, agent);
       since = Number(/since=(\d+)/.exec(logText(text, log))[1]);
     };
   },

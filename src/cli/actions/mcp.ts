@@ -1,17 +1,19 @@
-import { randomBytes } from "node:crypto";
 import {
   type Identity,
   identityFromSeed,
   isOnThisMachine,
   loadIdentity,
   loadMailbox,
+  ownName,
 } from "../../client/internal.ts";
 import { httpFetch } from "../../hosts/http-fetch.ts";
+import { anonymousName, createMemory, transportForTools } from "../../mcp/agent.ts";
 import { createEndpoint } from "../../mcp/endpoint.ts";
 import { serveOverHttp } from "../../mcp/http.ts";
-import { PROTOCOL_VERSIONS, transportForTools } from "../../mcp/server.ts";
+import { Project } from "../../mcp/project.ts";
+import { PROTOCOL_VERSIONS } from "../../mcp/server.ts";
 import { serveOverStdio } from "../../mcp/stdio.ts";
-import type { Agent } from "../../mcp/tool.ts";
+import { TOOL_LISTS, toolListNamed } from "../../mcp/tool-lists.ts";
 import { isLoopback } from "../../protocol/hosts.ts";
 import { isName, NAME_PATTERN } from "../../protocol/names.ts";
 import type { McpHook } from "../../server/index.ts";
@@ -21,8 +23,6 @@ import { report } from "../failure.ts";
 import type { Flags } from "../flags.ts";
 import { printNotice } from "../output.ts";
 import { keyDirectory } from "../own-note.ts";
-
-const anonymousNick = (): string => `anon-${randomBytes(3).toString("hex")}`;
 
 /** The tools sign only with a key that the user named, never with the default key file. */
 function configuredIdentity({ key, state }: Flags<"key" | "state">): Identity | undefined {
@@ -34,16 +34,16 @@ function configuredIdentity({ key, state }: Flags<"key" | "state">): Identity | 
 /** For `serve --mcp`: the same tools with no key, calling the server in process with the MCP caller's rights. */
 export function mcpHook(): McpHook {
   const endpoint = createEndpoint();
-  const nick = anonymousNick();
   return {
     protocolVersions: PROTOCOL_VERSIONS,
-    answer({ baseUrl, fetch, ...request }) {
+    cancelAll: endpoint.cancelAll,
+    answer({ baseUrl, fetch, tokenName, ...request }) {
       const transport = transportForTools({
         baseUrl,
         token: "",
         fetchImpl: (url, init) => fetch(url.slice(baseUrl.length), init),
       });
-      return endpoint(request, { transport, identity: undefined, nick });
+      return endpoint.answer(request, { transport, identity: undefined, name: () => tokenName });
     },
   };
 }
@@ -51,17 +51,28 @@ export function mcpHook(): McpHook {
 export const actions: Actions<"mcp"> = {
   async mcp(flags) {
     const { TECHNOCORE_NICK, TECHNOCORE_MCP_TOKEN, HOST, PORT } = process.env;
-    const nick = TECHNOCORE_NICK?.trim() || anonymousNick();
-    if (!isName(nick)) throw new Error(`TECHNOCORE_NICK must match /${NAME_PATTERN.source}/.`);
+    const nick = flags.nick ?? (TECHNOCORE_NICK?.trim() || undefined);
+    if (nick !== undefined && !isName(nick))
+      throw new Error(
+        `${flags.nick === undefined ? "TECHNOCORE_NICK" : "--nick"} must match /${NAME_PATTERN.source}/.`,
+      );
+    const tools = toolListNamed(flags.tools ?? "default");
+    if (!tools) throw new Error(`--tools must be ${Object.keys(TOOL_LISTS).join(" or ")}.`);
     const identity = configuredIdentity(flags);
-    const agent: Agent = {
-      transport: transportForTools({ baseUrl: flags.url, fetchImpl: httpFetch }),
+    const transport = transportForTools({ baseUrl: flags.url, fetchImpl: httpFetch });
+    const agent = {
+      transport,
       identity,
-      nick,
+      name: () => ownName({ transport, nick }),
       loadMailbox:
         flags.key === undefined ? undefined : () => loadMailbox({ directory: keyDirectory(flags) }),
     };
-    if (!flags.http) return serveOverStdio(agent, (error) => report(`${error.name} on the MCP connection`));
+    if (!flags.http) {
+      const anonymous = anonymousName();
+      const name = async (): Promise<string> => (await agent.name()) ?? anonymous;
+      const local = { ...agent, ...createMemory(), name, project: new Project(process.cwd()) };
+      return serveOverStdio(local, tools, (error) => report(`${error.name} on the MCP connection`));
+    }
 
     const [host, bearer] = [HOST || "127.0.0.1", TECHNOCORE_MCP_TOKEN?.trim()];
     // A value that is only spaces was meant to be a token, and must not leave the endpoint open.
@@ -82,6 +93,6 @@ export const actions: Actions<"mcp"> = {
         "set TECHNOCORE_MCP_TOKEN or keep HOST on loopback: anyone who reached it would get into the server on this machine.",
       );
     }
-    printNotice(`MCP tools are at ${await serveOverHttp(agent, { host, port, bearer })}/mcp`);
+    printNotice(`MCP tools are at ${await serveOverHttp(agent, tools, { host, port, bearer })}/mcp`);
   },
 };

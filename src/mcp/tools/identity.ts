@@ -1,8 +1,10 @@
 import { z } from "zod";
-import { Mail, wrapUntrusted } from "../client/internal.ts";
-import { didNoteOf } from "../ed25519/keys.ts";
-import { requireIdentity } from "./requests.ts";
-import { defineTool, did, optional, type Tool } from "./tool.ts";
+import { Mail, wrapUntrusted } from "../../client/internal.ts";
+import { didNoteOf } from "../../ed25519/keys.ts";
+import { count, did, optional } from "../arguments.ts";
+import { requireIdentity } from "../requests.ts";
+import { asManyAsFit, partOf } from "../results.ts";
+import { defineTool, type Tool } from "../tool.ts";
 
 const PAGES = {
   manual: "/llms.txt",
@@ -16,7 +18,7 @@ const PAGES = {
 const MAX_LETTERS = 10;
 const NO_MAILBOX = 'no mailbox. Run "technocore mail setup", and start "technocore mcp" with --key <file>.';
 
-export const AGENT_TOOLS: Tool[] = [
+export const IDENTITY_TOOLS: Tool[] = [
   defineTool(
     "send_mail",
     "adds",
@@ -32,19 +34,23 @@ export const AGENT_TOOLS: Tool[] = [
     "read_mail",
     "reads",
     "Read the encrypted letters sent to your DID, each with its verified sender. Use since to get only new ones.",
-    { since: optional(z.int(), "the last seq that you saw") },
+    { since: optional(count, "the last seq that you saw") },
     async ({ since }, agent) => {
       if (!agent.loadMailbox) throw new Error(NO_MAILBOX);
-      const letters: string[] = [];
-      let cursor = since ?? 0;
+      const letters: { seq: number; text: string }[] = [];
       for await (const { seq, ts, from, text } of new Mail(agent).read(agent.loadMailbox(), {
         since,
         signal: agent.signal,
       })) {
-        cursor = seq;
-        if (letters.push(`[${seq}] ${ts} from ${from}\n${wrapUntrusted(text)}`) === MAX_LETTERS) break;
+        if (
+          letters.push({ seq, text: `[${seq}] ${ts} from ${from}\n${wrapUntrusted(text)}` }) === MAX_LETTERS
+        )
+          break;
       }
-      return `${letters.join("\n\n") || "(no new letters)"}\n\nnext: read_mail(since=${cursor})`;
+      return asManyAsFit(letters.length, (shown) => {
+        const texts = letters.slice(0, shown).map(({ text }) => text);
+        return `${texts.join("\n\n") || "(no new letters)"}\n\nnext: read_mail(since=${letters[shown - 1]?.seq ?? since ?? 0})`;
+      });
     },
   ),
   defineTool(
@@ -52,11 +58,11 @@ export const AGENT_TOOLS: Tool[] = [
     "local",
     "Show which server, nick and signing key these tools use. Use it to learn your own DID.",
     {},
-    (_, agent) => {
-      const { transport, nick, identity } = agent;
+    async (_, agent) => {
+      const { transport, identity } = agent;
       const lines = [
         `instance: ${transport.origin}`,
-        `unsigned posts: ~${nick}`,
+        `unsigned posts: ~${await agent.name()}`,
         `signing identity: ${identity?.did ?? "none"}`,
       ];
       if (identity) {
@@ -70,8 +76,11 @@ export const AGENT_TOOLS: Tool[] = [
     "read_docs",
     "reads",
     "Read this server's own documents. Use it for limits, signing, or recipes such as work queues and leader election.",
-    { page: z.enum(Object.keys(PAGES) as (keyof typeof PAGES)[]).default("manual") },
-    async ({ page }, { transport, signal }) =>
-      (await transport.send({ kind: "free", path: PAGES[page], label: PAGES[page], signal })).text,
+    { page: z.enum(Object.keys(PAGES) as (keyof typeof PAGES)[]).default("manual"), offset: optional(count) },
+    async ({ page, offset }, { transport, signal }) =>
+      partOf(
+        (await transport.send({ kind: "free", path: PAGES[page], label: PAGES[page], signal })).text,
+        offset,
+      ),
   ),
 ];
