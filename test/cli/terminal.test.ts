@@ -130,3 +130,11 @@ test("a terminal is asked for a key's passphrase, and does not show it", async (
     stdout: `Passphrase for the key file: \r\n${did}\r\n`,
   });
 });
+
+test("a terminal gets a body with nothing hidden, unless --raw asks for its bytes", async (context) => {
+  const server = await startServer({ profile: "team" });
+  await clientOf(server).rooms.post("dev", "a\x1b[2Jb\nc");
+  const read = async (command) => (await onTerminal(context, userOf(server), command).finished).stdout;
+  expect(await read("body dev/1")).toBe("a\\u{1b}[2Jb\r\nc\r\n");
+  expect(await read("body dev/1 --raw")).toBe("a\x1b[2Jb\r\nc");
+});

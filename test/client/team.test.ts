@@ -175,6 +175,8 @@ test("tasks are finished, set aside and listed", async () => {
   for (const key of ["a", "b", "c", "d"]) await ann.tasks.add("todo", key, key);
   await expect(ann.tasks.add("todo", "a", "again")).rejects.toThrow(ConflictError);
   await bob.tasks.failed("todo", await bob.tasks.next("todo", { done: await bob.tasks.next("todo") }));
+  await bob.tasks.done("todo", "a");
+  await expect(bob.tasks.done("todo", "typo")).rejects.toMatchObject({ code: "no-note" });
   await ann.tasks.next("todo");
   const states = (await ann.tasks.list("todo")).map(({ state, name }) => `${state} ${name}`);
   expect(states).toEqual(["done bob", "failed bob", "held ann", "open undefined"]);

@@ -27,7 +27,8 @@ function onTerminal(context, { env, cwd }, command) {
 
 const EXAMPLE_OUTPUT = {
   "admin token create": /^tc_[\w-]{32}$/,
-  "admin token list": /^ci\t\S+\tread-write, 600 writes\/min$/,
+  "admin token list": /^ci\t\S+\tread-write, 600 writes\/min\tnever used$/,
+  "admin token rotate": /^tc_[\w-]{32}$/,
   "admin token revoke": /^revoked ci$/,
   "admin redact": /^redacted \/r\/lobby\/1$/,
   "admin freeze": /^froze \/r\/lobby$/,
@@ -39,7 +40,7 @@ const EXAMPLE_OUTPUT = {
   "admin status": /^\/r\/lobby\tstays for ever$/,
   "admin delete-room": /^deleted \/r\/lobby$/,
   "admin delete-note": /^deleted \/kv\/team\/plan$/,
-  "admin audit": /^1\t\S+\tcreate-token\t.*(\n.*){9}\n11\t\S+\tdelete-note\t\{"ns":"team","key":"plan"\}$/,
+  "admin audit": /^1\t\S+\tcreate-token\t.*(\n.*){10}\n12\t\S+\tdelete-note\t\{"ns":"team","key":"plan"\}$/,
   backup: /^backed up \S+ to chat.backup$/,
   restore: /^restored chat.backup to \S+restored$/,
 };
@@ -61,7 +62,7 @@ test("the command line works with a token", async () => {
   const token = await ok("admin token create me");
   expectFailure(await attempt("read lobby"), /401.*set TECHNOCORE_TOKEN/);
   await userOf(server, { TECHNOCORE_TOKEN: token }).ok("say lobby --text hi");
-  expect(await userOf({ url: `${server.url}/t/${token}` }).ok("read lobby")).toBe("1\tagent: hi");
+  expect(await userOf({ url: `${server.url}/t/${token}` }).ok("read lobby")).toBe("1\tme: hi");
 });
 
 test("confirmations hide a private name, and show a ban as it is stored", async () => {

@@ -95,9 +95,9 @@ export const actions: Actions<"admin"> = {
         rate_read && `${rate_read} reads/min`,
         rate_write && `${rate_write} writes/min`,
         rate_rooms_per_day && `${rate_rooms_per_day} rooms/day`,
-        last_used ? `last used ${last_used.slice(0, 16)}Z` : "never used",
       ];
-      await print(flags, token, `${name}\t${created}\t${terms.filter(Boolean).join(", ")}`);
+      const use = last_used ? `last used ${last_used.slice(0, 16)}Z` : "never used";
+      await print(flags, token, `${name}\t${created}\t${terms.filter(Boolean).join(", ")}\t${use}`);
     }
   },
 

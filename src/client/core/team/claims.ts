@@ -1,6 +1,6 @@
 import type { Json } from "../../../protocol/shapes.ts";
 import { PathHeldError, TechnocoreError } from "../errors.ts";
-import { namespacePlace, type Parameters, query, segment } from "../paths.ts";
+import { namespacePlace, notePlace, type Parameters, query, segment } from "../paths.ts";
 import { parseReply, type Transport } from "../transport.ts";
 import { type WaitOptions, waitFor } from "./waiting.ts";
 
@@ -132,6 +132,20 @@ export async function listClaims(
   return all;
 }
 
+/** With its claim's revision, a repeated request cannot settle a newer task under the same key. No claim has 0. */
+async function findTask(
+  transport: Transport,
+  { ns, name }: Claimant,
+  key: string,
+): Promise<Exclude<TaskRef, string>> {
+  const note = notePlace(ns, key);
+  const { claims } = await listClaims(transport, ns, { paths: [key] });
+  const own = claims.find((claim) => claim.name === name && claim.path === key);
+  // The server accepts a key that has no note, since a task may have been deleted. Without a claim, it is a slip.
+  if (!own) await transport.send({ kind: "read", ...note });
+  return { key, rev: own?.rev ?? 0 };
+}
+
 /** Settles a task if asked to, and gives the task that the name holds or else the first free one. */
 export async function nextTask(
   transport: Transport,
@@ -143,11 +157,8 @@ export async function nextTask(
   const action = `/next/${segment("name", name)}`;
   await checkSupported(transport, signal);
   const settled = done ?? failed;
-  // With the claim's revision, a repeated request cannot settle a newer task under the same key. No claim has 0.
-  const held = typeof settled === "string" && (await listClaims(transport, ns, { paths: [settled], signal }));
-  const { key, rev } = held
-    ? { key: settled, rev: held.claims.find((each) => each.name === name && each.path === settled)?.rev ?? 0 }
-    : ((settled ?? {}) as Partial<GivenTask>);
+  const { key, rev } =
+    (typeof settled === "string" ? await findTask(transport, { ns, name }, settled) : settled) ?? {};
   let settlement: Parameters = { [done === undefined ? "failed" : "done"]: key, rev };
   return waitFor(transport, options, async (waitSeconds) => {
     const request = { parameters: { ...settlement, prefix, ttl: ttlSeconds }, waitSeconds, signal };
