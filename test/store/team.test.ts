@@ -289,4 +289,6 @@ test("a claim on a private key blocks others, but is shown only to those who nam
   expect((await take("bob", ["P-Secret/x"])).text).toContain("p-secret");
   const { status, text } = await take("bob", ["."]);
   expect([status, text.includes("secret")]).toEqual([409, false]);
+  expectOk(await take("ann", ["."]));
+  expect((await claims()).claims.map(({ path }) => path)).toEqual([".", ...listed]);
 });

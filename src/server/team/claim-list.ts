@@ -5,7 +5,13 @@ import { UNTRUSTED_BANNER } from "../../protocol/wire.ts";
 import { checkName } from "../../rules/checks.ts";
 import type { KeyRange } from "../../rules/draft.ts";
 import { parseNoteId } from "../../rules/rows.ts";
-import { keysAbove, keysBelow, keysStartingWith, listedKeysBelow } from "../../rules/team/claim-keys.ts";
+import {
+  claimKey,
+  keysAbove,
+  keysBelow,
+  keysStartingWith,
+  listedKeysBelow,
+} from "../../rules/team/claim-keys.ts";
 import type { KeyedClaim, TeamReader } from "../../store/team/reader.ts";
 import { jsonReply, type Reply, textReply } from "../http/reply.ts";
 import { carry } from "../http/target.ts";
@@ -38,7 +44,8 @@ async function findClaims(
   afterKey: string,
   count: number,
 ): Promise<KeyedClaim[]> {
-  const above = [...new Set(paths.flatMap((path) => keysAbove(ns, path)))].filter((key) => key > afterKey);
+  const covering = new Set([claimKey(ns, ROOT_PATH), ...paths.flatMap((path) => keysAbove(ns, path))]);
+  const above = [...covering].filter((key) => key > afterKey);
   const found = await Promise.all([
     ...above.map((key) => team.claim(key)),
     ...paths.map((path) => team.claims(after(listedKeysBelow(ns, path), afterKey), count)),
