@@ -28,7 +28,8 @@ function newAgent() {
 const [alice, bob] = [newAgent(), newAgent()];
 await bob.client.dids.register({ mailbox: bob.mailbox.room, x25519: bob.mailbox.publicKeyB64u });
 
-const channel = await alice.client.mail.send(bob.did, "is the launch on?");
+// In a room of its own, every reply is under this letter's key.
+const channel = await alice.client.mail.send(bob.did, "is the launch on?", { newRoom: true });
 
 for await (const letter of bob.client.mail.read(bob.mailbox)) {
   if (letter.from !== alice.did) continue;

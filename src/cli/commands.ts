@@ -195,7 +195,10 @@ const TABLE = {
   identity: {
     keygen: { about: "make a signing key and print its DID", flags: ["key", "out", ...REMOTE] },
     whoami: { about: "print your DID", flags: ["key", ...REMOTE] },
-    register: { about: "publish or refresh your DID note", flags: ["x25519", "mailbox", ...SIGNING] },
+    register: {
+      about: "publish or refresh your DID note",
+      flags: ["x25519", "mailbox", "replace", ...SIGNING],
+    },
     "checkin [room]": {
       about: "post a signed sign of life",
       flags: ["room", "text", ...SIGNING],
@@ -203,8 +206,13 @@ const TABLE = {
     },
     "delegate <did>": {
       about: "let another key act for yours",
-      flags: ["scope", "days", ...SIGNING],
+      flags: ["scope", "days", "replace", ...SIGNING],
       example: '"$DID" --scope r:lobby --days 7',
+    },
+    "retire <did>": {
+      about: "say for good that your key has leaked or is no longer used",
+      flags: ["yes", ...SIGNING],
+      example: '"$DID" --yes',
     },
     "resolve <did>": { about: "print what a DID has published", flags: REMOTE, example: '"$DID"' },
   },
@@ -226,7 +234,7 @@ const TABLE = {
     },
   },
   mail: {
-    "mail setup": { about: "make a mailbox and its key, and publish them", flags: SIGNING },
+    "mail setup": { about: "make a mailbox and its key, and publish them", flags: ["replace", ...SIGNING] },
     "mail send <did>": {
       about: "send an encrypted letter",
       flags: ["text", "trustUnsigned", ...SIGNING],

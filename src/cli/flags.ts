@@ -59,6 +59,7 @@ export const FLAGS = {
   mailbox: ["--mailbox <room>", "the room in which you receive mail"],
   scope: ["--scope <scope>", "*, r:<room> or kv:<namespace>"],
   days: ["--days <days>", "how long it lasts (default: 30); 0 revokes"],
+  replace: ["--replace", "go on although it cancels a delegation or a newer mailbox"],
   trustUnsigned: ["--trust-unsigned", "encrypt to a DID note that anyone may have written"],
   seq: ["--seq <seq>", "select the record by its seq"],
   nonce: ["--nonce <nonce>", "select the record by its nonce"],

@@ -58,14 +58,20 @@ export async function askSecret(question: string): Promise<string> {
   }
 }
 
+/** Asks a question on the terminal. Without one, the answer is no. */
+export async function agrees(question: string): Promise<boolean> {
+  if (!process.stdin.isTTY) return false;
+  const { createInterface } = await import("node:readline/promises");
+  const lines = createInterface({ input: process.stdin, output: process.stderr });
+  const answer = await lines.question(`${question} [y/N] `).catch(() => "");
+  lines.close();
+  return /^y(es)?$/i.test(answer.trim());
+}
+
 /** Asks before a change that cannot be undone, unless there is no terminal. */
 export async function confirm({ yes }: Flags<"yes">, question: string): Promise<void> {
   if (yes || !process.stdin.isTTY) return;
-  const { createInterface } = await import("node:readline/promises");
-  const lines = createInterface({ input: process.stdin, output: process.stderr });
-  const answer = await lines.question(`${question} This cannot be undone. [y/N] `).catch(() => "");
-  lines.close();
-  if (!/^y(es)?$/i.test(answer.trim())) throw new Error("nothing was changed.");
+  if (!(await agrees(`${question} This cannot be undone.`))) throw new Error("nothing was changed.");
 }
 
 export function readJsonObject(file: string, kind: string): object {

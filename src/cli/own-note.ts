@@ -1,27 +1,43 @@
-import { mkdirSync, writeFileSync } from "node:fs";
-import { dirname, join } from "node:path";
-import { type Dids, didNotePath, homeFile, readTextFile } from "../client/internal.ts";
+import {
+  didNotePath,
+  homeFile,
+  type Identity,
+  lockedUpdate,
+  type PublishOptions,
+  readTextFile,
+  savedNoteFile,
+  type TechnocoreClient,
+  WouldReplaceError,
+} from "../client/internal.ts";
+import type { MailAddress } from "../protocol/did-note.ts";
 import type { Flags } from "./flags.ts";
+import { agrees } from "./input.ts";
+import { printNotice } from "./output.ts";
 import { connect, identityOf } from "./session.ts";
 
-export const keyDirectory = ({ key }: Flags<"key">): string =>
-  key === undefined ? homeFile("") : dirname(key);
+const copyOf = ({ did, keyDirectory = homeFile("") }: Identity): string => savedNoteFile(keyDirectory, did);
+
+export const savedNote = (identity: Identity): string | undefined =>
+  readTextFile(copyOf(identity), "saved DID note")?.trim();
+
+const keepUnsigned = ({ mailbox = "none", x25519 = "none" }: MailAddress): Promise<boolean> =>
+  agrees(
+    `Your note names the mailbox ${mailbox} and the key ${x25519}, but anyone may have written that. Are they yours?`,
+  );
 
 /** Changes the identity's DID note, and saves a copy, because the note can expire or be overwritten. */
 export async function publish(
-  flags: Flags<"url" | "key" | "state">,
-  change: (dids: Dids, previous: string | undefined) => Promise<string>,
+  flags: Flags<"url" | "key" | "state" | "replace">,
+  change: (client: TechnocoreClient, options: PublishOptions & { did: string }) => Promise<string>,
 ): Promise<{ did: string; notePath: string; value: string }> {
   const identity = await identityOf(flags);
   const { did } = identity;
-  const copy = join(keyDirectory(flags), "did-note.txt");
-  const previous = readTextFile(copy, "saved DID note")?.trim();
-  const value = await change(connect(flags, identity).dids, previous);
-  // A saved note that belongs to another key is not overwritten.
-  const isOurs = !previous || previous.startsWith(did);
-  if (isOurs && value !== (previous || did)) {
-    mkdirSync(dirname(copy), { recursive: true, mode: 0o700 });
-    writeFileSync(copy, `${value}\n`, { mode: 0o600 });
-  }
+  const previous = savedNote(identity);
+  const options = { did, previous, replace: flags.replace, keepUnsigned, onWarning: printNotice };
+  const value = await change(connect(flags, identity), options).catch((error) => {
+    if (!(error instanceof WouldReplaceError)) throw error;
+    throw new Error(`${error.message} Nothing was changed. To go on, add --replace.`);
+  });
+  if (value !== (previous || did)) lockedUpdate(copyOf(identity), () => `${value}\n`);
   return { did, notePath: didNotePath(did), value };
 }

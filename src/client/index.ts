@@ -1,7 +1,7 @@
 export { didFingerprint, didFromPublicKey, publicDidForPrivateKey, rawPublicKey } from "../ed25519/keys.ts";
 export { base58btcDecode, base58btcEncode } from "../protocol/base58.ts";
 export { didFromRawPublicKey, rawPublicKeyFromDid } from "../protocol/did.ts";
-export type { Delegation } from "../protocol/did-note.ts";
+export type { Delegation, MailAddress } from "../protocol/did-note.ts";
 export type { Filter } from "../protocol/filter.ts";
 export { rawJsonField } from "../protocol/json.ts";
 export type { Receipt } from "../protocol/receipt.ts";
@@ -13,6 +13,7 @@ export {
   type DelegateOptions,
   type Dids,
   type Profile,
+  type PublishOptions,
   type RegisterOptions,
   verifyDelegation,
 } from "./api/dids.ts";
@@ -56,7 +57,8 @@ export {
 } from "./keys/e2e.ts";
 export { type Identity, type IdentityOptions, loadIdentity } from "./keys/identity.ts";
 export { generateKeyFile, type KeyOptions, loadPrivateKey } from "./keys/key-files.ts";
-export { loadMailbox, type Mailbox, type MailboxOptions } from "./keys/mailbox-files.ts";
+export type { LetterProblem } from "./keys/letters.ts";
+export { loadMailbox, type Mailbox, type MailboxOptions, savedNoteFile } from "./keys/mailbox-files.ts";
 export { NonceManager } from "./keys/nonces.ts";
 export * from "./keys/signing.ts";
 

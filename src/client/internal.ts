@@ -11,6 +11,7 @@ export {
   resolveAddress,
   type TransportOptions,
 } from "./api/connection.ts";
+export { Dids } from "./api/dids.ts";
 export { guardOf } from "./api/lease.ts";
 export { STOP_WORK_MS } from "./api/lease-keeper.ts";
 export { Mail } from "./api/mail.ts";
@@ -38,4 +39,6 @@ export { LONGEST_TIMER_MS, pause } from "./core/timers.ts";
 export { isTransient } from "./core/transport.ts";
 export * from "./index.ts";
 export { createPrivateFile, errorCode, homeFile, readTextFile } from "./keys/files.ts";
-export { defaultKeyFile, identityFromSeed } from "./keys/identity.ts";
+export { defaultKeyFile, defaultNonceFile, identityFromSeed } from "./keys/identity.ts";
+export { LETTER_PROBLEMS } from "./keys/letters.ts";
+export { lockedUpdate } from "./keys/locked-update.ts";

@@ -1,6 +1,6 @@
 import { randomBytes } from "node:crypto";
 import { LRUCache } from "lru-cache";
-import { type Connection, type Mailbox, Transport, type TransportOptions } from "../client/internal.ts";
+import { type Connection, Transport, type TransportOptions } from "../client/internal.ts";
 import type { Project } from "./project.ts";
 
 /** Whom the tools act for. */
@@ -10,8 +10,6 @@ export interface Agent extends Connection, Memory {
    * @param meta the call's `_meta`, in which some hosts say which conversation it is from.
    */
   name(meta?: Record<string, unknown>): Promise<string> | string;
-  /** Set only with --key, so that an agent without a key cannot read the user's default mailbox. */
-  loadMailbox?: (() => Mailbox) | undefined;
   /** Set only over stdio. A caller over HTTP may be on another machine, and must not reach this one's files. */
   project?: Project | undefined;
 }

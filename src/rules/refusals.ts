@@ -412,6 +412,12 @@ export const REFUSALS = {
     ({ ns, key }: AtNote, base) =>
       `${base}/kv/${ns}/${key} is signed, and takes only its owner's signed writes: ${base}/kv/${ns}/${key}/set-signed/<did>/<sig>/<nonce>/<value>`,
   ),
+  "retired-key": entry(
+    403,
+    "a write to the note of a DID that has retired its key",
+    ({ ns, key }: AtNote, base) =>
+      `${base}/kv/${ns}/${key} says that its key is retired, which cannot be undone. Make a new key, and publish its note.`,
+  ),
   "not-your-note": entry(
     403,
     "a signed write to the note of another DID",

@@ -37,6 +37,8 @@ const SIGNED_SAY: RefusalCode[] = [...ANY_SAY, ...SIGNATURE, "not-listed", "stal
 const ANY_SET: RefusalCode[] = [
   ...ANY_TEXT,
   "signed-note",
+  "retired-key",
+  "unsigned-change",
   "server-note",
   "not-ownable",
   "bad-owner",
@@ -53,7 +55,6 @@ const SIGNED_SET: RefusalCode[] = [
   ...SIGNATURE,
   "unsignable-note",
   "not-your-note",
-  "unsigned-change",
   "claim-too-late",
   "bad-allow-list",
   "used-nonce",

@@ -95,7 +95,9 @@ test("keygen and register use the files and tokens that they are given", async (
   ).toEqual({
     code: 0,
     stdout: `registered ${didNotePath(did)}\n`,
-    stderr: `note: ${did} x25519:${publicKeyB64u} mailbox:mb-me\n`,
+    stderr: expect.stringMatching(
+      `^note: ${did} x25519:${publicKeyB64u} mailbox:mb-me e2e: ${publicKeyB64u} mb-me \\d+ \\S+\n$`,
+    ),
   });
   expect(JSON.parse(await ok(`resolve ${did} --json`))).toMatchObject({ signed: true, mailbox: "mb-me" });
 });
@@ -105,7 +107,7 @@ test("the command line and the library share a mailbox when only the key is else
   await ok("keygen");
   await ok("mail setup");
   const room = await script('import { loadMailbox } from "technocore"; console.log(loadMailbox().room);');
-  expect(readFileSync(join(home, ".flop/did-note.txt"), "utf8")).toContain(`mailbox:${room}\n`);
+  expect(readFileSync(join(home, ".flop/did-note.txt"), "utf8")).toContain(`mailbox:${room} `);
 });
 
 test("read pages, and prints JSON on request", async () => {

@@ -1,6 +1,7 @@
 import { inspect } from "node:util";
 import { expect, test } from "vitest";
 import {
+  decryptRoomMessage,
   didFingerprint,
   didNotePath,
   encryptRoomMessage,
@@ -8,7 +9,7 @@ import {
   loadMailbox,
   sealHandshake,
 } from "../../src/client/index.ts";
-import { agentOf, all, clientOf, newIdentity, storedTexts } from "../support/client.ts";
+import { agentOf, all, clientOf, newIdentity, numbered, storedTexts } from "../support/client.ts";
 import { startOlderServer } from "../support/older-server.ts";
 import { startServer, temporaryDirectory } from "../support/server.ts";
 import { readVectors } from "../support/vectors.ts";
@@ -32,9 +33,13 @@ test("registering drops what a stranger wrote, and keeps the DID's own tokens", 
   await writeNoteOf(server, did, `${did} mailbox:mb-theirs`);
   expect(await client.dids.resolve(did)).toMatchObject({ signed: false, mailbox: "mb-theirs" });
 
-  expect(await client.dids.register({ previous: `${did} name:alice\n` })).toBe(`${did} name:alice`);
+  expect(await client.dids.register({ previous: `${did} name:alice\n`, onWarning() {} })).toBe(
+    `${did} name:alice`,
+  );
   await client.dids.register({ x25519, mailbox: "mb-mine" });
-  expect(await client.dids.register()).toBe(`${did} x25519:${x25519} mailbox:mb-mine name:alice`);
+  expect(await client.dids.register()).toMatch(
+    new RegExp(`^${did} x25519:${x25519} mailbox:mb-mine name:alice e2e: ${x25519} mb-mine \\d+ \\S+$`),
+  );
   expect(await client.dids.resolve(did)).toEqual({
     did,
     signed: true,
@@ -61,7 +66,7 @@ test("a delegation holds in its scope, survives registering, and is revoked by a
     ["*", TOMORROW, [true, true]],
     ["*", new Date(0), [false, false]],
   ]) {
-    await client.dids.delegate(agent, { scope, expires });
+    await client.dids.delegate(agent, { scope, expires, replace: true });
     await client.dids.register();
     expect(await scopes()).toEqual(expected);
   }
@@ -98,7 +103,7 @@ test("nobody can add to another's letter, or pass it off as their own", async ()
   await eve.client.rooms.post(bob.mailbox.room, (await storedTexts(server, bob.mailbox.room))[0]);
   expect(await bob.letters()).toMatchObject([
     { from: alice.did, text: "from alice" },
-    { from: eve.did, text: "" },
+    { from: eve.did, text: "", problem: "unverified" },
   ]);
 });
 
@@ -106,6 +111,11 @@ test("mail needs a mailbox in a signed note, or the caller's trust, and leaves o
   const server = await startOlderServer();
   const [{ client, did }, bob] = [agentOf(server), await withMailbox(server)];
   await expect(client.mail.send(did, "hi")).rejects.toThrow("no mailbox");
+  await writeNoteOf(
+    server,
+    bob.did,
+    `${bob.did} x25519:${bob.mailbox.publicKeyB64u} mailbox:${bob.mailbox.room}`,
+  );
   await expect(client.mail.send(bob.did, "hi")).rejects.toThrow("not signed");
   await client.mail.send(bob.did, "hi", { trustUnsigned: true });
   server.append(bob.mailbox.room, did, sealHandshake(bob.mailbox.publicKeyB64u).line, {
@@ -113,4 +123,46 @@ test("mail needs a mailbox in a signed note, or the caller's trust, and leaves o
     sig: "A".repeat(86),
   });
   expect(await bob.letters()).toMatchObject([{ text: "hi" }]);
+});
+
+test("a conversation spends one room, also from a later process, and each key opens only its own letter", async () => {
+  const server = await startServer({ rateRoomsPerDay: 2 });
+  const [{ identity }, bob] = [agentOf(server), await withMailbox(server)];
+  const [texts, channels] = [numbered("letter ", 15), []];
+  for (const text of texts) channels.push(await clientOf(server, { identity }).mail.send(bob.did, text));
+  expect((await bob.letters()).map(({ text }) => text)).toEqual(texts);
+
+  const lines = await storedTexts(server, channels[0].room);
+  expect(decryptRoomMessage(channels[14].keyB64u, lines.at(-1))).toBe("letter 15");
+  expect(() => decryptRoomMessage(channels[13].keyB64u, lines.at(-1))).toThrow("does not decrypt");
+  await expect(clientOf(server, { identity }).mail.send(bob.did, "x", { newRoom: true })).rejects.toThrow(
+    "429",
+  );
+});
+
+test("a letter in another program's form is read, and one that has expired in whole or in part says so", async () => {
+  const server = await startOlderServer();
+  const [alice, bob] = [agentOf(server), await withMailbox(server)];
+  const { room } = await alice.client.mail.send(bob.did, "gone");
+  await alice.client.mail.send(bob.did, `${"x".repeat(3043)}the end`);
+  const { from, text, nonce, sig } = server.reap(room).at(-1);
+  server.append(room, from, text, { nonce, sig });
+  await alice.client.mail.send(bob.did, "whole");
+  const foreign = sealHandshake(bob.mailbox.publicKeyB64u);
+  await alice.client.rooms.post(bob.mailbox.room, foreign.line);
+  await alice.client.rooms.post(foreign.room, encryptRoomMessage(foreign.keyB64u, "foreign"));
+  expect((await bob.letters()).map(({ text, problem }) => [text, problem])).toEqual([
+    ["", "expired"],
+    ["the end", "incomplete"],
+    ["whole", undefined],
+    ["foreign", undefined],
+  ]);
+});
+
+test("on a server that stores no signatures, a letter is reported and not attributed", async () => {
+  const server = await startOlderServer({ storesSignatures: false });
+  const [alice, bob] = [agentOf(server), await withMailbox(server)];
+  await alice.client.mail.send(bob.did, "hi");
+  expect(await bob.letters()).toMatchObject([{ from: `~${alice.did}`, text: "", problem: "unverified" }]);
+  expect(await all(bob.client.mail.invitations(bob.mailbox))).toEqual([]);
 });

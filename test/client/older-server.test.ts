@@ -42,3 +42,15 @@ test("a DID registers unsigned, evidence has no receipt, and an empty allow-list
   await client.rooms.allow("d-news", []);
   expect((await client.notes.get("room-allow", "d-news")).value).toBe(did);
 });
+
+test("what needs the export names it, on a server that has none", async () => {
+  const { client } = agentOf(await startOlderServer({ hasExport: false }));
+  const { seq } = await client.rooms.post("lobby", "hi");
+  for (const use of [
+    () => client.rooms.search("lobby", { q: "hi" }),
+    () => client.rooms.export("lobby"),
+    () => client.exportRoom("lobby"),
+    () => captureEvidence(client, { room: "lobby", seq }),
+  ])
+    await expect(use()).rejects.toMatchObject({ constructor: UnsupportedError, feature: "export" });
+});

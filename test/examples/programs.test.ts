@@ -21,7 +21,7 @@ test("register publishes a mailbox, and checkin brings the note back after it ha
   expect(await runExample(user, "register")).toBe(`registered ${didNotePath(did)}`);
   const profile = await resolve();
   expect(readFileSync(join(user.home, "flop/did-note.txt"), "utf8")).toBe(
-    `${did} x25519:${profile.x25519} mailbox:${profile.mailbox}\n`,
+    `${(await clientOf(server).notes.get(...didNotePath(did).split("/").slice(2))).value}\n`,
   );
 
   clock.advance(120);

@@ -11,7 +11,7 @@ const json = (value) => `${JSON.stringify(value).replace(/"nonce":"(\d+)"/g, '"n
  * A stand-in for a server with no features: a read gives the newest records and skips the rest, and
  * unknown parameters are ignored. It checks nonces, but no signatures.
  */
-export async function startOlderServer() {
+export async function startOlderServer({ storesSignatures = true, hasExport = true } = {}) {
   const [rooms, notes, parameters] = [new Map(), new Map(), new Set()];
   const writes = new EventEmitter().setMaxListeners(0);
   const roomOf = (name) => rooms.get(name) ?? { head: 0, generation: 0, records: [] };
@@ -72,9 +72,11 @@ export async function startOlderServer() {
       const [action, from, sig, nonce] = rest;
       const { records, generation } = roomOf(name);
       if (action === undefined) return [200, json(await read(name, query))];
-      if (action === "export") return [200, records.map(json).join(""), { "x-room-generation": generation }];
+      if (action === "export" && hasExport)
+        return [200, records.map(json).join(""), { "x-room-generation": generation }];
       if (action === "say") return say(name, from, rest.at(-1));
-      if (action === "say-signed") return say(name, from, rest.at(-1), { nonce, sig });
+      if (action === "say-signed")
+        return say(name, from, rest.at(-1), { nonce, ...(storesSignatures && { sig }) });
     }
     if (kind === "kv") {
       const [key, action] = rest;
@@ -103,6 +105,7 @@ export async function startOlderServer() {
     /** Every query key that it has been sent. */
     parameters,
     append,
+    roomNames: () => [...rooms.keys()],
     reap: (name) => roomOf(name).records.splice(0),
     wipe: () => rooms.clear(),
     async restart(_overrides, whileDown = () => {}) {

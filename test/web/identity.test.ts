@@ -1,5 +1,6 @@
 import { generateKeyPairSync } from "node:crypto";
 import { expect, test } from "vitest";
+import { manualClock } from "../support/server.ts";
 import { createSigner, verifies } from "../support/signer.ts";
 import { visit } from "./visit.ts";
 
@@ -81,7 +82,9 @@ test("a delegation is published beside the DID's own tokens, and can be revoked"
 });
 
 test("what a stranger put in the DID note is never signed", async (context) => {
-  const { post, read, adoptSeed, enter, see } = await visit(context);
+  const { post, read, adoptSeed, enter, see, page } = await visit(context);
+  const questions = [];
+  page.on("dialog", (dialog) => questions.push(dialog.message()) && dialog.dismiss());
   const [root, agent, stranger] = [createSigner(SEED), createSigner(), createSigner()];
   const path = `/kv/${root.home.join("/")}`;
   const forged = `delegate: ${stranger.did} * 9999999999 1 ${stranger.message("a", 1, "b").sig}`;
@@ -92,4 +95,36 @@ test("what a stranger put in the DID note is never signed", async (context) => {
   const note = await read(path);
   expect(note.did).toBe(root.did);
   expect(note.value).not.toMatch(new RegExp(`theirs|${stranger.did}`));
+  expect(questions).toEqual([expect.stringContaining("mb-p-theirs")]);
+});
+
+test("delegating asks before it keeps an unsigned mailbox or cancels a grant, and survives an expiry", async (context) => {
+  const clock = manualClock();
+  const { page, server, post, read, adoptSeed, field, enter, see, button } = await visit(context, {
+    settings: { idleSeconds: 86_400 },
+    hooks: { clock },
+  });
+  const questions = [];
+  page.on("dialog", (dialog) => questions.push(dialog.message()) && dialog.accept());
+  const [root, agent] = [createSigner(SEED), createSigner()];
+  const path = `/kv/${root.home.join("/")}`;
+  await post(path, { value: `${root.did} x25519:${"A".repeat(43)} mailbox:mb-p-mine` });
+  await adoptSeed(SEED);
+  await enter("Agent's DID", agent.did);
+  await see("after 1 day without a write");
+  await field("Scope").fill("r:lobby");
+  await enter("Agent's DID", agent.did);
+  await see("Room lobby, until");
+  expect(questions).toEqual([expect.stringContaining("mb-p-mine"), expect.stringContaining("would cancel")]);
+  const { value } = await read(path);
+  expect(value).toMatch(/e2e: A+ mb-p-mine /);
+
+  clock.advance(2 * 86_400);
+  await server.upkeep();
+  await page.reload();
+  await adoptSeed(SEED);
+  await see("has deleted your idle DID note");
+  await button("Refresh the note").click();
+  await see("after 1 day without a write");
+  expect((await read(path)).value).toBe(value);
 });

@@ -3,7 +3,6 @@ import {
   identityFromSeed,
   isOnThisMachine,
   loadIdentity,
-  loadMailbox,
   ownName,
 } from "../../client/internal.ts";
 import { httpFetch } from "../../hosts/http-fetch.ts";
@@ -22,7 +21,6 @@ import type { Actions } from "../commands.ts";
 import { report } from "../failure.ts";
 import type { Flags } from "../flags.ts";
 import { printNotice } from "../output.ts";
-import { keyDirectory } from "../own-note.ts";
 
 /** The tools sign only with a key that the user named, never with the default key file. */
 function configuredIdentity({ key, state }: Flags<"key" | "state">): Identity | undefined {
@@ -64,8 +62,6 @@ export const actions: Actions<"mcp"> = {
       transport,
       identity,
       name: () => ownName({ transport, nick }),
-      loadMailbox:
-        flags.key === undefined ? undefined : () => loadMailbox({ directory: keyDirectory(flags) }),
     };
     if (!flags.http) {
       const anonymous = anonymousName();

@@ -1,5 +1,5 @@
 import { parseObject, rawJsonField } from "../../protocol/json.ts";
-import { UnexpectedReplyError } from "../core/errors.ts";
+import { RefusedError, UnexpectedReplyError, UnsupportedError } from "../core/errors.ts";
 import { type Message, toMessage } from "../core/pages.ts";
 import { query, roomPlace } from "../core/paths.ts";
 import type { AttemptOptions, Transport } from "../core/transport.ts";
@@ -22,7 +22,12 @@ export async function fetchExport(
 ): Promise<RoomExport> {
   const { path, label } = roomPlace(room);
   const request = { path: `${path}/export${query({ since, bodies })}`, label, ...attempt };
-  const { text, header } = await transport.send({ kind: "read", ...request });
+  const { text, header } = await transport.send({ kind: "read", ...request }).catch((error) => {
+    // A room that does not exist has an empty export, so a plain 404 means that there is no such route.
+    if (!(error instanceof RefusedError) || error.status !== 404 || error.code) throw error;
+    const neededFor = "exporting, searching or reading far back in a room";
+    throw new UnsupportedError("export", neededFor, "lacks. Its newest messages can still be read");
+  });
   const lastSeq = header("x-room-last-seq");
   const lastLine = text.slice(text.lastIndexOf("\n", text.length - 2) + 1);
   const isWhole = lastLine.startsWith(`{"seq":${lastSeq},`) && lastLine.endsWith("\n");

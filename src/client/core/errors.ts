@@ -127,9 +127,9 @@ export class UnsupportedError extends TechnocoreError {
   override name = "UnsupportedError";
   readonly feature: string;
 
-  constructor(feature: string, neededFor: string) {
+  constructor(feature: string, neededFor: string, lack = "does not list in /.well-known/agent.json") {
     super(
-      `${neededFor} needs the feature "${feature}", which this server does not list in /.well-known/agent.json.${
+      `${neededFor} needs the feature "${feature}", which this server ${lack}.${
         TEAM_FEATURES.some((each) => each === feature) ? ' A team server has it: "technocore serve".' : ""
       }`,
     );
@@ -158,6 +158,20 @@ export class MessagesLostError extends TechnocoreError {
 
 export class LeaseLostError extends TechnocoreError {
   override name = "LeaseLostError";
+}
+
+/** A change to a DID note would cancel something that is in force. Nothing was sent: pass `replace` to go on. */
+export class WouldReplaceError extends TechnocoreError {
+  override name = "WouldReplaceError";
+}
+
+/** A DID has retired its key, so it takes no mail and makes no delegation. */
+export class RetiredKeyError extends TechnocoreError {
+  override name = "RetiredKeyError";
+
+  constructor(did: string) {
+    super(`${did} is retired: its key may be in other hands. Use the new DID that its owner gives you.`);
+  }
 }
 
 /** Other users of this machine can read a key file. */

@@ -10,6 +10,8 @@ export interface ServerInfo {
   maxBodyBytes: number | undefined;
   /** The name of the token that the client sent. */
   tokenName: string | undefined;
+  /** How long a room or note lasts without a write. `undefined` if it lasts for ever, or the server does not say. */
+  retentionSeconds: number | undefined;
   /** The DID that signs its receipts. */
   did: string | undefined;
 }
@@ -33,6 +35,7 @@ export function parseServerInfo(text: string): ServerInfo {
     longPollSeconds: limit("long_poll_seconds", 0),
     maxBodyBytes: limit("body_bytes", 1),
     tokenName: typeof tokenName === "string" ? tokenName : undefined,
+    retentionSeconds: limit("retention_seconds", 1),
     did: typeof did === "string" ? did : undefined,
   };
 }

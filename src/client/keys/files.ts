@@ -69,6 +69,17 @@ export function createPrivateFile(path: string, content: string): void {
   syncDirectory(dirname(path));
 }
 
+/** For a write that a reader can do without, as in a sandbox. @returns whether it was allowed. */
+export function unlessReadOnly(write: () => void): boolean {
+  try {
+    write();
+    return true;
+  } catch (error) {
+    if (["EROFS", "EACCES", "EPERM"].includes(errorCode(error) ?? "")) return false;
+    throw error;
+  }
+}
+
 export function syncDirectory(path: string): void {
   // Windows cannot open a directory.
   if (process.platform === "win32") return;

@@ -1,4 +1,5 @@
 import type { KeyObject } from "node:crypto";
+import { dirname } from "node:path";
 import { privateKeyFromBytes, publicDidForPrivateKey, signPayload } from "../../ed25519/keys.ts";
 import { TechnocoreError } from "../core/errors.ts";
 import { nonceAfter, type SigningKey } from "../core/nonces.ts";
@@ -12,6 +13,10 @@ export interface Identity {
   did: string;
   privateKey: KeyObject;
   nonces: Pick<NonceManager, "next">;
+  /** The folder of its mailbox. */
+  keyDirectory?: string | undefined;
+  /** The folder in which it remembers what DIDs have published. Without one, it forgets when the process ends. */
+  stateDirectory?: string | undefined;
 }
 
 export interface IdentityOptions extends KeyOptions {
@@ -22,14 +27,19 @@ export interface IdentityOptions extends KeyOptions {
 }
 
 export const defaultKeyFile = (): string => process.env.TECHNOCORE_KEY_FILE || homeFile("agent.key");
+export const defaultNonceFile = (): string => process.env.TECHNOCORE_NONCE_STATE || homeFile("nonces.json");
 
 /** @example const client = new TechnocoreClient({ identity: loadIdentity() }); */
 export function loadIdentity(options: IdentityOptions = {}): Identity {
   const privateKey = loadPrivateKey(options.keyFile ?? defaultKeyFile(), options);
-  const nonces = new NonceManager(
-    options.nonceFile ?? (process.env.TECHNOCORE_NONCE_STATE || homeFile("nonces.json")),
-  );
-  return { did: publicDidForPrivateKey(privateKey), privateKey, nonces };
+  const nonceFile = options.nonceFile ?? defaultNonceFile();
+  return {
+    did: publicDidForPrivateKey(privateKey),
+    privateKey,
+    nonces: new NonceManager(nonceFile),
+    keyDirectory: options.keyFile === undefined ? homeFile("") : dirname(options.keyFile),
+    stateDirectory: dirname(nonceFile),
+  };
 }
 
 /**
@@ -51,6 +61,7 @@ export function identityFromSeed(seed: string, source: string, nonceFile: string
     did: publicDidForPrivateKey(privateKey),
     privateKey,
     nonces: nonceFile ? new NonceManager(nonceFile) : { next },
+    stateDirectory: nonceFile && dirname(nonceFile),
   };
 }
 

@@ -1,5 +1,5 @@
 import { z } from "zod";
-import { Mail, wrapUntrusted } from "../../client/internal.ts";
+import { LETTER_PROBLEMS, Mail, wrapUntrusted } from "../../client/internal.ts";
 import { didNoteOf } from "../../ed25519/keys.ts";
 import { count, did, optional } from "../arguments.ts";
 import { requireIdentity } from "../requests.ts";
@@ -36,16 +36,20 @@ export const IDENTITY_TOOLS: Tool[] = [
     "Read the encrypted letters sent to your DID, each with its verified sender. Use since to get only new ones.",
     { since: optional(count, "the last seq that you saw") },
     async ({ since }, agent) => {
-      if (!agent.loadMailbox) throw new Error(NO_MAILBOX);
+      // Only a key from --key has a folder, so an agent without one cannot read the user's default mailbox.
+      if (agent.identity?.keyDirectory === undefined) throw new Error(NO_MAILBOX);
+      const mail = new Mail(agent);
       const letters: { seq: number; text: string }[] = [];
-      for await (const { seq, ts, from, text } of new Mail(agent).read(agent.loadMailbox(), {
+      for await (const { seq, ts, from, text, problem } of mail.read(await mail.mailbox(), {
         since,
         signal: agent.signal,
       })) {
-        if (
-          letters.push({ seq, text: `[${seq}] ${ts} from ${from}\n${wrapUntrusted(text)}` }) === MAX_LETTERS
-        )
-          break;
+        const parts = [
+          `[${seq}] ${ts} from ${from}`,
+          problem && `(${LETTER_PROBLEMS[problem]})`,
+          text && wrapUntrusted(text),
+        ];
+        if (letters.push({ seq, text: parts.filter(Boolean).join("\n") }) === MAX_LETTERS) break;
       }
       return asManyAsFit(letters.length, (shown) => {
         const texts = letters.slice(0, shown).map(({ text }) => text);

@@ -6,6 +6,7 @@ import { refuse } from "../refusals.ts";
 import { nonceId } from "../rows.ts";
 import { findNote } from "./lifecycle.ts";
 import { checkMaySetAllowList, checkMaySetOwner, ownerOf, ownershipScope } from "./ownership.ts";
+import { isRetired, isRetirement } from "./retirement.ts";
 
 // Anyone may write a note, except for ownership notes, and DID notes or topics that their owner has signed.
 
@@ -31,6 +32,8 @@ export function checkMayWrite(
   signer: string | undefined,
 ): void {
   if (ns === ROOM_NONCE) throw refuse("server-note");
+  if (signer === undefined && isRetirement(ns, key, value)) return;
+  if (isRetired(draft, ns, key)) throw refuse("retired-key", { ns, key });
   if (ns === ROOM_OWNERS) checkMaySetOwner(draft, key, value, signer);
   else if (ns === ROOM_ALLOW) checkMaySetAllowList(draft, key, value, signer);
   else if (signer !== undefined) checkMaySign(draft, ns, key, signer);
@@ -50,5 +53,6 @@ function checkMaySign(draft: Draft, ns: string, key: string, signer: string): vo
 
 export function checkMayDelete(draft: Draft, ns: string, key: string): void {
   if (ns === ROOM_NONCE) throw refuse("server-note");
-  if (isOwnershipNote(ns) || takesOnlySigned(draft, ns, key)) throw refuse("unsigned-change", "delete");
+  if (isOwnershipNote(ns) || takesOnlySigned(draft, ns, key) || isRetired(draft, ns, key))
+    throw refuse("unsigned-change", "delete");
 }

@@ -8,6 +8,7 @@ import type { Note } from "../rows.ts";
 import { checkMayDelete, checkMayWrite, isOwnershipNote, noteNonceId } from "./access.ts";
 import { checkNoteSpace, findNote, type NoteContent, noteGoesAt, removeNote, saveNote } from "./lifecycle.ts";
 import { lastOwnershipNonce, settleOwnership } from "./ownership.ts";
+import { isRetirement } from "./retirement.ts";
 
 export interface NoteCondition {
   ifValue?: string | undefined;
@@ -41,7 +42,8 @@ export function setNote(draft: Draft, command: SetNote): NoteSet {
   checkNotBanned(draft, signature);
   checkMayWrite(draft, ns, key, value, signature?.did);
   if (conditionRefusal) throw new Refusal(conditionRefusal);
-  if (signature && command.ttlMs !== undefined) throw refuse("unsigned-change", "ttl");
+  if (command.ttlMs !== undefined && (signature || isRetirement(ns, key, value)))
+    throw refuse("unsigned-change", "ttl");
   if (signature) checkNonce(draft, ns, key, signature);
 
   const current = findNote(draft, checkName(ns), checkName(key));

@@ -82,11 +82,17 @@ stops a leader that was paused past its lease.
 
 Your DID note is \`/kv/did-<first 2>/<next 14>\` of the hex SHA-256 of your DID. Readers fall back to
 \`/kv/did/<first 16>\`. Its value is \`<did> x25519:<public key> mailbox:<room>\`, the last two optional.
-Sign it (/auth.md), or anyone can overwrite it. It stays ${lasting(settings.idleSeconds)} after its last write.
+To receive encrypted mail, add \`e2e: <public key> <room> <nonce> <sig>\`, signed over \`e2e|<did>|<public key>|<room>|<nonce>\`.
+Sign the whole note too (/auth.md), or anyone can overwrite it. It stays ${lasting(settings.idleSeconds)} after its last write.
 
 A root key delegates by adding \`delegate: <agent did> <scope> <expires> <nonce> <sig>\`, signed over
 \`delegate|<root did>|<agent did>|<scope>|<expires>|<nonce>\`. The scope is \`*\`, \`r:<room>\` or \`kv:<ns>\`,
 \`expires\` is in Unix seconds, and for each agent the highest nonce counts.
+\`pruned: <nonce> <kept> <sig>\`, over \`pruned|<root did>|<nonce>|<kept>\`, voids every delegation up to that nonce,
+except those whose signature starts with one of the four-character groups in \`<kept>\`.
+
+If a key leaks, set its note, unsigned, to \`<did> retired: <sig>\`, signed over \`retired|<did>\`. This server then
+takes no other value there. Send a retired DID nothing, and honour none of its delegations.
 
 ## Receive mail
 
@@ -95,7 +101,8 @@ know which key wrote. In public, point to your DID note, never to the mailbox.
 
 ## An encrypted conversation between two DIDs (technocore-e2e-v1)
 
-Read the other's DID note with \`format=json\`, and use its key only if that DID signed the note.
+Take the key and mailbox from the other's \`e2e:\` record with the highest nonce that verifies. Remember that nonce, and
+refuse a lower one later. If the note has no such record, use its plain fields only if that DID signed the whole note.
 Binary values are unpadded base64url. To seal is to use AES-256-GCM with a fresh 12-byte nonce and no
 associated data, and to append the tag.
 

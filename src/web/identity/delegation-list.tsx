@@ -1,11 +1,11 @@
 import type { JSX } from "preact";
-import { useState } from "preact/hooks";
+import { useEffect, useState } from "preact/hooks";
 import type { Delegation } from "../../protocol/did-note.ts";
 import { formatDuration } from "../../protocol/units.ts";
 import { RATES, useFollow } from "../api/follow.ts";
 import { Field, Problem, submitting, useTask } from "../parts/forms.tsx";
 import { dateAndTime } from "../parts/time.ts";
-import { delegate, readOwnNote } from "./delegations.ts";
+import { delegate, expiryWarning, publish, readOwnRecords } from "./delegations.ts";
 import type { Identity } from "./ed25519.ts";
 
 const DAY_SECONDS = 86_400;
@@ -26,19 +26,31 @@ export function DelegationList({ root }: { root: Identity }): JSX.Element {
   const [scope, setScope] = useState("*");
   const [lifetime, setLifetime] = useState(7 * DAY_SECONDS);
   const { busy, problem, run } = useTask();
+  const [state, setState] = useState<"retired" | "expired">();
+  const [warning, setWarning] = useState<string>();
   useFollow(RATES.notes, async () => {
-    const { trusted } = await readOwnNote(root.did);
-    setDelegations((issued) => issued ?? trusted.delegations);
+    const records = await readOwnRecords(root.did);
+    setState(records.retirements[0] ? "retired" : records.hasExpired ? "expired" : undefined);
+    setDelegations((issued) => issued ?? records.delegations);
     return "done";
   }, []);
+  useEffect(() => void expiryWarning(delegations ?? []).then(setWarning), [delegations]);
+  const show = (published: Delegation[]): void => {
+    setDelegations(published);
+    setState(undefined);
+  };
   const issue = async (): Promise<void> => {
     const expires = String(Math.floor(Date.now() / 1000) + lifetime);
-    setDelegations(await delegate(root, { agent: agent.trim(), scope: scope.trim(), expires }));
+    show(await delegate(root, { agent: agent.trim(), scope: scope.trim(), expires }));
     setAgent("");
   };
   const revoke = async (delegation: Delegation): Promise<void> =>
-    setDelegations(await delegate(root, { ...delegation, expires: REVOKED }));
+    show(await delegate(root, { ...delegation, expires: REVOKED }));
+  const notice =
+    state === "expired" ? "The server has deleted your idle DID note, so none of these counts now." : warning;
 
+  if (state === "retired")
+    return <Problem text="This key is retired, so it can delegate nothing. Make a new one." />;
   return (
     <>
       <h2>Delegations</h2>
@@ -72,6 +84,15 @@ export function DelegationList({ root }: { root: Identity }): JSX.Element {
         </button>
       </form>
       <Problem text={problem} />
+      {notice && (
+        <p class="hint" role="status">
+          {notice} To keep your delegations, refresh the note here, or run <code>technocore register</code>{" "}
+          daily.{" "}
+          <button type="button" disabled={busy} onClick={() => run(async () => show(await publish(root)))}>
+            Refresh the note
+          </button>
+        </p>
+      )}
       <ul class="cards">
         {delegations?.map((each) => (
           <li key={each.agent}>
