@@ -287,7 +287,7 @@ const TABLE = {
     },
     "bridge matrix": {
       about: "carry rooms to and from Matrix, as an application service",
-      flags: ["rooms", "homeserver", "domain", "invite", ...LISTENING],
+      flags: ["rooms", "homeserver", "domain", "invite", "moderators", ...LISTENING],
       example:
         "--rooms lobby --homeserver http://127.0.0.1:8008 --domain example.org --invite @ann:example.org",
     },

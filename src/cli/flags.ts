@@ -92,6 +92,7 @@ export const FLAGS = {
     "--invite <users>",
     "Matrix users who may read and write, with commas; anyone opens all but mb- and p- rooms (required)",
   ],
+  moderators: ["--moderators <users>", "Matrix users who may also kick, ban and redact, with commas"],
   writers: [
     "--writers <who>",
     "fediverse accounts (user@host) and hosts that may write, with commas, or anyone (default: nobody)",

@@ -60,9 +60,24 @@ export async function startHomeserver(registrationFile) {
     const alias = `#${room_alias_name}:${DOMAIN}`;
     if (aliases.has(alias)) return refuse(400, "M_ROOM_IN_USE");
     const [id, members] = [`!r${rooms.size}/+:${DOMAIN}`, new Map([[creator, "join"]])];
+    levels = { users: { [creator]: 100 }, ...levels };
     rooms.set(id, { id, creator, members, topic, levels, isPublic: preset === "public_chat", events: [] });
     aliases.set(alias, id);
     return [200, { room_id: id }];
+  }
+
+  /** As Synapse does it: the new room has only its creator, and gets the alias. The old one is silenced. */
+  function upgrade(old, creator = old.creator) {
+    const id = `!r${rooms.size}/+:${DOMAIN}`;
+    const [members, levels] = [new Map([[creator, "join"]]), structuredClone(old.levels)];
+    rooms.set(id, { ...old, id, creator, members, levels, events: [] });
+    for (const [alias, target] of aliases) if (target === old.id) aliases.set(alias, id);
+    replace(old, id, creator);
+    return rooms.get(id);
+  }
+
+  function replace(room, replacement_room, sender) {
+    room.tombstone = emit(room, sender, "m.room.tombstone", { replacement_room }, { state_key: "" }).content;
   }
 
   function join(room, user) {
@@ -76,9 +91,11 @@ export async function startHomeserver(registrationFile) {
     if (action === "join") return join(room, user);
     if (room.members.get(user) !== "join") return FORBIDDEN;
     if (action === "state" && type === "m.room.topic") return setTopic(room, user, body.topic);
-    if (action === "state" && type === "m.room.join_rules") {
-      if (user !== room.creator) return FORBIDDEN;
-      room.isPublic = body.join_rule === "public";
+    const isAdmin = room.levels.users[user] === 100;
+    if (action === "state") {
+      if (!isAdmin) return FORBIDDEN;
+      if (type === "m.room.power_levels") room.levels = body;
+      else room.isPublic = body.join_rule === "public";
       return DONE;
     }
     if (action === "redact") {
@@ -89,6 +106,7 @@ export async function startHomeserver(registrationFile) {
       return DONE;
     }
     if (action === "send") {
+      if (room.tombstone) return FORBIDDEN;
       const key = `${user} ${room.id} ${type} ${transaction}`;
       if (!transactions.has(key))
         transactions.set(key, emit(room, user, type, body, { transaction }).event_id);
@@ -98,7 +116,7 @@ export async function startHomeserver(registrationFile) {
       invite: [[undefined, "leave", "invite"], "invite"],
       kick: [["invite", "join"], "leave"],
     }[action];
-    if (user !== room.creator || !from.includes(room.members.get(body.user_id))) return FORBIDDEN;
+    if (!isAdmin || !from.includes(room.members.get(body.user_id))) return FORBIDDEN;
     room.members.set(body.user_id, to);
     return DONE;
   }
@@ -140,6 +158,9 @@ export async function startHomeserver(registrationFile) {
       200,
       { join_rule: rooms.get(id).isPublic ? "public" : "invite" },
     ],
+    "GET v3/rooms/*/state/m.room.power_levels/": (_user, _body, id) => [200, rooms.get(id).levels],
+    "GET v3/rooms/*/state/m.room.tombstone/": (_user, _body, id) =>
+      rooms.get(id).tombstone ? [200, rooms.get(id).tombstone] : refuse(404, "M_NOT_FOUND"),
     "GET v3/rooms/*/joined_members"(_user, _body, id) {
       const joined = [...rooms.get(id).members].filter(([, membership]) => membership === "join");
       return [200, { joined: Object.fromEntries(joined.map(([user]) => [user, {}])) }];
@@ -175,6 +196,9 @@ export async function startHomeserver(registrationFile) {
     roomOf: (name) => rooms.get(aliases.get(`#tc_${name}:${DOMAIN}`)),
     callService,
     createRoom,
+    emit,
+    upgrade,
+    replace,
     join,
     setTopic,
     say: (room, sender, body, more) =>

@@ -1,7 +1,7 @@
 import { readFileSync, statSync, writeFileSync } from "node:fs";
 import { join } from "node:path";
 import { describe, expect, test } from "vitest";
-import { TOPIC_NOTICE } from "../../src/bridges/matrix/portal.ts";
+import { TOPIC_NOTICE } from "../../src/bridges/matrix/matrix-room.ts";
 import { startService } from "../../src/bridges/matrix/service.ts";
 import { operatorOf } from "../operations/operator.ts";
 import { userOf } from "../support/cli.ts";
@@ -10,7 +10,9 @@ import { startServer, temporaryDirectory } from "../support/server.ts";
 import { DOMAIN, startHomeserver } from "./homeserver.ts";
 import { bridgeOf, eventually, freePort, readerOf } from "./support.ts";
 
-const [ALICE, EVE, ANON] = ["alice", "eve", "tc_anon"].map((name) => `@${name}:${DOMAIN}`);
+const [ALICE, EVE, ANON, BRIDGE] = ["alice", "eve", "tc_anon", "tc_bridge"].map(
+  (name) => `@${name}:${DOMAIN}`,
+);
 const ghostsIn = ({ events }) => events.filter(({ transaction }) => transaction);
 const bodiesIn = (room) => ghostsIn(room).map(({ content }) => content.body);
 const isSending = ({ url }) => url.pathname.includes("/send/");
@@ -30,6 +32,7 @@ async function setUp() {
       homeserver: homeserver.url,
       domain: DOMAIN,
       invite: ["anyone"],
+      moderators: [],
       registrationFile,
       port,
     };
@@ -97,10 +100,29 @@ test("what crosses is the plain body, without edits or the quotation that older 
     ["waves", { msgtype: "m.emote" }],
     [7],
     ["cat.png", { msgtype: "m.image" }],
+    ["my dog", { msgtype: "m.image", filename: "dog.png" }],
+    ["a.pdf", { msgtype: "m.file", filename: "a.pdf" }],
+    ["Big Ben", { msgtype: "m.location", geo_uri: "geo:51.5,-0.12" }],
   ])
     homeserver.say(room, EVE, body, more);
+  homeserver.emit(room, EVE, "m.room.message", {});
+  homeserver.emit(room, EVE, "m.sticker", { body: "a wave" });
+  homeserver.emit(room, EVE, "org.matrix.msc3381.poll.start", { "org.matrix.msc1767.text": "Lunch?" });
+  homeserver.emit(room, EVE, "m.room.encrypted", { ciphertext: "dummy" });
   await homeserver.push("");
-  const texts = ["plain", "yes", "> my own quotation  no", "* waves", "[attachment] cat.png"];
+  const texts = [
+    "plain",
+    "yes",
+    "> my own quotation  no",
+    "* waves",
+    "[attachment] cat.png",
+    "[attachment] dog.png: my dog",
+    "[attachment] a.pdf",
+    "[location] geo:51.5,-0.12: Big Ben",
+    "[sticker] a wave",
+    "[poll] Lunch?",
+    "[encrypted, so the bridge cannot read it]",
+  ];
   await eventually(() => storedTexts(server, "lobby")).toEqual([
     "first",
     ...texts.map((text) => `${EVE}: ${text}`),
@@ -231,6 +253,71 @@ test("an owned room takes messages once it allows the bridge's DID", async () =>
   homeserver.say(room, EVE, "allowed");
   await homeserver.push();
   await eventually(() => storedTexts(server, "d-news")).toEqual(["first", `${EVE}: allowed`]);
+});
+
+test("moderators get in and get power, lose it with the option, and leave levels given by hand alone", async () => {
+  const { homeserver, start, opened } = await setUp();
+  const first = await start(["lobby"], { invite: [EVE], moderators: [ALICE] });
+  const room = await opened();
+  await eventually(() => homeserver.join(room, ALICE)[0]).toBe(200);
+  expect(room.levels).toMatchObject({ users: { [ALICE]: 50 }, invite: 100 });
+  await first.stop();
+  room.levels.users[EVE] = 75;
+  await start(["lobby"], { invite: [EVE] });
+  await eventually(() => room.levels.users).toEqual({ [BRIDGE]: 100, [EVE]: 75 });
+});
+
+describe("an upgrade of the Matrix room", () => {
+  test.each(["before", "after"])("loses nothing, if a message comes %s the tombstone", async (order) => {
+    const { server, homeserver, start, opened } = await setUp();
+    await start(["lobby"], { invite: [ALICE] });
+    const old = await opened();
+    await clientOf(server).notes.set("topic", "lobby", "plans");
+    await until(() => old.topic.startsWith("plans"));
+    const room = homeserver.upgrade(old);
+    room.topic = "as it was when the upgrade began";
+    homeserver.say(room, ALICE, "early");
+    homeserver.say(old, ALICE, "late");
+    if (order === "after") await homeserver.push();
+    await clientOf(server).rooms.post("lobby", "second");
+    await eventually(() => bodiesIn(room)).toEqual(["~agent: second"]);
+    await homeserver.push();
+    await eventually(() => storedTexts(server, "lobby")).toEqual(
+      expect.arrayContaining([`${ALICE}: early`, `${ALICE}: late`]),
+    );
+    await eventually(() => [room.members.get(ALICE), room.topic]).toEqual([
+      "invite",
+      `plans | ${TOPIC_NOTICE}`,
+    ]);
+  });
+
+  test("by someone else, while the bridge is down, holds messages until the bridge is let in", async () => {
+    const { server, homeserver, start, opened } = await setUp();
+    const first = await start(["p-plans"]);
+    const old = await opened("p-plans");
+    await until(() => first.state.table("sent", 1).values().length === 1);
+    await first.stop();
+    const room = homeserver.upgrade(homeserver.upgrade(old), ALICE);
+    delete room.levels.users[BRIDGE];
+    await operatorOf(server).admin("redact", { room: "p-plans", seq: 1 });
+    await clientOf(server).rooms.post("p-plans", "meanwhile");
+    const { problems } = await start(["p-plans"]);
+    await eventually(() => problems.join()).toContain("Invite @tc_bridge");
+    room.members.set(BRIDGE, "invite");
+    await eventually(() => problems.join()).toContain("Give @tc_bridge level 100");
+    room.levels.users[BRIDGE] = 100;
+    await eventually(() => [bodiesIn(old), bodiesIn(room)]).toEqual([[undefined], ["~agent: meanwhile"]]);
+  });
+
+  test("cannot join two rooms into one", async () => {
+    const { server, homeserver, start, opened } = await setUp();
+    const { problems } = await start(["lobby", "p-secret"]);
+    const [lobby, secret] = [await opened(), await opened("p-secret")];
+    homeserver.replace(lobby, secret.id, EVE);
+    await homeserver.push();
+    await eventually(() => problems.join()).toContain("already bridged");
+    expect([bodiesIn(secret), await storedTexts(server, "lobby")]).toEqual([["~agent: first"], ["first"]]);
+  });
 });
 
 describe("a topic", () => {

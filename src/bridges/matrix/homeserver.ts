@@ -11,6 +11,8 @@ interface CallOptions {
   expected?: string[];
 }
 
+export const FORBIDDEN = ["M_FORBIDDEN"];
+
 export const path = (pieces: TemplateStringsArray, ...values: string[]): string =>
   String.raw(pieces, ...values.map(encodeURIComponent));
 

@@ -8,10 +8,11 @@ import { parseWebUrl } from "../core/outbound.ts";
 import { watchRedactions } from "../core/redactions.ts";
 import { checkRoomCount, relay } from "../core/relay.ts";
 import { retry } from "../core/retry.ts";
+import { ANYONE, type PortalOptions } from "./access.ts";
 import { serviceEndpoints } from "./endpoints.ts";
 import { EVENT, textOf } from "./events.ts";
 import { type Homeserver, homeserverAt } from "./homeserver.ts";
-import { ANYONE, Portal, type PortalOptions, sentMessagesOf } from "./portal.ts";
+import { Portal, sentMessagesOf } from "./portal.ts";
 import { syncTopics } from "./topics.ts";
 
 export interface ServiceOptions extends ListenOptions, Omit<PortalOptions, "homeserver"> {
@@ -27,7 +28,7 @@ const USER_ID = /^@[^:]+:(.+)$/;
 const namespaceOf = (sigil: string, domain: string): string =>
   `^${sigil}tc_.*:${domain.replace(/[.[\]]/g, "\\$&")}$`;
 
-function checkOptions({ homeserver, domain, rooms, invite }: ServiceOptions): void {
+function checkOptions({ homeserver, domain, rooms, invite, moderators }: ServiceOptions): void {
   if (!parseWebUrl(homeserver)) throw new Error("--homeserver must be an http or https URL.");
   checkTokenMayTravel(new URL(homeserver));
   if (!SERVER_NAME.test(domain)) throw new Error("--domain must be the part of a user id after the colon.");
@@ -36,14 +37,17 @@ function checkOptions({ homeserver, domain, rooms, invite }: ServiceOptions): vo
     throw new Error(
       `say who may read and write the rooms from Matrix: --invite @alice:${domain}, or --invite ${ANYONE} to make them public.`,
     );
-  const wrong = invite.find((user) => user !== ANYONE && !SERVER_NAME.test(USER_ID.exec(user)?.[1] ?? ""));
-  if (wrong !== undefined)
-    throw new Error(`${quote(wrong)} is not a Matrix user. Give --invite ids such as @alice:${domain}.`);
+  const lists = { "--invite": invite.filter((user) => user !== ANYONE), "--moderators": moderators };
+  for (const [flag, users] of Object.entries(lists)) {
+    const wrong = users.find((user) => !SERVER_NAME.test(USER_ID.exec(user)?.[1] ?? ""));
+    if (wrong !== undefined)
+      throw new Error(`${quote(wrong)} is not a Matrix user. Give ${flag} ids such as @alice:${domain}.`);
+  }
 }
 
 export async function startService(bridge: Bridge, options: ServiceOptions): Promise<void> {
   checkOptions(options);
-  const { domain, invite } = options;
+  const { domain } = options;
   const asToken = bridge.state.constant("as_token", newToken);
   const hsToken = bridge.state.constant("hs_token", newToken);
   const homeserver = homeserverAt(options.homeserver, asToken, bridge.signal);
@@ -51,8 +55,8 @@ export async function startService(bridge: Bridge, options: ServiceOptions): Pro
 
   const url = await listen(bridge, options, async (origin) => {
     writeRegistration(bridge, options, { url: origin, as_token: asToken, hs_token: hsToken });
-    const portals = options.rooms.map((room) => new Portal(bridge, room, { homeserver, domain, invite }));
-    const editTopic = syncTopics(bridge, portals);
+    const portals = options.rooms.map((room) => new Portal(bridge, room, { ...options, homeserver }));
+    const topics = syncTopics(bridge, portals);
     const accept = openInbound(bridge);
     for (const portal of portals) await relay(bridge, portal.room, (delivery) => portal.deliver(delivery));
     watchRedactions(
@@ -64,14 +68,20 @@ export async function startService(bridge: Bridge, options: ServiceOptions): Pro
 
     return serviceEndpoints(hsToken, (json) => {
       const event = EVENT.safeParse(json).data;
-      const portal = event && portals.find(({ id }) => id === event.room_id);
-      if (!event || !portal?.admits(event.sender) || ghosts.test(event.sender)) return;
-      if (event.type === "m.room.topic") {
-        const previous = event.unsigned.prev_content?.topic;
-        return editTopic(portal.room, { eventId: event.event_id, topic: event.content.topic, previous });
+      const portal = event && portals.find(({ matrixRoom }) => matrixRoom.hasId(event.room_id));
+      if (!event || !portal) return;
+      const { room, matrixRoom } = portal;
+      // The homeserver has checked that the sender, who may be the bridge's own user, has the power for this.
+      if (event.type === "m.room.tombstone") {
+        matrixRoom.follow(event.room_id, event.content.replacement_room);
+        return topics.refresh(room);
       }
-      const text = textOf(event.content);
-      if (text) accept(portal.room, { id: event.event_id, author: event.sender, text });
+      if (!matrixRoom.access.admits(event.sender) || ghosts.test(event.sender)) return;
+      if (event.type !== "m.room.topic")
+        return accept(room, { id: event.event_id, author: event.sender, text: textOf(event) });
+      const previous = event.unsigned.prev_content?.topic;
+      if (matrixRoom.isCurrent(event.room_id))
+        topics.edit(room, { eventId: event.event_id, topic: event.content.topic, previous });
     });
   });
   bridge.spawn(() => retry(bridge, "to be pinged by the homeserver", () => askForPing(homeserver, url)));

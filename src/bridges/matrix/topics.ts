@@ -6,17 +6,25 @@ import { isRetryable } from "../core/posting.ts";
 import { Queue } from "../core/queue.ts";
 import { MAX_ROOMS } from "../core/relay.ts";
 import { retry } from "../core/retry.ts";
-import { type Portal, TOPIC_NOTICE } from "./portal.ts";
+import { TOPIC_NOTICE } from "./matrix-room.ts";
+import type { Portal } from "./portal.ts";
 
-export interface TopicEdit {
+interface TopicEdit {
   eventId: string;
   topic: string;
   /** The replaced topic, if the homeserver sends it. */
   previous: string | undefined;
 }
 
-/** A note's new value (empty if deleted), or an edit from Matrix. */
-type Job = { value: string } | TopicEdit;
+interface Topics {
+  /** Queues an edit from Matrix, unless it is a duplicate. */
+  edit(room: string, edit: TopicEdit): void;
+  /** Shows the note again, as it may have changed while the Matrix room was being upgraded. */
+  refresh(room: string): void;
+}
+
+/** A note's new value (empty if deleted, null if it must be read), or an edit from Matrix. */
+type Job = { value: string | null } | TopicEdit;
 
 const SEPARATOR = " | ";
 const MAX_WAITING = 16;
@@ -28,11 +36,8 @@ const withNotice = (value: string): string => (value ? value + SEPARATOR + TOPIC
 const withoutNotice = (topic: string): string =>
   sweepSingleLine(topic.replace(SEPARATOR + TOPIC_NOTICE, "").replace(TOPIC_NOTICE, ""));
 
-/**
- * Keeps `m.room.topic` equal to `/kv/topic/<room>`. If both change at once, the note wins.
- * @returns a function that queues an edit from Matrix, unless it is a duplicate.
- */
-export function syncTopics(bridge: Bridge, portals: Portal[]): (room: string, edit: TopicEdit) => void {
+/** Keeps `m.room.topic` equal to `/kv/topic/<room>`. If both change at once, the note wins. */
+export function syncTopics(bridge: Bridge, portals: Portal[]): Topics {
   const { client, report, signal, state } = bridge;
   /** The note value last shown in each Matrix room. */
   const lastShown = state.table<string>("topics", MAX_ROOMS);
@@ -70,13 +75,17 @@ export function syncTopics(bridge: Bridge, portals: Portal[]): (room: string, ed
   async function apply(job: Job, room: string): Promise<void> {
     const portal = portals.find((each) => each.room === room);
     if (!portal) return;
-    const roomId = await portal.opened;
-    const shown = lastShown.get(roomId) ?? "";
-    const value = "value" in job ? job.value : await write(room, job, shown);
+    const roomId = await portal.matrixRoom.opened;
+    const shown = lastShown.get(roomId);
+    const value = "value" in job ? (job.value ?? (await read(room))) : await write(room, job, shown ?? "");
     // After an edit, this puts back the notice, or the whole topic if the edit was refused.
-    const inMatrix = "value" in job ? withNotice(shown) : job.topic;
-    if (withNotice(value) !== inMatrix || value !== shown) await portal.setTopic(withNotice(value));
+    const needsRepair = "topic" in job && job.topic !== withNotice(value);
+    if (needsRepair || value !== shown) await portal.setTopic(roomId, withNotice(value));
     lastShown.set(roomId, value);
+  }
+
+  async function read(room: string): Promise<string> {
+    return (await client.notes.get(TOPICS, room, { signal }))?.value ?? "";
   }
 
   /** Writes the note if it still has the value that the user replaced. Returns its current value. */
@@ -92,16 +101,19 @@ export function syncTopics(bridge: Bridge, portals: Portal[]): (room: string, ed
       if (isRetryable(error)) throw error;
       refusal = error;
     }
-    const current = (await client.notes.get(TOPICS, room, { signal }))?.value ?? "";
+    const current = await read(room);
     if (refusal && current !== value) report(`kept the topic of ${roomPlace(room).label} as it was`, refusal);
     return current;
   }
 
-  return (room, edit) => {
-    if (seen.get(edit.eventId)) return;
-    state.atomically(() => {
-      seen.set(edit.eventId, true);
-      queue.push(room, edit);
-    });
+  return {
+    edit(room, edit) {
+      if (seen.get(edit.eventId)) return;
+      state.atomically(() => {
+        seen.set(edit.eventId, true);
+        queue.push(room, edit);
+      });
+    },
+    refresh: (room) => void queue.push(room, { value: null }),
   };
 }

@@ -169,6 +169,7 @@ export const actions: Actions<"bridge"> = {
       homeserver: required(flags, "homeserver"),
       domain: required(flags, "domain"),
       invite: listOf(flags.invite),
+      moderators: listOf(flags.moderators),
       registrationFile: join(directory, "registration.yaml"),
     };
     await run(flags, withOwnKey(directory), async (bridge) => {
