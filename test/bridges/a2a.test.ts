@@ -329,6 +329,32 @@ test("the card is public and hides the room, calls need the token, and 0.3 is sp
   expect((await (await post("t")).json()).result.status.state).toBe("completed");
 });
 
+test("a send of 0.3 waits unless it says not to, and a version may be in the query", async () => {
+  const { origin } = await setUp({ SendMessage: () => ({ message: { parts: [{ text: "hi" }] } }) });
+  const ask = async (query, method, params) => {
+    const body = JSON.stringify({ jsonrpc: "2.0", id: 1, method, params });
+    return (await (await fetchWith("t")(`${origin}/${query}`, { method: "POST", body })).json()).result;
+  };
+  const states = [];
+  for (const configuration of [
+    undefined,
+    {},
+    { historyLength: 1 },
+    { blocking: null },
+    { blocking: false },
+  ]) {
+    const parts = [{ kind: "text", text: "hello" }];
+    const message = { kind: "message", messageId: `m${states.length}`, role: "user", parts };
+    states.push((await ask("", "message/send", { message, configuration })).status.state);
+  }
+  expect(states).toEqual([...Array(4).fill("completed"), "submitted"]);
+  for (const query of ["?A2A-Version=1.0", "?a2a-version=1.0.0"]) {
+    expect(await ask(query, "ListTasks")).toMatchObject({ totalSize: 5 });
+    const card = await fetchAfresh(`${origin}/.well-known/agent-card.json${query}`);
+    expect(await card.json()).not.toHaveProperty("preferredTransport");
+  }
+});
+
 test("a task outlives a kill, and sending its message again posts nothing", async () => {
   const server = await startServer();
   const [user, port, agent] = [userOf(server), await freePort(), agentOf(server)];

@@ -3,7 +3,7 @@ import { isV1JsonRpcMethod } from "@a2a-js/sdk/compat/v0_3";
 import { LegacyJsonRpcTransportHandler } from "@a2a-js/sdk/compat/v0_3/server";
 import { toJsonRpcError, VersionNotSupportedError } from "@a2a-js/sdk/errors";
 import { JsonRpcTransportHandler, ServerCallContext } from "@a2a-js/sdk/server";
-import { parseJson } from "../../protocol/json.ts";
+import { isObject, parseJson } from "../../protocol/json.ts";
 import { bearerOf, isSameSecret } from "../../serving/secrets.ts";
 import type { Bridge } from "../core/bridge.ts";
 import { type Incoming, json, type ListenOptions, listen, plain, type Reply } from "../core/listener.ts";
@@ -56,11 +56,20 @@ export function startEndpoint(bridge: Bridge, options: EndpointOptions): Promise
   });
 }
 
-/** The major and minor version. Without the header, A2A assumes 0.3. */
-const versionOf = ({ headers }: Incoming): string =>
-  String(headers["a2a-version"] || LEGACY_VERSION)
+/** The major and minor version, from the header or else the query. Without either, A2A assumes 0.3. */
+function versionOf({ headers, url }: Incoming): string {
+  const inQuery = [...url.searchParams].find(([name]) => name.toLowerCase() === "a2a-version")?.[1];
+  return String(headers["a2a-version"] || inQuery || LEGACY_VERSION)
     .split(".", 2)
     .join(".");
+}
+
+/** The SDK lets a 0.3 send wait if it has no configuration, but not if that only lacks `blocking`. */
+function blockingByDefault(params: unknown): unknown {
+  if (!isObject(params) || !isObject(params.configuration)) return params;
+  const { configuration } = params;
+  return { ...params, configuration: { ...configuration, blocking: configuration.blocking ?? true } };
+}
 
 function cardReply(origin: string, card: AgentCard, request: Incoming): Reply {
   const body = versionOf(request) === LEGACY_VERSION ? legacyCardOf(origin, card) : AgentCard.toJSON(card);
@@ -86,8 +95,9 @@ async function call(agent: Agent, request: Incoming): Promise<Reply> {
 
   const transport = new Transport(methodsFor(agent, request.signal));
   // ListTasks has only optional parameters, but the SDK wants an object.
+  const { params = {} } = frame;
   const answer = await transport.handle(
-    { params: {}, ...frame },
+    { ...frame, params: requestedVersion === LEGACY_VERSION ? blockingByDefault(params) : params },
     new ServerCallContext({ requestedVersion }),
   );
   if (!(Symbol.asyncIterator in answer)) return json(answer);
