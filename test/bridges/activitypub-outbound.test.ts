@@ -41,6 +41,33 @@ test("each actor is found by WebFinger and at its id, and no other room is", asy
     expect((await fetch(`${group.origin}/${path}`)).status).toBe(404);
 });
 
+test("NodeInfo says what the server is", async () => {
+  const { origin } = await startGroup(newIdentity());
+  const { links } = await documentAt(`${origin}/.well-known/nodeinfo`);
+  expect(links).toMatchObject([{ rel: "http://nodeinfo.diaspora.software/ns/schema/2.1" }]);
+  expect(await documentAt(links[0].href)).toEqual({
+    version: "2.1",
+    software: { name: "technocore", version: expect.stringMatching(/^\d+\./) },
+    protocols: ["activitypub"],
+    services: { inbound: [], outbound: [] },
+    openRegistrations: false,
+    usage: { users: {} },
+    metadata: {},
+  });
+});
+
+test("a message is created as a titled Page for Lemmy, and is fetched as a Note", async () => {
+  const group = await startGroup(newIdentity());
+  const ann = await startAccount(group);
+  await ann.follow();
+  await group.say("word ".repeat(100));
+  await until(() => boostsOf(ann).length === 1);
+  const page = ann.received()[1].object.object;
+  expect(page).toMatchObject({ type: "Page", name: expect.stringMatching(/^~alice: word .{87}…$/) });
+  const { name: _, ...common } = page;
+  expect(await documentAt(boostsOf(ann)[0])).toMatchObject({ ...common, type: "Note", audience: group.id });
+});
+
 test("a message is an escaped Note by its writer, until it is redacted", async () => {
   const { server, admin } = await operate();
   const group = await startGroup(newIdentity(), {}, { server });

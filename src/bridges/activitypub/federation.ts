@@ -15,6 +15,7 @@ import { watchRedactions } from "../core/redactions.ts";
 import { checkRoomCount, relay } from "../core/relay.ts";
 import { Accounts, accountList } from "./accounts.ts";
 import { Deliveries, type Parts } from "./deliveries.ts";
+import { discover, UNKNOWN_ID } from "./discovery.ts";
 import { Followers } from "./followers.ts";
 import { openInbox } from "./inbox.ts";
 import { Peers } from "./peers.ts";
@@ -32,8 +33,6 @@ export interface FederationOptions extends ListenOptions {
 /** Anonymous requests must leave most of the read budget to the relays. */
 const LOOKUP_BUDGET_SHARE = 1 / 6;
 const MAX_LOOKUPS = 1024;
-
-const UNKNOWN_ID = "nothing has this id. Find a room at /.well-known/webfinger?resource=acct:<room>@<host>.";
 
 export async function startFederation(bridge: Bridge, options: FederationOptions): Promise<string[]> {
   const { rooms, allowPrivateTargets } = options;
@@ -117,16 +116,6 @@ function route(
       return method === "POST" ? inbox(request) : plain(405, "POST activities here.", { allow: "POST" });
     if (method !== "GET" && method !== "HEAD")
       return plain(405, "only an inbox takes a POST.", { allow: "GET, HEAD" });
-    return url.pathname === "/.well-known/webfinger" ? webFinger(site, url) : dereference(id);
+    return discover(site, url) ?? dereference(id);
   };
-}
-
-function webFinger(site: Site, { searchParams }: URL): Reply {
-  const resource = searchParams.get("resource");
-  if (!resource) return plain(400, "add ?resource=acct:<room>@<host>.");
-  const found = site.webFinger(resource);
-  // RFC 7033 §5.
-  const cors = { "access-control-allow-origin": "*" };
-  if (!found) return plain(404, UNKNOWN_ID, cors);
-  return json(found, 200, { ...cors, "content-type": "application/jrd+json" });
 }

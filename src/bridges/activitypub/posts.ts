@@ -1,4 +1,5 @@
 import type { Message } from "../../client/internal.ts";
+import { shorten, sweepSingleLine } from "../../protocol/text.ts";
 import { nameFor } from "../core/bridge.ts";
 import type { Copy } from "../core/redactions.ts";
 import { type Delivery, textWithNick } from "../core/relay.ts";
@@ -28,6 +29,7 @@ type Forwarded = ForeignPost & { room: string; seqs?: number[] };
 const MAX_NOTES = 10_000;
 const MAX_FORWARDED = 1000;
 const OUTBOX_LENGTH = 20;
+const MAX_TITLE_CHARS = 100;
 
 /**
  * The posts that the groups have announced. A post's key is its Note's id or, for a post from another server,
@@ -77,9 +79,13 @@ export class Posts {
     const { from, ts } = message;
     const author = this.#site.person(from).id;
     const common = { ...this.#addressing(room), published: ts };
-    const content = paragraph(textWithNick(message));
+    const text = textWithNick(message);
+    const content = paragraph(text);
     const note = { id: key, type: "Note", attributedTo: author, ...common, content, mediaType: "text/html" };
-    const create = { id: `${key}/create`, type: "Create", actor: author, ...common, object: note };
+    // Lemmy takes a created Note for a comment, and needs a Page with a title to start a thread (FEP-1b12).
+    // Mastodon would show only the title of a Page, but it ignores the `Create` and fetches the Note.
+    const page = { ...note, type: "Page", name: shorten(sweepSingleLine(text), MAX_TITLE_CHARS) };
+    const create = { id: `${key}/create`, type: "Create", actor: author, ...common, object: page };
     return [note, create, ...this.#announcements(room, key, key, create)];
   }
 
