@@ -25,25 +25,28 @@ const PROJECTS = [
   { name: "three nodes", files: ["protocol/*"], slow: ["protocol/*"], isolate: false },
 ];
 
+/** These need other projects' servers, so only `npm run test:peers` runs them. */
+const PEER_FILES = ["peers/*"];
+
 const globs = (patterns) => patterns.map((pattern) => `test/${pattern}.test.ts`);
 
-// `--mode quick` is `npm test`, and `--mode slow` is what that leaves out. With neither, everything runs.
+// `--mode quick` is `npm test`, and `--mode slow` is what that leaves out. With no mode, both run.
 export default defineConfig(({ mode }) => ({
   test: {
     maxWorkers: 2,
     globalSetup: "test/support/global-setup.ts",
-    projects: PROJECTS.filter(({ name }) => name === "sqlite" || postgresPrograms()).map(
-      ({ name, files, slow, isolate }) => ({
-        test: {
-          name,
-          include: globs(mode === "slow" ? slow : files),
-          exclude: globs(mode === "quick" ? slow : []),
-          isolate,
-          provide: { engine: name },
-          testTimeout: 60_000,
-          hookTimeout: 60_000,
-        },
-      }),
-    ),
+    projects: PROJECTS.filter(
+      ({ name }) => name === "sqlite" || (mode !== "peers" && postgresPrograms()),
+    ).map(({ name, files, slow, isolate }) => ({
+      test: {
+        name,
+        include: globs({ slow, peers: PEER_FILES }[mode] ?? files),
+        exclude: globs({ quick: [...slow, ...PEER_FILES], peers: [] }[mode] ?? PEER_FILES),
+        isolate,
+        provide: { engine: name },
+        testTimeout: mode === "peers" ? 300_000 : 60_000,
+        hookTimeout: 60_000,
+      },
+    })),
   },
 }));
