@@ -3,6 +3,7 @@ import { postgresPrograms } from "./test/support/postgres.ts";
 
 /** Files that take many seconds each. The quick run leaves them out, but keeps others from every folder. */
 const SLOW_FILES = [
+  "bridges/team-server",
   "cli/{lease,team}",
   "cluster/crash-run",
   "hosts/{delivery,own-server}",

@@ -13,8 +13,8 @@ const REMOTE = ["url", "json"] as const;
 const SIGNING = ["key", "state", ...REMOTE] as const;
 const ADMIN = ["root", ...REMOTE] as const;
 const LISTENING = ["bridgeHost", "bridgePort", "publicUrl", "dir", "url"] as const;
-const CALLEE = ["peerMailbox", "allow", "dir", "key", "state", "url"] as const;
-const CALLER = ["peerMailbox", "peer", "key", "state", "url"] as const;
+const CALLEE = ["peerMailbox", "allow", "toInboxes", "dir", "key", "state", "url"] as const;
+const CALLER = ["peerMailbox", "peer", "toInboxes", "key", "state", "url"] as const;
 const POSTING = ["room", "text", "file", "nick", "signed", "re", "id"] as const;
 const WAITING = ["waitForNews", "waitLimit"] as const;
 const CLAIMING = ["claimNs", "nick", ...REMOTE] as const;
@@ -282,18 +282,18 @@ const TABLE = {
     },
     "bridge a2a [room]": {
       about: "serve an A2A card and endpoint for the agent in a room",
-      flags: ["room", "peer", "card", ...LISTENING],
+      flags: ["room", "peer", "card", "toInboxes", ...LISTENING],
       example: 'mb-p-helper --peer "$DID"',
     },
     "bridge matrix": {
       about: "carry rooms to and from Matrix, as an application service",
-      flags: ["rooms", "homeserver", "domain", "invite", "moderators", ...LISTENING],
+      flags: ["rooms", "homeserver", "domain", "invite", "moderators", "toInboxes", ...LISTENING],
       example:
         "--rooms lobby --homeserver http://127.0.0.1:8008 --domain example.org --invite @ann:example.org",
     },
     "bridge activitypub": {
       about: "make rooms into groups that the fediverse can follow and write to",
-      flags: ["rooms", "writers", "block", "allowPrivateTargets", ...LISTENING],
+      flags: ["rooms", "writers", "block", "toInboxes", "allowPrivateTargets", ...LISTENING],
       example: "--rooms lobby --public-url https://bridge.example",
     },
   },

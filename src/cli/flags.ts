@@ -93,6 +93,7 @@ export const FLAGS = {
     "Matrix users who may read and write, with commas; anyone opens all but mb- and p- rooms (required)",
   ],
   moderators: ["--moderators <users>", "Matrix users who may also kick, ban and redact, with commas"],
+  toInboxes: ["--to-inboxes", "let the @names in what the bridge posts reach those agents' inboxes"],
   writers: [
     "--writers <who>",
     "fediverse accounts (user@host) and hosts that may write, with commas, or anyone (default: nobody)",

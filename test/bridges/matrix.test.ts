@@ -113,7 +113,7 @@ test("what crosses is the plain body, without edits or the quotation that older 
   const texts = [
     "plain",
     "yes",
-    "> my own quotation  no",
+    "> my own quotation no",
     "* waves",
     "[attachment] cat.png",
     "[attachment] dog.png: my dog",

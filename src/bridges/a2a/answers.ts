@@ -1,5 +1,7 @@
 import { Artifact, Message, Role, Task, TaskArtifactUpdateEvent, TaskState, TaskStatus } from "@a2a-js/sdk";
 import { isObject, parseJson } from "../../protocol/json.ts";
+import { repliesTo } from "../../protocol/team/mentions.ts";
+import { wholeText } from "../core/bodies.ts";
 import type { Bridge } from "../core/bridge.ts";
 import { relay } from "../core/relay.ts";
 import { isSignedBy, readFrame } from "../jsonrpc/frames.ts";
@@ -26,17 +28,20 @@ export async function followAnswers(
   async function readReply(seq: number, text: string): Promise<Answer | undefined> {
     const [asked] = (await bridge.client.rooms.read(room, { since: seq - 1, limit: 1 })).messages;
     if (asked?.seq !== seq || asked.from !== bridge.did) return undefined;
-    const request = parseJson(await readFrame(bridge, asked.text));
+    const request = parseJson(await readFrame(bridge, room, asked));
     if (!isCall(request)) return undefined;
-    return { taskId: taskIdOf(request.id), ...completedWith(agentMessage(text)) };
+    return {
+      taskId: taskIdOf(request.id),
+      ...completedWith(agentMessage(text.replace(/^re: *\d+[:,]? ?/i, ""))),
+    };
   }
 
   await relay(bridge, room, async ({ message, id }) => {
     if (!isSignedBy([agent], room, message) || applied.get(id)) return;
-    const [, seq, text = ""] = /^re:([1-9]\d{0,14}) (.+)/.exec(message.text) ?? [];
+    const seq = repliesTo(message.text);
     const answer = seq
-      ? await readReply(Number(seq), text)
-      : toAnswer(parseJson(await readFrame(bridge, message.text)));
+      ? await readReply(seq, await wholeText(bridge, room, message))
+      : toAnswer(parseJson(await readFrame(bridge, room, message)));
     const task = answer && tasks.get(answer.taskId);
     if (!answer || !task || isFinal(task)) return;
     bridge.state.atomically(() => {

@@ -1,4 +1,5 @@
 import { isPrivate } from "../../protocol/names.ts";
+import { textForPeople } from "../core/bodies.ts";
 import type { Bridge } from "../core/bridge.ts";
 import {
   busy,
@@ -57,9 +58,10 @@ export async function startFederation(bridge: Bridge, options: FederationOptions
     const accounts = new Accounts(peers, bridge.report);
     const inbox = openInbox(bridge, { ...parts, accounts, deliveries, mayWrite, isBlocked });
     for (const room of rooms)
-      await relay(bridge, room, (delivery) =>
-        deliveries.announce(room, () => parts.posts.addMessage(delivery)),
-      );
+      await relay(bridge, room, async ({ epoch, message }) => {
+        const text = await textForPeople(bridge, room, message);
+        deliveries.announce(room, () => parts.posts.addMessage(room, epoch, { ...message, text }));
+      });
     watchRedactions(
       bridge,
       rooms,

@@ -18,13 +18,16 @@ const toText = compile({
   ],
 });
 
-export const paragraph = (text: string): string =>
-  `<p>${text.replace(/[&<>"]/g, (mark) => `&#${mark.charCodeAt(0)};`)}</p>`;
+/** Indented text, such as code, needs `pre` to keep its spaces. */
+export function htmlOf(text: string): string {
+  const escaped = text.replace(/[&<>"]/g, (mark) => `&#${mark.charCodeAt(0)};`);
+  return /\n[ \t]/.test(text) ? `<pre>${escaped}</pre>` : `<p>${escaped.replace(/\r?\n/g, "<br>")}</p>`;
+}
 
-/** One line with a post's title, content warning, text and the addresses of its attachments. */
+/** A post's title, content warning, text and the addresses of its attachments. */
 export function plainTextOf({ name, summary, content, attachment }: Post): string {
   return [name, toText(summary), toText(content), ...attachment]
-    .map((part) => part.replace(/\s+/g, " ").trim())
+    .map((part) => part.trim())
     .filter(Boolean)
     .join(" | ");
 }

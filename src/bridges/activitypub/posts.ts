@@ -2,9 +2,9 @@ import type { Message } from "../../client/internal.ts";
 import { shorten, sweepSingleLine } from "../../protocol/text.ts";
 import { nameFor } from "../core/bridge.ts";
 import type { Copy } from "../core/redactions.ts";
-import { type Delivery, textWithNick } from "../core/relay.ts";
+import { textWithNick } from "../core/relay.ts";
 import type { State, Table } from "../core/state.ts";
-import { paragraph } from "./html.ts";
+import { htmlOf } from "./html.ts";
 import type { Site } from "./site.ts";
 import { type Json, PUBLIC } from "./vocabulary.ts";
 
@@ -49,7 +49,7 @@ export class Posts {
   }
 
   /** @returns its key, or `undefined` if it is a repeat. */
-  addMessage({ room, epoch, message: { seq, ts, from, text } }: Delivery): string | undefined {
+  addMessage(room: string, epoch: number, { seq, ts, from, text }: Message): string | undefined {
     const key = `${this.#site.group(room).id}/e${epoch}/${seq}`;
     if (this.#notes.get(key)) return undefined;
     this.#notes.set(key, { room, message: { seq, ts, from, text } });
@@ -79,12 +79,16 @@ export class Posts {
     const { from, ts } = message;
     const author = this.#site.person(from).id;
     const common = { ...this.#addressing(room), published: ts };
-    const text = textWithNick(message);
-    const content = paragraph(text);
+    const text = textWithNick(message).trimStart();
+    const content = htmlOf(text);
     const note = { id: key, type: "Note", attributedTo: author, ...common, content, mediaType: "text/html" };
     // Lemmy takes a created Note for a comment, and needs a Page with a title to start a thread (FEP-1b12).
     // Mastodon would show only the title of a Page, but it ignores the `Create` and fetches the Note.
-    const page = { ...note, type: "Page", name: shorten(sweepSingleLine(text), MAX_TITLE_CHARS) };
+    const page = {
+      ...note,
+      type: "Page",
+      name: shorten(sweepSingleLine(text.split("\n", 1).join()), MAX_TITLE_CHARS),
+    };
     const create = { id: `${key}/create`, type: "Create", actor: author, ...common, object: page };
     return [note, create, ...this.#announcements(room, key, key, create)];
   }

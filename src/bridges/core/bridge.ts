@@ -10,6 +10,8 @@ export interface BridgeOptions extends ClientOptions {
   directory?: string | undefined;
   /** Defaults to a process warning. */
   report?: Report | undefined;
+  /** Let what the bridge posts reach the inboxes of the names that it mentions. */
+  toInboxes?: boolean | undefined;
 }
 
 const warn: Report = (problem, cause) =>
@@ -26,6 +28,7 @@ export class Bridge {
   readonly did: string | undefined;
   readonly state: State;
   readonly report: Report;
+  readonly toInboxes: boolean;
   readonly signal: AbortSignal;
   /** Settles once it has stopped, and rejects if a fault stopped it. */
   readonly finished: Promise<void>;
@@ -33,10 +36,11 @@ export class Bridge {
   readonly #tasks = new Set<Promise<void>>();
   #fault: unknown;
 
-  constructor({ directory, report = warn, ...options }: BridgeOptions) {
+  constructor({ directory, report = warn, toInboxes = false, ...options }: BridgeOptions) {
     this.client = new TechnocoreClient(options);
     this.did = options.identity?.did;
     this.report = report;
+    this.toInboxes = toInboxes;
     this.signal = this.#stopper.signal;
     // Every pending request adds a listener, and those requests are limited elsewhere.
     setMaxListeners(0, this.signal);

@@ -21,13 +21,29 @@ const MAX_WAITING = 1000;
 const MAX_SEEN = 10_000;
 const MAX_AUTHOR_CHARS = 255;
 
-/** Splits a text into messages. Each starts with the author, so none can pose as someone else's. */
-function split({ author, text }: ForeignEvent): string[] {
-  const prefix = `${shorten(sweepSingleLine(author), MAX_AUTHOR_CHARS)}: `;
+/** Version 0.1.0 split a text before it queued it. */
+type Job<Source> = { id: string; source: Source } & (Omit<ForeignEvent, "id"> | { pieces: string[] });
+
+/** One message with a body if the server keeps that much, or else as many lines as the text needs. */
+async function messagesFor(
+  { client, toInboxes }: Bridge,
+  { author, text }: Omit<ForeignEvent, "id">,
+): Promise<string[]> {
+  // With its @, the author's handle would count as a mention of an agent who has the same name.
+  const handle = toInboxes ? author.replace(/^@/, "") : author;
+  const prefix = `${shorten(sweepSingleLine(handle), MAX_AUTHOR_CHARS)}: `;
+  const whole = prefix + text.trim();
+  const { features, maxBodyBytes = Number.POSITIVE_INFINITY } = await client.info();
+  return features.includes("bodies") && Buffer.byteLength(whole) <= maxBodyBytes
+    ? [whole]
+    : split(prefix, text);
+}
+
+/** Each piece starts with the author, so none can pose as someone else's. */
+function split(prefix: string, text: string): string[] {
+  const line = text.split("\n").map(sweepSingleLine).filter(Boolean).join(" ");
   const most = MAX_TEXT_CHARS - countCharacters(prefix);
-  const pieces = sweepSingleLine(text).match(
-    new RegExp(`\\S.{0,${most - 1}}(?=\\s|$)|\\S.{0,${most - 1}}`, "gu"),
-  );
+  const pieces = line.match(new RegExp(`\\S.{0,${most - 1}}(?=\\s|$)|\\S.{0,${most - 1}}`, "gu"));
   return (pieces ?? []).map((piece) => prefix + piece);
 }
 
@@ -40,11 +56,13 @@ export function openInbound<Source = void>(
   onWritten?: (room: string, source: Source, seqs: number[]) => void,
 ): Inbound<Source> {
   const seen = bridge.state.table<true>("seen", MAX_SEEN);
-  const queue = new Queue<{ id: string; pieces: string[]; source: Source }>(bridge, {
+  const queue = new Queue<Job<Source>>(bridge, {
     name: "inbound",
     maxPerKey: MAX_WAITING,
     describe: (room) => `to write to ${roomPlace(room).label}`,
-    async run({ id, pieces, source }, room) {
+    async run(job, room) {
+      const { id, source } = job;
+      const pieces = "pieces" in job ? job.pieces : await messagesFor(bridge, job);
       const seqs: number[] = [];
       let isWhole = true;
       for (const [index, piece] of pieces.entries()) {
@@ -61,12 +79,11 @@ export function openInbound<Source = void>(
   });
   return (room, event, source) => {
     const id = nameFor(`${room} ${event.id}`);
-    const pieces = split(event);
-    if (pieces.length === 0 || seen.get(id)) return;
+    if (!sweepSingleLine(event.text) || seen.get(id)) return;
     if (queue.isFull(room)) throw busy("too many messages wait for this room.");
     bridge.state.atomically(() => {
       seen.set(id, true);
-      queue.push(room, { id, pieces, source });
+      queue.push(room, { ...event, id, source });
     });
   };
 }

@@ -4,14 +4,14 @@ import { Undeliverable } from "./retry.ts";
 
 /** Posts at most once for each `id`, if the server has write ids. Returns the `seq` if known. */
 export async function postOnce(
-  { client }: Pick<Bridge, "client">,
+  { client, toInboxes }: Pick<Bridge, "client" | "toInboxes">,
   room: string,
   text: string,
   id: string,
 ): Promise<number | undefined> {
   const { features } = await client.info();
   const posted = await client.rooms
-    .post(room, text, features.includes("write-id") ? { id } : {})
+    .post(room, text, { id: features.includes("write-id") ? id : undefined, bridged: !toInboxes })
     .catch((error) => {
       // An earlier attempt used this id with a different text, so the event is already posted.
       if (!(error instanceof RefusedError && error.code === "id-reused")) throw error;

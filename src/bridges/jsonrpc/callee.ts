@@ -170,7 +170,7 @@ export async function serveMailbox(
     const key = `${from} ${id}`;
     // The earlier process may have stopped between starting the call and saving its cursor.
     if (interrupted.has(key)) return;
-    const text = await readFrame(bridge, message.text);
+    const text = await readFrame(bridge, mailbox, message);
     const frame = parseExact(text);
     const load = calls.keys.filter((each) => each.startsWith(from)).length;
     // Notifications get a higher limit, so that a caller at the limit can still cancel its calls.

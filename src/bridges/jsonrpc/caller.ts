@@ -39,7 +39,7 @@ export async function connectToCallee(
     reply,
     async ({ message }) => {
       if (!isSignedBy([did], reply, message)) return;
-      for (const each of [parseExact(await readFrame(bridge, message.text))].flat()) onMessage(each);
+      for (const each of [parseExact(await readFrame(bridge, reply, message))].flat()) onMessage(each);
     },
     { onLoss },
   );

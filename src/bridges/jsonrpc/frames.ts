@@ -5,6 +5,7 @@ import { type Message, RefusedError, verifyRecord } from "../../client/internal.
 import { isDid } from "../../protocol/did.ts";
 import { asJsonEscapes, parseJson } from "../../protocol/json.ts";
 import { MAX_TEXT_CHARS, MAX_VALUE_CHARS, quote } from "../../protocol/text.ts";
+import { bodyOf } from "../core/bodies.ts";
 import { type Bridge, nameFor } from "../core/bridge.ts";
 import { postOnce } from "../core/posting.ts";
 import { Undeliverable } from "../core/retry.ts";
@@ -48,7 +49,7 @@ export function pack(frame: unknown): Packed {
 
 /** @param id is the write id, which makes resending safe. */
 export async function sendFrame(
-  bridge: Pick<Bridge, "client">,
+  bridge: Pick<Bridge, "client" | "toInboxes">,
   room: string,
   packed: Packed,
   id: string,
@@ -70,7 +71,10 @@ export async function sendFrame(
   return postOnce(bridge, room, JSON.stringify({ jsonrpc: "2.0", method: POINTER_METHOD, params }), id);
 }
 
-export async function readFrame({ client }: Pick<Bridge, "client">, text: string): Promise<string> {
+export async function readFrame(bridge: Bridge, room: string, message: Message): Promise<string> {
+  const { client } = bridge;
+  // A client that posts a frame of several lines, or a long one, makes it the body.
+  const text = (await bodyOf(bridge, room, message)) ?? message.text;
   const pointer = text.includes(POINTER_METHOD) ? POINTER.safeParse(parseJson(text)).data : undefined;
   if (!pointer) return text;
   const { notes, count, sha256 } = pointer.params;

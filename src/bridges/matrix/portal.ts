@@ -1,4 +1,5 @@
 import { isDid, shortDid } from "../../protocol/did.ts";
+import { textForPeople } from "../core/bodies.ts";
 import { type Bridge, nameFor } from "../core/bridge.ts";
 import type { Copy } from "../core/redactions.ts";
 import { type Delivery, textWithNick } from "../core/relay.ts";
@@ -26,6 +27,7 @@ const INVALID_EVENT = ["M_BAD_JSON", "M_TOO_LARGE"];
 export class Portal {
   readonly room: string;
   readonly matrixRoom: MatrixRoom;
+  readonly #bridge: Bridge;
   readonly #options: PortalOptions;
   readonly #joined: Table<true>;
   readonly #sent: Table<SentMessage>;
@@ -33,6 +35,7 @@ export class Portal {
   constructor(bridge: Bridge, room: string, options: PortalOptions) {
     this.room = room;
     this.matrixRoom = new MatrixRoom(bridge, room, options);
+    this.#bridge = bridge;
     this.#options = options;
     this.#joined = bridge.state.table("ghosts", MAX_GHOSTS);
     this.#sent = sentMessagesOf(bridge);
@@ -45,8 +48,9 @@ export class Portal {
     const roomId = await this.matrixRoom.opened;
     const localpart = isDid(from) ? `tc_${nameFor(from)}` : "tc_anon";
     const ghost = `@${localpart}:${domain}`;
+    const text = await textForPeople(this.#bridge, this.room, message);
     // Empty mentions keep "@room" in a stranger's text from paging everyone.
-    const body = { msgtype: "m.text", body: textWithNick(message), "m.mentions": {} };
+    const body = { msgtype: "m.text", body: textWithNick({ from, text }), "m.mentions": {} };
     const send = async (): Promise<boolean> => {
       const endpoint = path`v3/rooms/${roomId}/send/m.room.message/tc-${id}`;
       const options = { body, as: ghost, expected: [...FORBIDDEN, ...INVALID_EVENT] };

@@ -1,4 +1,4 @@
-import { pause, roomPlace } from "../../client/internal.ts";
+import { type Note, pause, roomPlace } from "../../client/internal.ts";
 import { TOPICS } from "../../protocol/names.ts";
 import { sweepSingleLine } from "../../protocol/text.ts";
 import type { Bridge } from "../core/bridge.ts";
@@ -32,6 +32,9 @@ const MAX_SEEN_EDITS = 1000;
 /** Used only if the server cannot watch notes. */
 const POLL_INTERVAL_MS = 30_000;
 
+/** A body may be too large for a Matrix event, and the note's conditions compare only its line. */
+const lineOf = (note: Pick<Note, "value" | "summary"> | null | undefined): string =>
+  note?.summary ?? note?.value ?? "";
 const withNotice = (value: string): string => (value ? value + SEPARATOR + TOPIC_NOTICE : TOPIC_NOTICE);
 const withoutNotice = (topic: string): string =>
   sweepSingleLine(topic.replace(SEPARATOR + TOPIC_NOTICE, "").replace(TOPIC_NOTICE, ""));
@@ -54,14 +57,14 @@ export function syncTopics(bridge: Bridge, portals: Portal[]): Topics {
   async function follow(): Promise<void> {
     const check = async (room: string): Promise<number> => {
       const note = await client.notes.get(TOPICS, room, { signal });
-      queue.push(room, { value: note?.value ?? "" });
+      queue.push(room, { value: lineOf(note) });
       return note?.rev ?? 0;
     };
     const notes: Record<string, number> = {};
     for (const room of rooms) notes[`${TOPICS}/${room}`] = await check(room);
     if ((await client.info()).features.includes("watch")) {
       for await (const event of client.watch({ notes, signal }))
-        if (event.type === "note") queue.push(event.key, { value: event.note?.value ?? "" });
+        if (event.type === "note") queue.push(event.key, { value: lineOf(event.note) });
       return;
     }
     for (;;) {
@@ -85,7 +88,7 @@ export function syncTopics(bridge: Bridge, portals: Portal[]): Topics {
   }
 
   async function read(room: string): Promise<string> {
-    return (await client.notes.get(TOPICS, room, { signal }))?.value ?? "";
+    return lineOf(await client.notes.get(TOPICS, room, { signal }));
   }
 
   /** Writes the note if it still has the value that the user replaced. Returns its current value. */

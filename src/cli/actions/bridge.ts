@@ -25,15 +25,21 @@ import { clientOptions, identityOf, roomOf } from "../session.ts";
 /** Unfinished work is saved on disk, so a stopping bridge need not wait for a hung request. */
 const STOP_DEADLINE_MS = 3000;
 
+const sharedOptions = (flags: Flags<"url" | "toInboxes">): BridgeOptions => ({
+  ...clientOptions(flags),
+  report,
+  toInboxes: flags.toInboxes,
+});
+
 const directoryOf = ({ dir }: Flags<"dir">, name: string): string => dir ?? homeFile(`bridges/${name}`);
 
 /** Runs a bridge until a signal or a fault stops it. `start` gives the lines that say it is ready. */
 async function run(
-  flags: Flags<"url">,
+  flags: Flags<"url" | "toInboxes">,
   options: BridgeOptions,
   start: (bridge: Bridge) => Promise<string[]>,
 ): Promise<void> {
-  const bridge = new Bridge({ ...clientOptions(flags), report, ...options });
+  const bridge = new Bridge({ ...sharedOptions(flags), ...options });
   bridge.signal.addEventListener("abort", () => setTimeout(process.exit, STOP_DEADLINE_MS).unref());
   for (const signal of ["SIGINT", "SIGTERM"]) process.on(signal, () => void bridge.stop());
   bridge.spawn(async () => {
@@ -114,7 +120,7 @@ export const actions: Actions<"bridge"> = {
     if (text !== undefined && !(parseJson(text) instanceof Object))
       throw new Error("the parameters must be a JSON array or object, such as '[2,3]'.");
     const [address, identity] = [peerOf(flags), await identityOf(flags)];
-    const peer = await connect({ ...clientOptions(flags), ...address, identity, report });
+    const peer = await connect({ ...sharedOptions(flags), ...address, identity });
     try {
       const options = flags.timeout === undefined ? {} : { timeoutMs: flags.timeout * 1000 };
       await printJsonText(`${await peer.callJson(method, text, options)}\n`);
