@@ -5,7 +5,7 @@ import { serveMailbox } from "../../src/bridges/jsonrpc/callee.ts";
 import { REPLY_KEY, replyMailbox } from "../../src/bridges/jsonrpc/frames.ts";
 import { connect } from "../../src/bridges/jsonrpc/index.ts";
 import { serveProgram } from "../../src/bridges/jsonrpc/program.ts";
-import { TOPIC_NOTICE } from "../../src/bridges/matrix/portal.ts";
+import { TOPIC_NOTICE } from "../../src/bridges/matrix/matrix-room.ts";
 import { syncTopics } from "../../src/bridges/matrix/topics.ts";
 import { pause } from "../../src/client/core/timers.ts";
 import { agentOf, clientOf, newIdentity, numbered, until } from "../support/client.ts";
@@ -94,7 +94,11 @@ test("on a server without /watch, one room's topic is read every 30 seconds", as
   const bridge = bridgeOf(server);
   onTestFinished(() => polls.at(-1).open());
   const rooms = ["one", "two"];
-  const portalOf = (room) => ({ room, opened: `!${room}`, setTopic: (topic) => shown.push(topic) });
+  const portalOf = (room) => ({
+    room,
+    matrixRoom: { opened: `!${room}` },
+    setTopic: (_, topic) => shown.push(topic),
+  });
   syncTopics(bridge, rooms.map(portalOf));
   await until(() => polls.length === 1);
   for (const room of rooms) await clientOf(server).notes.set("topic", room, `about ${room}`);

@@ -79,10 +79,10 @@ export function syncTopics(bridge: Bridge, portals: Portal[]): Topics {
     const portal = portals.find((each) => each.room === room);
     if (!portal) return;
     const roomId = await portal.matrixRoom.opened;
-    const shown = lastShown.get(roomId);
-    const value = "value" in job ? (job.value ?? (await read(room))) : await write(room, job, shown ?? "");
+    const shown = lastShown.get(roomId) ?? "";
+    const value = "value" in job ? (job.value ?? (await read(room))) : await write(room, job, shown);
     // After an edit, this puts back the notice, or the whole topic if the edit was refused.
-    const needsRepair = "topic" in job && job.topic !== withNotice(value);
+    const needsRepair = "value" in job ? job.value === null : job.topic !== withNotice(value);
     if (needsRepair || value !== shown) await portal.setTopic(roomId, withNotice(value));
     lastShown.set(roomId, value);
   }
