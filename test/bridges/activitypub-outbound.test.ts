@@ -8,7 +8,7 @@ import { operate } from "../operations/operator.ts";
 import { agentOf, newIdentity, until } from "../support/client.ts";
 import { manualClock, startServer, temporaryDirectory } from "../support/server.ts";
 import { documentAt, PUBLIC, startAccount, startGroup } from "./activitypub-support.ts";
-import { eventually, freePort, never } from "./support.ts";
+import { eventually, freePort, gate, never } from "./support.ts";
 
 const followerCount = async (group) => (await documentAt(`${group.id}/followers`)).totalItems;
 const boostsOf = (account) =>
@@ -116,6 +116,21 @@ test("a post that is redacted while it waits is not sent, and followers are aske
   expect(ann.received().filter(({ object }) => object.type === "Delete")).toHaveLength(2);
   expect(JSON.stringify(ann.received())).not.toContain("secret");
   expect(await documentAt(`${group.id}/outbox`)).toMatchObject({ totalItems: 1 });
+});
+
+test("another server's post is not passed on once its copy in the room is redacted", async () => {
+  const { server, admin } = await operate();
+  const group = await startGroup(newIdentity(), {}, { server });
+  const redacted = gate();
+  const ann = await startAccount(group, { answer: () => redacted.then(() => [202]) });
+  await ann.follow();
+  await ann.post("secret");
+  await until(async () => (await documentAt(`${group.id}/outbox`)).totalItems === 1);
+  await admin("redact", { room: "lobby", seq: 1 });
+  redacted.open();
+  await group.say("last");
+  await until(() => boostsOf(ann).includes(`${group.id}/e1/2`));
+  expect(JSON.stringify(ann.received())).not.toContain("secret");
 });
 
 test("redacted text is erased from the state files, whichever side wrote it", async () => {

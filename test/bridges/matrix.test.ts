@@ -240,6 +240,20 @@ test("a redaction reaches the Matrix copy, and a text that only looks like one d
   await eventually(() => bodiesIn(room).slice(1)).toEqual([undefined, "~bob: [redacted]", "~bob: last"]);
 });
 
+test("a message that is redacted while it waits for the homeserver is never sent", async () => {
+  const { server, homeserver, start, opened } = await setUp();
+  const { problems } = await start();
+  const room = await opened();
+  let isDown = true;
+  homeserver.intercept = (request) =>
+    isDown && isSending(request) ? [429, { errcode: "M_LIMIT_EXCEEDED", retry_after_ms: 3100 }] : undefined;
+  await postAll(clientOf(server), "lobby", ["secret", "last"]);
+  await until(() => problems.join().includes("M_LIMIT_EXCEEDED"));
+  await operatorOf(server).admin("redact", { room: "lobby", seq: 2 });
+  isDown = false;
+  await eventually(() => bodiesIn(room)).toEqual(["~agent: first", "~agent: last"]);
+});
+
 test("an owned room takes messages once it allows the bridge's DID", async () => {
   const { server, homeserver, start, opened } = await setUp();
   const { client } = agentOf(server);

@@ -93,13 +93,14 @@ export class Deliveries {
     this.#bridge.state.needsVacuum = true;
   }
 
-  /** Drops a Note's text if the room no longer has it. Call this before sending or serving a Note. */
+  /** Drops a post's text if the room no longer has it. Call this before sending or serving a post. */
   async recheck(key: string, lookUp: LookUp): Promise<void> {
-    const note = this.#parts.posts.keptNote(key);
-    if (!note) return;
-    const status = await lookUp(note);
-    if (status === "redacted") this.retract(note);
-    else if (status === "gone") this.#parts.posts.dropText(note);
+    const check = async (copy: StoredCopy): Promise<void> => {
+      const status = await lookUp(copy);
+      if (status === "redacted") this.retract(copy);
+      else if (status === "gone") this.#parts.posts.dropText(copy);
+    };
+    await Promise.all(this.#parts.posts.copiesOf(key).map(check));
   }
 
   #push(inbox: string, job: Job): void {

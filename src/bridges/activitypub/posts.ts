@@ -109,12 +109,15 @@ export class Posts {
     return keptNoteOf(key, this.#notes.get(key));
   }
 
+  /** The messages that hold a post's text. */
+  copiesOf(key: string): StoredCopy[] {
+    const note = this.keptNote(key);
+    return note ? [note] : forwardedCopies(key, this.#forwarded.get(key));
+  }
+
   copies(): StoredCopy[] {
     const notes = this.#notes.entries().flatMap(([key, published]) => keptNoteOf(key, published) ?? []);
-    const forwarded = this.#forwarded
-      .entries()
-      .flatMap(([key, { room, seqs = [] }]) => seqs.map((seq) => ({ key, room, seq, ts: "" })));
-    return [...notes, ...forwarded];
+    return [...notes, ...this.#forwarded.entries().flatMap(([key, post]) => forwardedCopies(key, post))];
   }
 
   dropText({ key, room }: StoredCopy): void {
@@ -152,6 +155,9 @@ export class Posts {
     return this.#state.table(`outbox ${room}`, OUTBOX_LENGTH);
   }
 }
+
+const forwardedCopies = (key: string, post: Forwarded | undefined): StoredCopy[] =>
+  post?.seqs?.map((seq) => ({ key, room: post.room, seq, ts: "" })) ?? [];
 
 function keptNoteOf(key: string, published: Published | undefined): KeptNote | undefined {
   if (!published?.message) return undefined;

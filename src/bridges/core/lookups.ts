@@ -49,7 +49,9 @@ export function createLookUp({ client, signal }: Bridge, budgetShare?: number): 
     const read = [...unsent].find(fits) ?? schedule(room, seq);
     read.first = Math.min(read.first, seq);
     read.last = Math.max(read.last, seq);
-    const stored = (await read.messages).find((message) => message.seq === seq && message.ts === ts);
+    const stored = (await read.messages).find(
+      (message) => message.seq === seq && [message.ts, ""].includes(ts),
+    );
     if (!stored) return "gone";
     return stored.redacted ? "redacted" : "stored";
   };

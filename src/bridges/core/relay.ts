@@ -13,6 +13,8 @@ export interface Delivery {
   id: string;
   /** Whether this is the last message to deliver of those read so far. */
   isLatest: boolean;
+  /** When the message was read, by `performance.now()`. It may have been redacted since. */
+  readAt: number;
 }
 
 export interface RelayOptions {
@@ -72,6 +74,7 @@ export async function relay(
 
   const isRelayed = ({ from, redacted }: Message): boolean => from !== bridge.did && !redacted;
   let page: RoomPage | undefined;
+  let readAt = 0;
   let hasStartedOver = false;
   let isFailing = false;
   const messages = client.rooms.follow(room, {
@@ -80,6 +83,7 @@ export async function relay(
     signal,
     onPage(next) {
       page = next;
+      readAt = performance.now();
       isFailing = false;
     },
     onLoss(loss) {
@@ -102,7 +106,7 @@ export async function relay(
       hasStartedOver = false;
       if (isRelayed(message)) {
         const isLatest = page?.messages.findLast(isRelayed) === message;
-        const delivery = { room, message, epoch, id: `${room}-e${epoch}-${seq}`, isLatest };
+        const delivery = { room, message, epoch, id: `${room}-e${epoch}-${seq}`, isLatest, readAt };
         await retry(bridge, `to relay ${label}/${seq}`, async () => deliver(delivery));
       }
       cursor = { seq, epoch, generation, timeline: page?.timeline, last: landmarkOf(message) };

@@ -1,6 +1,7 @@
 import { isDid, shortDid } from "../../protocol/did.ts";
 import { textForPeople } from "../core/bodies.ts";
 import { type Bridge, nameFor } from "../core/bridge.ts";
+import { createLookUp, type LookUp } from "../core/lookups.ts";
 import type { Copy } from "../core/redactions.ts";
 import { type Delivery, textWithNick } from "../core/relay.ts";
 import { Undeliverable } from "../core/retry.ts";
@@ -20,6 +21,8 @@ export const sentMessagesOf = ({ state }: Bridge): Table<SentMessage> =>
   state.table("sent", MAX_SENT_MESSAGES);
 
 const MAX_GHOSTS = 10_000;
+/** A message that has waited this long for the homeserver is read again, in case it has been redacted. */
+const RECHECK_AFTER_MS = 3000;
 /** Errors about the event itself, which retrying cannot fix. */
 const INVALID_EVENT = ["M_BAD_JSON", "M_TOO_LARGE"];
 
@@ -28,6 +31,7 @@ export class Portal {
   readonly room: string;
   readonly matrixRoom: MatrixRoom;
   readonly #bridge: Bridge;
+  readonly #lookUp: LookUp;
   readonly #options: PortalOptions;
   readonly #joined: Table<true>;
   readonly #sent: Table<SentMessage>;
@@ -36,6 +40,7 @@ export class Portal {
     this.room = room;
     this.matrixRoom = new MatrixRoom(bridge, room, options);
     this.#bridge = bridge;
+    this.#lookUp = createLookUp(bridge);
     this.#options = options;
     this.#joined = bridge.state.table("ghosts", MAX_GHOSTS);
     this.#sent = sentMessagesOf(bridge);
@@ -43,9 +48,11 @@ export class Portal {
 
   async deliver(delivery: Delivery): Promise<void> {
     const { homeserver, domain } = this.#options;
-    const { id, message } = delivery;
+    const { id, message, readAt } = delivery;
     const { seq, ts, from } = message;
     const roomId = await this.matrixRoom.opened;
+    const hasWaited = performance.now() - readAt > RECHECK_AFTER_MS;
+    if (hasWaited && (await this.#lookUp({ room: this.room, seq, ts })) === "redacted") return;
     const localpart = isDid(from) ? `tc_${nameFor(from)}` : "tc_anon";
     const ghost = `@${localpart}:${domain}`;
     const text = await textForPeople(this.#bridge, this.room, message);
