@@ -10,6 +10,7 @@ const SLOW_FILES = [
   "operations/redaction",
   "proof/{crashes,disk-faults,fuzz-requests,interrupted-jobs,overload,soak}",
   "server/slow-upload",
+  "upgrade/bridges",
   "web/{accessibility,connection,identity,log}",
 ];
 
