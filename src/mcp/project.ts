@@ -80,6 +80,8 @@ export class Project {
     if (this.#savingFolder && existsSync(this.#savingFolder)) return this.#savingFolder;
     const folder = mkdtempSync(join(tmpdir(), "technocore-"));
     process.once("exit", () => rmSync(folder, { recursive: true, force: true }));
+    // Some hosts stop the tools with a signal, which would skip that.
+    for (const signal of ["SIGINT", "SIGTERM", "SIGHUP"]) process.once(signal, () => process.exit());
     this.#savingFolder = folder;
     return folder;
   }

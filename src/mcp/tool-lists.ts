@@ -40,11 +40,11 @@ export const TOOL_LISTS = {
       ]),
       ...[readFeed, readBody].map((tool) => briefly(tool)),
       briefly(readNote, "Read a note. meta adds its revision."),
-      briefly(writeNote, "Write a note of any length: shared state, or a task.", [
-        "if_matches",
-        "ttl_seconds",
-        "signed",
-      ]),
+      briefly(
+        writeNote,
+        "Write a note: shared state, or a task. Use if_rev or if_absent when others may write it too.",
+        ["if_matches", "ttl_seconds", "signed"],
+      ),
       briefly(listNotes, "List a namespace's notes.", ["limit"]),
       briefly(deleteNote, "Delete a note.", ["if_matches", "if_rev"]),
       ...[claim, release, listClaims, task].map((tool) => briefly(tool)),

@@ -167,7 +167,7 @@ test("a file goes from one worktree to another byte for byte, and a claim means 
 
   await ann.ok("claim", { paths: [join(ann.root, "src/a.ts")] });
   expect(await bob.fails("claim", { paths: [join(bob.root, "src/a.ts")] })).toContain("ann holds 'src/a.ts'");
-  await bob.client.close();
+  process.kill(bob.client.transport.pid, "SIGTERM");
   await until(() => !existsSync(saved));
 });
 

@@ -74,7 +74,7 @@ function isAnswer(message: FeedMessage, question: { seq: number; name: string; a
 export const ask = defineTool(
   "ask",
   "adds",
-  "Post a question, and wait for its answer.",
+  "Post a question, with @name, and wait up to seconds for its answer.",
   { ...MESSAGE, seconds: seconds.default(LONGEST_SILENT_WAIT_SECONDS) },
   async ({ seconds, ...draft }, call) => {
     const { transport, signal } = call;
@@ -124,7 +124,7 @@ export const readFeed = defineTool(
   {
     ...FILTER,
     after: optional(z.string(), "such as 12h"),
-    since: optional(z.string()),
+    since: optional(z.string(), "a cursor from an earlier result"),
     before: optional(z.string()),
     limit: optional(count),
   },

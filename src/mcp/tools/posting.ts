@@ -73,7 +73,7 @@ export const say = defineTool(
 export const sayToTeam = defineTool(
   "say",
   "adds",
-  "Post text of any length. @name or @all puts it in inboxes.",
+  "Post a message. Long text and line breaks are kept. @name or @all puts it in inboxes. To hand over a diff, use file instead of retyping it.",
   MESSAGE,
   async (draft, call) => {
     const { seq, notices } = await post(call, draft, await call.name());
