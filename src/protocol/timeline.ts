@@ -6,9 +6,6 @@
 export const TIMELINE_PARAMETER = "tl";
 export const TIMELINE_PATTERN = /^[0-9a-z]{4}[0-9a-z_-]{0,60}$/;
 
-/** A new reader sends `tl=1`, which asks for the timeline in the URL on each reply's `next:` line. */
-export const ASK_FOR_TIMELINE = "1";
-
 export const STORE_ID_LENGTH = 4;
 export const BRANCH_ID_LENGTH = 3;
 
