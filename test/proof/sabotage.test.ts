@@ -63,7 +63,10 @@ const FAULTS = [
     name: "a claim that overlooks the paths above it",
     file: "src/rules/team/claims.ts",
     change: ["[...keysAbove(ns, path), ...below]", "[...keysAbove(ns, path).slice(0, 0), ...below]"],
-    caughtBy: { "test/store/model.test.ts": /to be 'path-held'/, "test/cluster/team.test.ts": /\w+ took / },
+    caughtBy: {
+      "test/store/model.test.ts": /to be 'path-held'/,
+      "test/cluster/team.test.ts": /FAIL .* no two names hold/,
+    },
   },
   {
     name: "a finished task that stays open",

@@ -201,6 +201,15 @@ test("a done finishes only what was given, not a note that was deleted and writt
   expect((await claims({}, "todo")).done).toEqual([]);
 });
 
+test("a task stays with its worker after a renewal in another spelling", async () => {
+  const { api, next, take } = await startTeam();
+  await api.put("todo", "b", "work");
+  const { rev } = (await next("ann")).json.task;
+  await api.put("todo", "a", "other work");
+  expectOk(await take("ann", ["B/"], "", "todo"));
+  expect((await next("ann")).json.task).toMatchObject({ key: "b", rev });
+});
+
 test("with every cap reached, a team can still acknowledge, renew, release, finish and delete", async () => {
   const caps = { maxTotalRoomBytes: 1000, maxTotalNoteBytes: 1000, maxNames: 2, maxClaims: 1 };
   const { api, tell, inbox, take, release, next, admin } = await startTeam(caps);

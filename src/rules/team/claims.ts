@@ -47,7 +47,9 @@ export function hold(
   const key = claimKey(ns, path);
   const own = liveClaim(draft, key);
   const rev = own?.rev ?? ++draft.totals.lastRev;
-  const claim = { name, path, rev, ttlMs, expiresAt: draft.now + ttlMs, isTask: own?.isTask || isTask };
+  // A task's path is the key of its note, so a renewal in another spelling must not change it.
+  const subject = own?.isTask ? own : { path, isTask };
+  const claim = { ...subject, name, rev, ttlMs, expiresAt: draft.now + ttlMs };
   if (!draft.claims.get(key)) draft.totals.claims++;
   draft.claims.set(key, claim);
   return claim;

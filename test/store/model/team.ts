@@ -107,7 +107,7 @@ export class Team {
     const { notes } = this.#model;
     this.see(name);
     const held = this.claims.find((claim) => claim.name === name && claim.isTask);
-    const heldNote = held && notes.get("plain", segmentsOf(held.path)[0]);
+    const heldNote = held && notes.get("plain", held.path);
     if (!this.#isOpen(heldNote)) this.#drop(held);
     const key = notes
       .keys("plain")
@@ -139,7 +139,8 @@ export class Team {
   #hold(name, path, ttl) {
     if (!this.claimOn(path, name)) this.claims.push({ name, path });
     const endsAt = this.#model.clock() + (ttl ? ttl * 1000 : HOUR_MS);
-    return Object.assign(this.claimOn(path, name), { path, endsAt });
+    const claim = this.claimOn(path, name);
+    return Object.assign(claim, { path: claim.isTask ? claim.path : path, endsAt });
   }
 
   #recordOf({ room, id, seq }) {
