@@ -1,5 +1,4 @@
-# The full image has the compiler that better-sqlite3 needs where it has no prebuilt binary.
-FROM node:22-bookworm AS build
+FROM node:22-bookworm-slim AS build
 WORKDIR /app
 COPY . .
 # `npm ci` also builds, through the prepare script.

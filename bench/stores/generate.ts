@@ -29,7 +29,7 @@ export async function writeStore(
   firstWriteAt: number = FIRST_WRITE_AT,
 ): Promise<void> {
   const directory = openDataDirectory(root);
-  const writer = new Writer({ path: directory.db.name, file: directory.file, limits });
+  const writer = new Writer({ path: directory.db.path, file: directory.file, limits });
   let now = firstWriteAt;
   try {
     await fill(async (commands) => {

@@ -12,6 +12,11 @@ export function toUtf8(text: string): Utf8 {
   return (Buffer.byteLength(text) === text.length ? text : Buffer.from(text).toString("latin1")) as Utf8;
 }
 
+/** A blob from a database, which gives null for none. */
+export function blobToUtf8(blob: Uint8Array | null | undefined): Utf8 {
+  return (blob ? Buffer.from(blob.buffer, blob.byteOffset, blob.length).toString("latin1") : "") as Utf8;
+}
+
 export function fromUtf8(bytes: Utf8): string {
   return Buffer.from(bytes, "latin1").toString();
 }

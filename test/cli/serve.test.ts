@@ -1,7 +1,7 @@
 import { cpSync, mkdirSync, readdirSync, readFileSync, statSync, symlinkSync, writeFileSync } from "node:fs";
 import { dirname, join } from "node:path";
-import Sqlite from "better-sqlite3";
 import { expect, test } from "vitest";
+import { Database } from "../../src/sqlite/database.ts";
 import { CLI, launch, PROJECT, run, runCli, serveProcess } from "../support/programs.ts";
 import { startServer, temporaryDirectory } from "../support/server.ts";
 
@@ -114,7 +114,7 @@ const withDatabase = (prepare) => async (root) => {
 };
 const withPragma = (pragma) =>
   withDatabase((path) => {
-    const db = new Sqlite(path);
+    const db = new Database(path);
     db.pragma(pragma);
     db.close();
   });

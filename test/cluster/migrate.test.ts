@@ -1,7 +1,7 @@
 import { mkdirSync, writeFileSync } from "node:fs";
 import { join } from "node:path";
-import Sqlite from "better-sqlite3";
 import { expect, test } from "vitest";
+import { Database } from "../../src/sqlite/database.ts";
 import { bearer } from "../operations/operator.ts";
 import { largestText } from "../support/api.ts";
 import { succeeded, userOf } from "../support/cli.ts";
@@ -30,7 +30,7 @@ async function expectRefused(finished, line) {
 
 /** Every row of every table that the file has, so that a table left out of the copy would show. */
 function contentsOf(root) {
-  const db = new Sqlite(join(root, "technocore.db")).defaultSafeIntegers();
+  const db = new Database(join(root, "technocore.db"), { readBigInts: true });
   const tables = db.prepare("SELECT name FROM sqlite_schema WHERE type = 'table'").pluck().all();
   const contents = tables.map((table) => [table, db.prepare(`SELECT * FROM ${table} ORDER BY 1`).all()]);
   db.close();

@@ -1,8 +1,8 @@
 import { join } from "node:path";
 import { pathToFileURL } from "node:url";
-import Sqlite from "better-sqlite3";
 import fc from "fast-check";
 import { expect, test } from "vitest";
+import { Database } from "../../src/sqlite/database.ts";
 import { connect, range } from "../support/api.ts";
 import { succeeded } from "../support/cli.ts";
 import { expectOk } from "../support/expectations.ts";
@@ -54,8 +54,8 @@ test.each([1, 2, 3])("no fragment of a redacted text stays anywhere (seed %i)", 
     expect([...onDisk].filter((mark) => !kept.has(mark))).toEqual([]);
   }
   await store.close();
-  const db = new Sqlite(join(root, "technocore.db"));
-  expect(db.pragma("integrity_check", { simple: true })).toBe("ok");
+  const db = new Database(join(root, "technocore.db"));
+  expect(db.pragma("integrity_check")).toBe("ok");
   db.close();
 });
 

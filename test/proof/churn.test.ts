@@ -1,7 +1,7 @@
 import { statSync } from "node:fs";
 import { join } from "node:path";
-import Sqlite from "better-sqlite3";
 import { expect, test } from "vitest";
+import { Database } from "../../src/sqlite/database.ts";
 import { range } from "../support/api.ts";
 import { dice } from "../support/dice.ts";
 import { expectCountersTrue } from "../support/recount.ts";
@@ -67,7 +67,7 @@ test("a log that grew behind a long read, such as a backup, shrinks again", asyn
         store.write({ kind: "set", ns: "a", key: `k${key}`, value: letter.repeat(8000) }),
       ),
     );
-  const reader = new Sqlite(join(root, "technocore.db"), { readonly: true });
+  const reader = new Database(join(root, "technocore.db"), { readOnly: true });
   reader.exec("BEGIN; SELECT * FROM notes");
   for (let round = 0; sizeOf(root, "-wal") <= MOST_LOG_BYTES; round++) await rewriteNotes("éè"[round % 2]);
   reader.close();

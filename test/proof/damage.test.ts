@@ -1,7 +1,7 @@
 import { cpSync, existsSync, readFileSync, rmSync, truncateSync, writeFileSync } from "node:fs";
 import { join } from "node:path";
-import Sqlite from "better-sqlite3";
 import { afterAll, beforeAll, expect, test } from "vitest";
+import { Database } from "../../src/sqlite/database.ts";
 import { connect, range } from "../support/api.ts";
 import { expectOk } from "../support/expectations.ts";
 import { recordingLogger } from "../support/log.ts";
@@ -25,7 +25,7 @@ function copyOfStore(after) {
   const root = temporaryDirectory();
   cpSync(original.root, root, { recursive: true });
   const file = join(root, "technocore.db");
-  if (after === "a clean stop") new Sqlite(file).exec("PRAGMA wal_checkpoint").close();
+  if (after === "a clean stop") new Database(file).exec("PRAGMA wal_checkpoint").close();
   return { root, file };
 }
 

@@ -1,6 +1,8 @@
 import { spawnSync } from "node:child_process";
 import { renameSync, rmSync, statSync, writeFileSync } from "node:fs";
+import { Session } from "node:inspector";
 import { join } from "node:path";
+import { pathToFileURL } from "node:url";
 import { expect, onTestFinished, test, vi } from "vitest";
 import { SqliteQueries } from "../../src/store/sqlite/queries.ts";
 import { connect, range } from "../support/api.ts";
@@ -8,7 +10,7 @@ import { succeeded } from "../support/cli.ts";
 import { dice } from "../support/dice.ts";
 import { expectOk } from "../support/expectations.ts";
 import { Ledger, LOAD_ENV } from "../support/ledger.ts";
-import { CLI, requireProgram, run, serveProcess } from "../support/programs.ts";
+import { CLI, PROJECT, requireProgram, run, serveProcess } from "../support/programs.ts";
 import { expectCountersTrue } from "../support/recount.ts";
 import { startServer, temporaryDirectory } from "../support/server.ts";
 import { isLong, seed } from "../support/soak.ts";
@@ -132,10 +134,54 @@ test("a read that the disk fails is a 503, and works again once it is mended", a
   expect(await api.note("plain", "key")).toBe("value");
 });
 
+/** Functions that the writer calls before its transaction, inside it, and between its commit and its report. */
+const PLACES_TO_DIE = ["JSON.parse", "JSON.stringify", "MessagePort.prototype.postMessage"];
+
+/**
+ * Returns a function that makes the newest worker thread exit, at each of those places in turn. `terminate()` could
+ * stop it inside the SQLite driver, which aborts the whole process, and crashes have tests of their own.
+ */
+function threadKiller() {
+  const session = new Session();
+  let sessionId = "";
+  let started = 0;
+  session.connect();
+  onTestFinished(() => session.disconnect());
+  session.on("NodeWorker.attachedToWorker", ({ params }) => {
+    sessionId = params.sessionId;
+    started++;
+  });
+  session.post("NodeWorker.enable", { waitForDebuggerOnStart: false });
+  return () => {
+    const expression = `${PLACES_TO_DIE[started % PLACES_TO_DIE.length]} = () => process.exit(1)`;
+    const message = JSON.stringify({ id: 1, method: "Runtime.evaluate", params: { expression } });
+    session.post("NodeWorker.sendMessageToWorker", { sessionId, message });
+  };
+}
+
+test("a program that exits while the writer is busy keeps its exit code", async () => {
+  const built = (path) => pathToFileURL(join(PROJECT, "dist", path));
+  const program = `
+    import { resolveSettings } from "${built("server/settings/settings.js")}";
+    import { SqliteEngine } from "${built("store/sqlite/engine.js")}";
+    const engine = new SqliteEngine(process.argv[1], resolveSettings({}));
+    const set = (_, key) => ({ kind: "set", ns: "plain", key: "k" + key, value: "value" });
+    const write = () => engine.run({ kind: "batch", now: 1, awakeSince: 1, commands: Array.from({ length: 5000 }, set) });
+    await write();
+    setTimeout(() => process.exit(7), Number(process.argv[2]));
+    for (;;) await write();`;
+  for (const delayMs of ["10", "20", "30", "40"]) {
+    const args = ["--input-type=module", "-e", program, temporaryDirectory(), delayMs];
+    const { code, stderr } = await run(process.execPath, args);
+    expect(code, stderr).toBe(7);
+  }
+});
+
 test(
   "when the writer thread dies, every write is answered and the next one starts another",
   PATIENCE,
   async () => {
+    const killThread = threadKiller();
     const threads = [];
     const collect = (thread) => threads.push(thread);
     process.on("worker", collect);
@@ -149,11 +195,13 @@ test(
     await ledger.run(api, () => {
       if (ledger.acknowledged >= killAt) {
         killAt = ledger.acknowledged + 20 + random.upTo(40);
-        void threads.at(-1).terminate();
+        killThread();
       }
       return threads.length > deaths;
     });
-    await threads.at(-1).terminate();
+    // The last thread may be doomed too. It is gone once a write has failed.
+    do killThread();
+    while ((await api.set("probe", "probe", "x")).status === 200);
     await ledger.audit(api);
     expectOk(await api.say("busy", "still here"));
     await server.restart({}, () => expectCountersTrue(server));

@@ -1,9 +1,9 @@
 import { join } from "node:path";
-import Sqlite from "better-sqlite3";
 import { expect, test } from "vitest";
 import { Draft } from "../../src/rules/draft.ts";
 import { MAX_CONTROLS } from "../../src/rules/operator/admin.ts";
 import { resolveSettings } from "../../src/server/settings/settings.ts";
+import { Database } from "../../src/sqlite/database.ts";
 import { decide } from "../../src/store/engine.ts";
 import { SqliteSource } from "../../src/store/sqlite/source.ts";
 import { range } from "../support/api.ts";
@@ -21,7 +21,7 @@ async function workOfOneSecond(profile, count) {
   await store.close();
   // An operator's 10,000 commands would take as many syncs, so this writes what they would leave.
   const path = join(root, "technocore.db");
-  const setUp = new Sqlite(path);
+  const setUp = new Database(path);
   for (const [index, policy] of POLICIES.entries()) {
     setUp.exec(`INSERT INTO policies (key, frozen, idle_seconds, max_bytes)
       SELECT key, ${policy} FROM rooms WHERE id % ${POLICIES.length} = ${index}`);
@@ -32,7 +32,7 @@ async function workOfOneSecond(profile, count) {
   await settling.upkeep();
   await settling.close();
 
-  const db = new Sqlite(path);
+  const db = new Database(path);
   const work = { calls: 0, rows: 0 };
   const counting = new Proxy(new SqliteSource(db), {
     get:

@@ -1,8 +1,8 @@
 import { readdirSync, readFileSync } from "node:fs";
 import { join } from "node:path";
-import Sqlite from "better-sqlite3";
 import fc from "fast-check";
 import { expect, test } from "vitest";
+import { Database } from "../../src/sqlite/database.ts";
 import { formatVersion, MIGRATIONS, migrate } from "../../src/store/sqlite/schema.ts";
 import { openStore } from "../support/store.ts";
 
@@ -31,7 +31,7 @@ test("expired ephemeral text is in no file of the data directory", async () => {
 });
 
 test("migrations apply in order and once, and a failed one changes nothing", () => {
-  const db = new Sqlite(":memory:");
+  const db = new Database(":memory:");
   migrate(db);
   const next = [...MIGRATIONS, "CREATE TABLE added (x)"];
   expect(() => migrate(db, [...next, "NOT SQL"])).toThrow();

@@ -1,6 +1,6 @@
-import Sqlite from "better-sqlite3";
 import { expect, onTestFinished, test, vi } from "vitest";
 import { resolveSettings } from "../../src/server/settings/settings.ts";
+import { Database } from "../../src/sqlite/database.ts";
 import { openDataDirectory } from "../../src/store/sqlite/data-directory.ts";
 import { SqliteQueries } from "../../src/store/sqlite/queries.ts";
 import { Writer } from "../../src/store/sqlite/writer.ts";
@@ -44,10 +44,10 @@ async function readAsTeam(team) {
 test("no statement of a running server scans or sorts a table that grows", async () => {
   const { db, file, release } = openDataDirectory(temporaryDirectory());
   onTestFinished(release);
-  const prepare = vi.spyOn(Sqlite.prototype, "prepare");
+  const prepare = vi.spyOn(Database.prototype, "prepare");
   const queries = new SqliteQueries(db);
   const limits = resolveSettings({});
-  const writer = new Writer({ path: db.name, file, limits });
+  const writer = new Writer({ path: db.path, file, limits });
   // Updates are prepared when they are first needed.
   const commands = [
     { kind: "say", room: "lobby", text: "text", from: "ann", client: "c" },

@@ -1,8 +1,8 @@
 import { cpSync, statfsSync } from "node:fs";
 import { join } from "node:path";
-import Sqlite from "better-sqlite3";
 import fc from "fast-check";
 import { expect, onTestFinished, test, vi } from "vitest";
+import { Database } from "../../src/sqlite/database.ts";
 import { openDataDirectory } from "../../src/store/sqlite/data-directory.ts";
 import { wipe } from "../../src/store/sqlite/wipe.ts";
 import { filesBelow } from "../operations/operator.ts";
@@ -47,7 +47,7 @@ async function storeWithLeftovers() {
   await Promise.all(range(0, 200).map((room) => say(`kept-${2 * room}`, "still in use")));
   clock.advance(31);
   await store.upkeep();
-  new Sqlite(join(root, "technocore.db")).exec("PRAGMA wal_checkpoint(TRUNCATE)").close();
+  new Database(join(root, "technocore.db")).exec("PRAGMA wal_checkpoint(TRUNCATE)").close();
   expect(filesWithSecret(root)).toEqual(["technocore.db"]);
   return opened;
 }
@@ -71,7 +71,7 @@ test("expired text is wiped after a crash, and between ephemeral messages that a
     range(1, 400).map((number) => before.say(`e-${number % 40}`, "younger".repeat(number % 90) || "y")),
   );
   // A reader keeps the log from being emptied, so the first wipe cannot finish.
-  const reader = new Sqlite(join(before.root, "technocore.db"), { readonly: true });
+  const reader = new Database(join(before.root, "technocore.db"), { readOnly: true });
   onTestFinished(() => void reader.close());
   reader.exec("BEGIN; SELECT count(*) FROM rooms");
   before.clock.advance(31);
@@ -89,7 +89,7 @@ test("expired text is wiped after a crash, and between ephemeral messages that a
 
 test("an operator's wipe that a reader put off is done at once after a crash", async () => {
   const before = await storeWithLeftovers();
-  const reader = new Sqlite(join(before.root, "technocore.db"), { readonly: true });
+  const reader = new Database(join(before.root, "technocore.db"), { readOnly: true });
   onTestFinished(() => void reader.close());
   await before.say("lobby", "a commit that the reader needs the log for");
   reader.exec("BEGIN; SELECT count(*) FROM rooms");

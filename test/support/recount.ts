@@ -1,9 +1,9 @@
 import { cpSync, mkdtempSync, rmSync } from "node:fs";
 import { tmpdir } from "node:os";
 import { join } from "node:path";
-import Sqlite from "better-sqlite3";
 import { pino } from "pino";
 import { expect } from "vitest";
+import { Database } from "../../src/sqlite/database.ts";
 import { ARCHIVED_TABLES } from "../../src/store/archive.ts";
 import { openPostgresArchive } from "../../src/store/postgres/archive.ts";
 import { openSqliteArchive } from "../../src/store/sqlite/archive.ts";
@@ -36,8 +36,8 @@ export async function readStore({ root, databaseUrl }) {
   try {
     cpSync(root, copy, { recursive: true });
     const contents = await contentsOf(openSqliteArchive(copy));
-    const db = new Sqlite(join(copy, "technocore.db"));
-    const verdict = db.pragma("integrity_check", { simple: true });
+    const db = new Database(join(copy, "technocore.db"));
+    const verdict = db.pragma("integrity_check");
     db.close();
     expect(verdict).toBe("ok");
     return contents;

@@ -1,9 +1,9 @@
 import { join } from "node:path";
-import Sqlite from "better-sqlite3";
 import { pino } from "pino";
 import { onTestFinished } from "vitest";
 import { openStore as open } from "../../src/server/open-store.ts";
 import { resolveSettings } from "../../src/server/settings/settings.ts";
+import { Database } from "../../src/sqlite/database.ts";
 import { sql } from "./postgres.ts";
 import { databaseFor, manualClock, temporaryDirectory } from "./server.ts";
 
@@ -28,7 +28,9 @@ export async function openStore(given = {}, root = temporaryDirectory()) {
     say: (room, text, from = "a") => store.write({ kind: "say", room, text, from, client: "c" }),
     /** Changes the database behind the store's back. */
     alter: ({ sqlite, postgres }) =>
-      databaseUrl ? sql(databaseUrl, postgres) : new Sqlite(join(root, "technocore.db")).exec(sqlite).close(),
+      databaseUrl
+        ? sql(databaseUrl, postgres)
+        : new Database(join(root, "technocore.db")).exec(sqlite).close(),
   };
 }
 

@@ -1,9 +1,9 @@
 import { mkdirSync, readdirSync, readFileSync, rmSync, writeFileSync } from "node:fs";
 import { dirname, join, resolve } from "node:path";
 import { brotliCompressSync, brotliDecompressSync } from "node:zlib";
-import Sqlite from "better-sqlite3";
 import { expect, test } from "vitest";
 import { replyMailbox } from "../../src/bridges/jsonrpc/frames.ts";
+import { Database } from "../../src/sqlite/database.ts";
 import { documentAt, startAccount } from "../bridges/activitypub-support.ts";
 import { DOMAIN, startHomeserver } from "../bridges/homeserver.ts";
 import { eventually, fetchAfresh, freePort, startPeer } from "../bridges/support.ts";
@@ -119,7 +119,7 @@ function bringUpToDate(file, from, to) {
   const moved = Object.fromEntries(
     Object.keys(from).map((name) => [new URL(from[name]).host, new URL(to[name]).host]),
   );
-  const db = new Sqlite(file);
+  const db = new Database(file);
   db.function("move", (text) => text.replace(/127\.0\.0\.1:\d+/g, (host) => moved[host]));
   db.exec(`UPDATE entries SET key = move(key), value = move(value);
     UPDATE jobs SET lane = move(lane), value = move(value);

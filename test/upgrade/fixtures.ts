@@ -1,10 +1,10 @@
 import { readdirSync, readFileSync, writeFileSync } from "node:fs";
 import { basename, join } from "node:path";
 import { brotliDecompressSync } from "node:zlib";
-import Sqlite from "better-sqlite3";
 import { pino } from "pino";
 import { onTestFinished } from "vitest";
 import { createServer } from "../../src/server/index.ts";
+import { Database } from "../../src/sqlite/database.ts";
 import { emptyDatabase } from "../cluster/nodes.ts";
 import { bearer } from "../operations/operator.ts";
 import { succeeded } from "../support/cli.ts";
@@ -39,9 +39,9 @@ export async function unpack(name, context) {
 
 export async function formatOf({ root, databaseUrl }) {
   if (databaseUrl) return (await sql(databaseUrl, "SELECT format FROM technocore.state"))[0].format;
-  const db = new Sqlite(join(root, "technocore.db"), { readonly: true });
+  const db = new Database(join(root, "technocore.db"), { readOnly: true });
   onTestFinished(() => void db.close());
-  return db.pragma("user_version", { simple: true });
+  return db.pragma("user_version");
 }
 
 /** Starts today's server on a fixture. Unlike `startServer`, it names no profile of its own. */

@@ -56,8 +56,8 @@ export class Queue<Job> {
         .run(name, key, Date.now(), JSON.stringify(job));
       return state
         .sql(`DELETE FROM jobs WHERE queue = @name AND lane = @key AND position <= (SELECT position FROM jobs
-          WHERE queue = @name AND lane = @key ORDER BY position DESC LIMIT 1 OFFSET @maxPerKey)`)
-        .run({ name, key, maxPerKey }).changes;
+          WHERE queue = @name AND lane = @key ORDER BY position DESC LIMIT 1 OFFSET @maxPerKey) RETURNING 1`)
+        .all({ name, key, maxPerKey }).length;
     });
     this.#start(key);
     return dropped;

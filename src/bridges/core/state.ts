@@ -1,7 +1,8 @@
 import { closeSync, mkdirSync, openSync } from "node:fs";
 import { join } from "node:path";
-import Database from "better-sqlite3";
 import { errorCode } from "../../client/internal.ts";
+import { Database, IN_MEMORY } from "../../sqlite/database.ts";
+import type { Statement } from "../../sqlite/statement.ts";
 
 // The operating system releases the exclusive lock even if the process crashes.
 const SCHEMA = `
@@ -31,13 +32,12 @@ export interface Table<Value> {
 export class State {
   /** Set this after deleting redacted text. It starts true, in case the last process left some. */
   needsVacuum = true;
-  readonly #database: Database.Database;
-  readonly #statements = new Map<string, Database.Statement>();
+  readonly #database: Database;
 
   /** @param directory without one, the state is kept in memory. */
   constructor(directory: string | undefined) {
     try {
-      const path = directory === undefined ? ":memory:" : createFile(directory);
+      const path = directory === undefined ? IN_MEMORY : createFile(directory);
       this.#database = new Database(path, { timeout: 0 });
       this.#database.exec(SCHEMA);
     } catch (cause) {
@@ -50,13 +50,12 @@ export class State {
   }
 
   /** A cached prepared statement. Pass only literals, to keep the cache bounded. */
-  sql<Row = unknown>(text: string): Database.Statement<unknown[], Row> {
-    if (!this.#statements.has(text)) this.#statements.set(text, this.#database.prepare(text));
-    return this.#statements.get(text) as Database.Statement<unknown[], Row>;
+  sql<Row = unknown>(text: string): Statement<unknown[], Row> {
+    return this.#database.prepare(text);
   }
 
   atomically<Result>(change: () => Result): Result {
-    return this.#database.transaction(change)();
+    return this.#database.transaction(change);
   }
 
   /** @param maxEntries beyond this, the least recently set entries are dropped. */

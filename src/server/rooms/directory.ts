@@ -24,10 +24,8 @@ const WARNING =
 export async function listRooms(call: Call, service: Service): Promise<Reply> {
   const { query, prefix } = call;
   const { store, settings, clock } = service;
-  const [{ rooms, hasMore, stoppedAt }, totals] = await Promise.all([
-    findRooms(call, service),
-    store.queries.totals(),
-  ]);
+  const { rooms, hasMore, stoppedAt } = await findRooms(call, service);
+  const totals = await store.queries.totals();
   const now = clock();
   const pooled = pooledEngagement(rooms);
   const directory: DirectoryJson = {

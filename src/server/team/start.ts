@@ -63,12 +63,13 @@ async function gather(call: Call, service: Service, inbox: Inbox): Promise<Start
     before: Number.MAX_SAFE_INTEGER,
     newestFirst: false,
   };
-  const [unread, { entries }, claims, active, recent, namespaces] = await Promise.all([
+  // On SQLite this can throw at once, which would leave the failures of the other reads unhandled.
+  const recent = await store.queries.directory(Number.MAX_SAFE_INTEGER, RECENT_ROOMS, clock());
+  const [unread, { entries }, claims, active, namespaces] = await Promise.all([
     store.team.countUnread(inbox),
     scanFeed(call, service, { ...unacknowledged, count: LISTS.messages.most + 1 }, undefined),
     listedClaims(service, name),
     activeNames(service, LISTS.active.most + 2),
-    store.queries.directory(Number.MAX_SAFE_INTEGER, RECENT_ROOMS, clock()),
     store.team.namespaces("", LISTS.namespaces.most + 1),
   ]);
   const { prefix } = call;

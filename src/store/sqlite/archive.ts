@@ -46,7 +46,7 @@ export function openSqliteArchive(root: string): Archive {
             : `INSERT OR REPLACE INTO ${table} (${columns}) VALUES (${columns.map(() => "?")})`,
         ),
       );
-      for (const row of rows) insert(Number(row[0])).run(row);
+      for (const row of rows) insert(Number(row[0])).run(...row);
     },
 
     async commit({ totals, serverSeed }) {

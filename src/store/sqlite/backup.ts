@@ -3,8 +3,8 @@ import { createReadStream, createWriteStream, existsSync, statSync } from "node:
 import { link, mkdir, open, readdir, rename, rm, stat } from "node:fs/promises";
 import { dirname, join, resolve } from "node:path";
 import { pipeline } from "node:stream/promises";
-import Sqlite from "better-sqlite3";
 import { totalsAfterRestore } from "../../rules/operator/restore.ts";
+import { Database } from "../../sqlite/database.ts";
 import { newGenerationSql } from "../restore.ts";
 import { StartupError } from "../startup-error.ts";
 import type { Progress } from "../types.ts";
@@ -17,7 +17,6 @@ import { migrate } from "./schema.ts";
 
 const MARK = Buffer.from("technocore-backup-1");
 const TRAILER_BYTES = MARK.length + 32;
-const PAGES_PER_STEP = 4096;
 const READ_BYTES = 1024 * 1024;
 const PARTIAL = ".partial";
 
@@ -32,25 +31,21 @@ export async function backUp(root: string, file: string, progress: Progress): Pr
     throw new StartupError(`${file} already exists; refusing to overwrite it. Choose another name.`);
 
   await createWhole(file, source, async (partial) => {
-    const db = new Sqlite(source, { readonly: true });
+    const db = new Database(source, { readOnly: true });
     try {
       // An open read holds one snapshot. Without it, each write by the server would restart the copy.
       db.exec("BEGIN");
       checkFormat(db, root);
-      await db.backup(partial, {
-        progress({ totalPages, remainingPages }) {
-          progress("copying", totalPages - remainingPages, totalPages);
-          return PAGES_PER_STEP;
-        },
-      });
+      progress("copying", 0, db.pragma("page_count"));
+      await db.backUp(partial, (done, total) => progress("copying", done, total));
     } finally {
       db.close();
     }
     progress("checking", 0, 1);
-    const copy = new Sqlite(partial);
+    const copy = new Database(partial);
     try {
       copy.pragma("journal_mode = DELETE");
-      if (copy.pragma("quick_check(1)", { simple: true }) !== "ok") throw damaged(source);
+      if (copy.pragma<string>("quick_check(1)") !== "ok") throw damaged(source);
     } finally {
       copy.close();
     }
@@ -106,13 +101,13 @@ export async function restore(file: string, root: string, progress: Progress): P
 }
 
 /** Makes sure that no cursor, generation or revision from after the backup means something else from now on. */
-function beginTimeline(db: Sqlite.Database): void {
+function beginTimeline(db: Database): void {
   const seed = db.prepare<[], string>("SELECT value FROM singletons WHERE key = 'server-seed'").pluck().get();
   const totals = totalsAfterRestore(totalsReader(db)(), Buffer.from(seed ?? "", "hex"), Date.now());
   db.transaction(() => {
     db.exec(newGenerationSql("main", totals.restore));
     saveTotals(db, totals);
-  })();
+  });
 }
 
 async function* readWithProgress(

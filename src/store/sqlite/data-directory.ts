@@ -1,29 +1,31 @@
 import { randomBytes } from "node:crypto";
 import { closeSync, existsSync, fsyncSync, mkdirSync, openSync, renameSync, rmSync, statSync } from "node:fs";
 import { dirname, join, resolve } from "node:path";
-import Sqlite, { type Database } from "better-sqlite3";
+import { Database } from "../../sqlite/database.ts";
+import { SqliteError } from "../../sqlite/errors.ts";
 import { StartupError } from "../startup-error.ts";
 import { APPLICATION_ID, formatVersion, MIGRATIONS, migrate } from "./schema.ts";
 
 export const DATABASE_FILE = "technocore.db";
 const LOCK_FILE = "server.lock";
+const CACHE_KIB = 16_000;
 const HEADER_BYTES = 100;
 /** A sound file can be short by one page, since SQLite never writes the page that holds its lock bytes. */
 const UNWRITTEN_BYTES = 65_536;
 const REMEDY = "Restore a backup, or choose another directory with --root.";
 
 const sizeOf = (path: string): number => statSync(path, { throwIfNoEntry: false })?.size ?? 0;
-export const pragma = (db: Database, name: string): number => db.pragma(name, { simple: true }) as number;
-const damage = (reason: string): Error => new Sqlite.SqliteError(reason, "SQLITE_CORRUPT");
+const damage = (reason: string): Error => new SqliteError(reason, "SQLITE_CORRUPT");
 
 /** A connection that syncs every commit and overwrites what it deletes. */
 export function connect(path: string): Database {
-  const db = new Sqlite(path, { fileMustExist: true });
+  const db = new Database(path);
   try {
     db.pragma("synchronous = FULL");
     // On macOS, only this kind of sync gets past the drive's own cache.
     db.pragma("fullfsync = ON");
     db.pragma("secure_delete = ON");
+    db.pragma(`cache_size = -${CACHE_KIB}`);
     return db;
   } catch (error) {
     db.close();
@@ -50,7 +52,7 @@ export function openDataDirectory(root: string, { upgrade = true } = {}): DataDi
   try {
     makeDirectory(directory);
     // SQLite's file lock is the operating system's, so it goes with a crashed process.
-    const lock = new Sqlite(createPrivately(join(directory, LOCK_FILE)), { timeout: 0 });
+    const lock = new Database(createPrivately(join(directory, LOCK_FILE)), { timeout: 0 });
     opened.push(lock);
     lock.exec("PRAGMA journal_mode = MEMORY; BEGIN EXCLUSIVE");
 
@@ -113,10 +115,10 @@ function checkSound(path: string, directory: string): void {
   if (sizeOf(path) < HEADER_BYTES) throw damage("it has no header");
   // Closing a writable connection would copy the log into the file, even a damaged one, so this one is read-only.
   const logBytes = sizeOf(`${path}-wal`);
-  const db = new Sqlite(path, { readonly: logBytes > 0 });
+  const db = new Database(path, { readOnly: logBytes > 0 });
   try {
     checkFormat(db, directory);
-    if (pragma(db, "page_count") * pragma(db, "page_size") > sizeOf(path) + logBytes + UNWRITTEN_BYTES)
+    if (db.pragma("page_count") * db.pragma("page_size") > sizeOf(path) + logBytes + UNWRITTEN_BYTES)
       throw damage("it is cut short");
     const tables = db.prepare<[], string>("SELECT name FROM sqlite_schema WHERE type = 'table'").pluck();
     for (const table of tables.all()) db.prepare(`SELECT * FROM "${table}" LIMIT 1`).get();
@@ -134,8 +136,8 @@ function createPrivately(path: string): string {
 
 export function checkFormat(db: Database, directory: string): void {
   const isEmpty = db.prepare("SELECT 1 FROM sqlite_schema").get() === undefined;
-  if (!isEmpty && pragma(db, "application_id") !== APPLICATION_ID) {
-    throw new StartupError(`${db.name} is another program's database. Choose another directory with --root.`);
+  if (!isEmpty && db.pragma("application_id") !== APPLICATION_ID) {
+    throw new StartupError(`${db.path} is another program's database. Choose another directory with --root.`);
   }
   if (formatVersion(db) > MIGRATIONS.length) {
     throw new StartupError(

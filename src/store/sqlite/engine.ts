@@ -5,6 +5,7 @@ import { type Engine, EVERYTHING, type Job, type JobReport } from "../engine.ts"
 import { StartupError } from "../startup-error.ts";
 import { backfillSql, END_BACKFILL, LAST_BACKFILLED, totalsAfterBackfill } from "../team/backfill.ts";
 import { type DataDirectory, openDataDirectory } from "./data-directory.ts";
+import { exitLock } from "./exit-lock.ts";
 import { SqliteQueries } from "./queries.ts";
 import { saveTotals, totalsReader } from "./row-table.ts";
 import { DIALECT } from "./schema.ts";
@@ -35,7 +36,7 @@ export class SqliteEngine extends SqliteQueries implements Engine {
     directory.db.pragma("query_only = ON");
     directory.db.pragma(`cache_size = -${READER_CACHE_KIB}`);
     this.#directory = directory;
-    this.#setup = { path: directory.db.name, file: directory.file, limits };
+    this.#setup = { path: directory.db.path, file: directory.file, limits };
   }
 
   async run(job: Job): Promise<JobReport> {
@@ -69,7 +70,7 @@ export class SqliteEngine extends SqliteQueries implements Engine {
   #startWriter(): Worker {
     // The flags of a program that embeds the server, such as --input-type, can be invalid for a thread.
     const worker = new Worker(WRITER_THREAD, {
-      workerData: this.#setup,
+      workerData: { setup: this.#setup, exitLock: exitLock() },
       execArgv: [],
       resourceLimits: { maxYoungGenerationSizeMb: WRITER_YOUNG_HEAP_MB },
     });
@@ -97,7 +98,7 @@ function backfill({ db, release }: DataDirectory): void {
         totalsAfterBackfill(totals, db.prepare<[], number>(LAST_BACKFILLED).pluck().get() ?? null),
       );
       db.exec(END_BACKFILL);
-    })();
+    });
   } catch (error) {
     release();
     const { code } = error as NodeJS.ErrnoException;

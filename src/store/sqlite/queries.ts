@@ -1,13 +1,14 @@
-import Sqlite, { type Database } from "better-sqlite3";
 import { TOPICS } from "../../protocol/names.ts";
 import { refuse } from "../../rules/refusals.ts";
 import type { SeqRange } from "../../rules/rooms/range.ts";
 import type { Rows, Totals } from "../../rules/rows.ts";
+import type { Database } from "../../sqlite/database.ts";
+import { SqliteError } from "../../sqlite/errors.ts";
 import { type DirectoryEntry, type Queries, READABLE_TABLES, type ReadableTable } from "../engine.ts";
 import type { Values } from "../team/dialect.ts";
 import type { AuditEntry, Controls, Sample } from "../types.ts";
-import type { Utf8 } from "../utf8.ts";
-import { createSelect, RowTable, readControls, totalsReader } from "./row-table.ts";
+import { blobToUtf8, type Utf8 } from "../utf8.ts";
+import { RowTable, readControls, totalsReader } from "./row-table.ts";
 import { type Bounds, bounds, DIALECT, forRecordTables, IN_RANGE, RECORD_SEQ } from "./schema.ts";
 
 type Tables = { [Name in ReadableTable]: RowTable<Name> };
@@ -18,7 +19,6 @@ export class SqliteQueries implements Queries {
   readonly dialect = DIALECT;
   readonly #db: Database;
   readonly #tables: Tables;
-  readonly #select: Queries["select"];
   readonly #totals: () => Totals;
   readonly #records;
   readonly #sql;
@@ -28,11 +28,10 @@ export class SqliteQueries implements Queries {
     this.#tables = Object.fromEntries(
       READABLE_TABLES.map((name) => [name, new RowTable(db, name)]),
     ) as Tables;
-    this.#select = createSelect(db);
     this.#totals = totalsReader(db);
     this.#records = forRecordTables((table) => ({
       lines: db
-        .prepare<Bounds, Buffer | null>(
+        .prepare<Bounds, Uint8Array | null>(
           `SELECT ${DIALECT.joinLines("line")} FROM (SELECT line FROM ${table} WHERE ${IN_RANGE} ORDER BY id)`,
         )
         .pluck(),
@@ -64,13 +63,13 @@ export class SqliteQueries implements Queries {
       ),
       samples: db.prepare<[], Sample>("SELECT at, json FROM samples ORDER BY at"),
       serverSeed: db
-        .prepare<[], Buffer>("SELECT unhex(value) FROM singletons WHERE key = 'server-seed'")
+        .prepare<[], Uint8Array>("SELECT unhex(value) FROM singletons WHERE key = 'server-seed'")
         .pluck(),
     };
   }
 
   select(sql: string, values: Values): unknown[] {
-    return this.#read(() => this.#select(sql, values) as unknown[]);
+    return this.#read(() => this.#db.prepare(sql).all(values));
   }
 
   row<Name extends ReadableTable>(table: Name, key: string): Rows[Name] | undefined {
@@ -78,12 +77,7 @@ export class SqliteQueries implements Queries {
   }
 
   lines(roomId: number, range: SeqRange): Utf8 {
-    return this.#read(
-      () =>
-        (this.#records(roomId)
-          .lines.get(...bounds(roomId, range))
-          ?.toString("latin1") ?? "") as Utf8,
-    );
+    return blobToUtf8(this.#read(() => this.#records(roomId).lines.get(...bounds(roomId, range))));
   }
 
   size(roomId: number, range: SeqRange): number {
@@ -123,16 +117,16 @@ export class SqliteQueries implements Queries {
   }
 
   serverSeed(): Uint8Array {
-    return this.#read(() => this.#sql.serverSeed.get() as Buffer);
+    return this.#read(() => this.#sql.serverSeed.get() as Uint8Array);
   }
 
   #read<Value>(query: () => Value): Value {
     try {
       return query();
     } catch (error) {
-      if (!(error instanceof Sqlite.SqliteError)) throw error;
+      if (!(error instanceof SqliteError)) throw error;
       const { code, message } = error;
-      this.onReadFailure?.({ blame: "storage", code, detail: `${this.#db.name}: ${message}` });
+      this.onReadFailure?.({ blame: "storage", code, detail: `${this.#db.path}: ${message}` });
       throw refuse("storage-failed", { cause: code, retryAfter: 2 });
     }
   }

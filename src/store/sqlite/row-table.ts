@@ -1,8 +1,8 @@
-import type { Database, Statement } from "better-sqlite3";
 import type { RowChange } from "../../rules/draft.ts";
 import { EMPTY_TOTALS, type Rows, type Totals } from "../../rules/rows.ts";
+import type { Database } from "../../sqlite/database.ts";
+import type { Statement } from "../../sqlite/statement.ts";
 import { DURABLE_TABLES, type DurableTable, selectList, snakeCase } from "../columns.ts";
-import type { Values } from "../team/dialect.ts";
 import type { Controls } from "../types.ts";
 
 export class RowTable<Name extends DurableTable> {
@@ -34,7 +34,7 @@ export class RowTable<Name extends DurableTable> {
   /** For the few tables that are small. */
   all(): Map<string, Rows[Name]> {
     const keys = this.#db.prepare<[], string>(`SELECT key FROM ${this.#table} ORDER BY key`).pluck();
-    return this.#db.transaction(() => new Map(keys.all().map((key) => [key, this.get(key) as Rows[Name]])))();
+    return this.#db.transaction(() => new Map(keys.all().map((key) => [key, this.get(key) as Rows[Name]])));
   }
 
   save(key: string, { before, after }: RowChange<Rows[Name]>): void {
@@ -62,16 +62,6 @@ export class RowTable<Name extends DurableTable> {
     }
     statement.run(...values, key);
   }
-}
-
-/** Runs queries with named parameters, preparing each once. The code has only a fixed set of them. */
-export function createSelect(db: Database): (sql: string, values: Values) => unknown[] {
-  const statements = new Map<string, Statement>();
-  return (sql, values) => {
-    const statement = statements.get(sql) ?? db.prepare(sql);
-    statements.set(sql, statement);
-    return statement.all(values);
-  };
 }
 
 export function saveTotals(db: Database, totals: Totals): void {

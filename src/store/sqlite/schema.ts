@@ -1,7 +1,7 @@
-import type { Database } from "better-sqlite3";
 import { isEphemeral } from "../../protocol/names.ts";
 import { MAX_SEQ } from "../../protocol/record.ts";
 import type { SeqRange } from "../../rules/rooms/range.ts";
+import type { Database } from "../../sqlite/database.ts";
 import type { Dialect } from "../team/dialect.ts";
 
 /** Marks the file as ours: "TCOR". */
@@ -204,17 +204,17 @@ export const MIGRATIONS: readonly string[] = [
 ];
 
 export function formatVersion(db: Database): number {
-  return db.pragma("user_version", { simple: true }) as number;
+  return db.pragma("user_version");
 }
 
 /** Brings a database up to date. All steps are one transaction, so a crash leaves it as it was. */
 export function migrate(db: Database, migrations = MIGRATIONS): void {
   const pending = migrations.slice(formatVersion(db));
   if (pending.length === 0) return;
-  db.function("is_ephemeral", (name: string) => Number(isEphemeral(name)));
+  db.defineFunction("is_ephemeral", (name: string) => Number(isEphemeral(name)));
   db.transaction(() => {
     for (const step of pending) db.exec(step);
     db.pragma(`application_id = ${APPLICATION_ID}`);
     db.pragma(`user_version = ${migrations.length}`);
-  }).immediate();
+  }, "BEGIN IMMEDIATE");
 }

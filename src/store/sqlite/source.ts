@@ -1,4 +1,3 @@
-import type { Database, Statement } from "better-sqlite3";
 import { LRUCache } from "lru-cache";
 import { MAX_SEQ } from "../../protocol/record.ts";
 import type { Draft, DraftTable, ExpiryIndex, RowChange, Source, TeamSource } from "../../rules/draft.ts";
@@ -11,11 +10,13 @@ import {
   type TableName,
   type Totals,
 } from "../../rules/rows.ts";
+import type { Database } from "../../sqlite/database.ts";
+import type { Statement } from "../../sqlite/statement.ts";
 import { DURABLE_TABLES, type DurableTable, EXPIRY_INDEXES, RECORD_BYTES } from "../columns.ts";
 import { droppedRecords } from "../engine.ts";
 import { teamSource } from "../team/source.ts";
 import { type Controls, MAX_AUDIT_ENTRIES } from "../types.ts";
-import { createSelect, RowTable, readControls, totalsReader } from "./row-table.ts";
+import { RowTable, readControls, totalsReader } from "./row-table.ts";
 import { DIALECT, forRecordTables, IN_RANGE, RECORD_ID, RECORD_SEQ } from "./schema.ts";
 
 const MAX_DUPLICATE_KEYS = 65_536;
@@ -52,7 +53,7 @@ export class SqliteSource implements Source {
 
   constructor(db: Database) {
     this.#db = db;
-    this.team = teamSource(DIALECT, createSelect(db));
+    this.team = teamSource(DIALECT, (sql, values) => db.prepare(sql).all(values));
     const rooms = new RowTable(db, "rooms");
     // Every write checks these tables, so they are read from memory.
     const control = <Name extends ControlTable>(name: Name): Table<Rows[Name]> => {
@@ -80,7 +81,7 @@ export class SqliteSource implements Source {
       createBudgets: memoryTable(MAX_CREATE_BUDGETS),
     };
     const keys = <Bound extends unknown[]>(sql: string): Statement<Bound, string> =>
-      db.prepare<Bound, string>(sql).pluck() as Statement<Bound, string>;
+      db.prepare<Bound, string>(sql).pluck();
     const byTime = (comparison: "<=" | ">"): ByExpiryIndex =>
       new Map(
         Object.entries(EXPIRY_INDEXES).map(([index, { table, time, filter }]) => [

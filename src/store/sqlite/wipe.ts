@@ -1,8 +1,7 @@
 import { readSync, statfsSync } from "node:fs";
 import { dirname } from "node:path";
-import type { Database } from "better-sqlite3";
 import type { Wipe } from "../../protocol/admin.ts";
-import { pragma } from "./data-directory.ts";
+import type { Database } from "../../sqlite/database.ts";
 
 // `secure_delete` zeroes a deleted row, but older copies of it can stay in two places: in the log,
 // which a truncating checkpoint empties, and in the unused middle of a page that SQLite has rebalanced,
@@ -15,10 +14,10 @@ const LEAF_HEADER_BYTES = 8;
 const INTERIOR_HEADER_BYTES = 12;
 const FILE_HEADER_BYTES = 100;
 
-const emptyLog = (db: Database): boolean => pragma(db, "wal_checkpoint(TRUNCATE)") === 0;
+const emptyLog = (db: Database): boolean => db.pragma("wal_checkpoint(TRUNCATE)") === 0;
 
 const usedBytes = (db: Database): number =>
-  (pragma(db, "page_count") - pragma(db, "freelist_count")) * pragma(db, "page_size");
+  (db.pragma("page_count") - db.pragma("freelist_count")) * db.pragma("page_size");
 
 /**
  * Removes all deleted text from the files of a database. Call it on the only connection that writes.
@@ -26,9 +25,9 @@ const usedBytes = (db: Database): number =>
  */
 export function wipe(db: Database, file: number): Wipe {
   if (!emptyLog(db)) return { wiped: false, obstacle: "reader" };
-  if (!hasLeftovers(file, pragma(db, "page_size"))) return { wiped: true };
+  if (!hasLeftovers(file, db.pragma("page_size"))) return { wiped: true };
   // VACUUM writes the data twice: to a temporary file, and then to the log. Filling the disk would fail other writes.
-  const directory = dirname(db.name);
+  const directory = dirname(db.path);
   const { bavail, bsize } = statfsSync(directory);
   if (bavail * bsize < 2 * usedBytes(db)) return { wiped: false, obstacle: "disk" };
   // The system's temporary directory may be small, read-only or less private than the data.
@@ -45,7 +44,7 @@ export function wipeEphemeral(db: Database): boolean {
   db.transaction(() =>
     db.exec(`CREATE TABLE kept AS SELECT * FROM ephemeral_records; DELETE FROM ephemeral_records;
       INSERT INTO ephemeral_records SELECT * FROM kept; DROP TABLE kept`),
-  )();
+  );
   return emptyLog(db);
 }
 

@@ -1,7 +1,8 @@
-import Sqlite, { type Database } from "better-sqlite3";
 import type { Wipe } from "../../protocol/admin.ts";
 import { Draft } from "../../rules/draft.ts";
 import type { Limits } from "../../rules/limits.ts";
+import type { Database } from "../../sqlite/database.ts";
+import { SqliteError } from "../../sqlite/errors.ts";
 import { type Commit, commitOf, decide, type Failure, type Job, type JobReport } from "../engine.ts";
 import { connect, type DataDirectory } from "./data-directory.ts";
 import { formatVersion } from "./schema.ts";
@@ -98,7 +99,7 @@ export class Writer {
       return report;
     } catch (error) {
       if (this.#db.inTransaction) this.#db.exec("ROLLBACK");
-      return { failure: describe(error as Error, isCommitting, this.#db.name) };
+      return { failure: describe(error as Error, isCommitting, this.#db.path) };
     }
   }
 
@@ -144,7 +145,7 @@ function succeeds(chore: () => unknown): boolean {
 }
 
 function describe(error: Error, isCommitting: boolean, path: string): Failure {
-  const code = error instanceof Sqlite.SqliteError ? error.code : undefined;
+  const code = error instanceof SqliteError ? error.code : undefined;
   const blame =
     isCommitting && !UNWRITTEN.test(code ?? "")
       ? "in-doubt"

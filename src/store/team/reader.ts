@@ -6,7 +6,7 @@ import { type Claim, type Name, noteId } from "../../rules/rows.ts";
 import { selectList } from "../columns.ts";
 import type { Queries } from "../engine.ts";
 import type { StoreOptions } from "../types.ts";
-import type { Utf8 } from "../utf8.ts";
+import { blobToUtf8, type Utf8 } from "../utf8.ts";
 import { IN_KEY_RANGE, overRecords, type Values } from "./dialect.ts";
 
 /** Counting costs by the message, so it stops here. */
@@ -58,11 +58,11 @@ export class TeamReader {
       (from) =>
         `SELECT record.position, record.position || ' ' || ${room} || ' ' || line AS entry FROM ${from} WHERE ${isSelected}`,
     );
-    const [row] = await this.#select<{ lines: Buffer | null }>(
+    const [row] = await this.#select<{ lines: Uint8Array | null }>(
       `SELECT ${dialect.joinLines("entry")} AS lines FROM (${entries} ${order}) AS entries`,
       { ...this.#positions(inbox, after, before), count },
     );
-    return (row?.lines?.toString("latin1") ?? "") as Utf8;
+    return blobToUtf8(row?.lines);
   }
 
   /** The bodies in a range of the feed, as JSON strings with line breaks between. */
@@ -72,11 +72,11 @@ export class TeamReader {
       dialect,
       (from) => `SELECT body FROM ${from} WHERE record.position > :after AND record.position < :before`,
     );
-    const [row] = await this.#select<{ lines: Buffer | null }>(
+    const [row] = await this.#select<{ lines: Uint8Array | null }>(
       `SELECT ${dialect.joinLines("body")} AS lines FROM (${bodies}) AS bodies`,
       { after, before },
     );
-    return (row?.lines?.toString("latin1") ?? "") as Utf8;
+    return blobToUtf8(row?.lines);
   }
 
   async inbox(name: string): Promise<Inbox> {
