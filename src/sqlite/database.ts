@@ -79,7 +79,7 @@ export class Database {
     }
   }
 
-  defineFunction(name: string, compute: (text: string) => number): void {
+  defineFunction(name: string, compute: (text: string) => string | number): void {
     this.#native.function(name, compute);
   }
 

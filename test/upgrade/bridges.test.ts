@@ -120,7 +120,7 @@ function bringUpToDate(file, from, to) {
     Object.keys(from).map((name) => [new URL(from[name]).host, new URL(to[name]).host]),
   );
   const db = new Database(file);
-  db.function("move", (text) => text.replace(/127\.0\.0\.1:\d+/g, (host) => moved[host]));
+  db.defineFunction("move", (text) => text.replace(/127\.0\.0\.1:\d+/g, (host) => moved[host]));
   db.exec(`UPDATE entries SET key = move(key), value = move(value);
     UPDATE jobs SET lane = move(lane), value = move(value);
     UPDATE entries SET value = json_set(value, '$.expiresAt', ${Date.now() + 3_600_000}) WHERE name = 'subscriptions'`);
