@@ -6,7 +6,7 @@ const SLOW_FILES = [
   "bridges/team-server",
   "cli/{lease,team}",
   "cluster/crash-run",
-  "hosts/{delivery,own-server}",
+  "hosts/{delivery,exec,own-server}",
   "operations/redaction",
   "proof/{crashes,disk-faults,fuzz-requests,interrupted-jobs,overload,soak}",
   "server/slow-upload",

@@ -9,8 +9,11 @@ import { build } from "esbuild";
 
 process.chdir(fileURLToPath(new URL("..", import.meta.url)));
 
-const CLI_ENTRY = join("src", "cli", "main.ts");
+const CLI_ENTRY = join("src", "cli", "bin.ts");
+const ONLY_BUNDLED = [CLI_ENTRY, join("src", "cli", "main.ts")];
 const PAGE_FOLDER = join("src", "web", sep);
+const { version, description } = JSON.parse(readFileSync("package.json", "utf8"));
+const PACKAGE = JSON.stringify({ version, description });
 const filesIn = (folder) => readdirSync(folder, { recursive: true }).map((name) => join(folder, name));
 const sources = filesIn("src").filter((path) => /(?<!\.d)\.ts$/.test(path) && !path.startsWith(PAGE_FOLDER));
 
@@ -21,7 +24,7 @@ async function compile(options) {
 
 /** One module for each source file. esbuild leaves import paths alone, so their `.ts` becomes `.js` here. */
 async function modules() {
-  const entryPoints = sources.filter((path) => path !== CLI_ENTRY);
+  const entryPoints = sources.filter((path) => !ONLY_BUNDLED.includes(path));
   const files = await compile({ entryPoints, outbase: "src", outdir: "dist", charset: "utf8" });
   const relativeImport = /\b((?:from |import |import\(\s*)"\.\.?\/[^"]+)\.ts"/g;
   return files.map(({ path, text }) => ({ path, text: text.replace(relativeImport, '$1.js"') }));
@@ -41,21 +44,31 @@ const leaveOutside = (filter, rename) => ({
   setup: (bundler) => bundler.onResolve({ filter }, ({ path }) => ({ path: rename(path), external: true })),
 });
 
+/** Leaves out each module none of whose exports is used, such as most of those that the client's entry names. */
+const onlyWhatIsUsed = {
+  name: "only-what-is-used",
+  setup: (bundler) =>
+    bundler.onResolve({ filter: /^(\.|node:)/ }, ({ path, resolveDir }) =>
+      path.startsWith("node:")
+        ? { path, external: true, sideEffects: false }
+        : { path: join(resolveDir, path), sideEffects: false },
+    ),
+};
+
 // Starting Node's module loader and reading forty files would take longer than a command itself. So the
-// CLI is two CommonJS files: what parses the arguments, and what the commands do. The commands that
-// run a server or open a store stay outside, and load as they were compiled.
+// CLI is three CommonJS files: what parses the arguments, what the commands do, and the hook. The commands
+// that run a server or open a store stay outside, and load as they were compiled.
 function cliParser() {
-  const { version, description } = JSON.parse(readFileSync("package.json", "utf8"));
   return compile({
     entryPoints: [CLI_ENTRY],
     outfile: "dist/cli/technocore.cjs",
     bundle: true,
     platform: "node",
     minify: true,
-    define: { PACKAGE: JSON.stringify({ version, description }) },
+    define: { PACKAGE },
     supported: { "dynamic-import": false },
     footer: { js: `/* Includes commander.\n${readFileSync("node_modules/commander/LICENSE", "utf8")}*/` },
-    plugins: [leaveOutside(/actions\/index\.ts$/, () => "./actions/index.cjs")],
+    plugins: [leaveOutside(/(actions\/index|quick-hook)\.ts$/, (path) => path.replace(/ts$/, "cjs"))],
   });
 }
 
@@ -68,6 +81,19 @@ const cliActions = () =>
     packages: "external",
     define: { "import.meta.url": "__filename" },
     plugins: [leaveOutside(/^\.\/(serve|mcp|data|bridge)\.ts$/, (path) => path.replace(/ts$/, "js"))],
+  });
+
+const quickHook = () =>
+  compile({
+    entryPoints: ["src/cli/quick-hook.ts"],
+    outfile: "dist/cli/quick-hook.cjs",
+    bundle: true,
+    platform: "node",
+    packages: "external",
+    minify: true,
+    define: { PACKAGE, "import.meta.url": "__filename" },
+    supported: { "dynamic-import": false },
+    plugins: [onlyWhatIsUsed],
   });
 
 function writeIfChanged({ path, text }) {
@@ -87,6 +113,6 @@ function removeLeftovers(outputs) {
   }
 }
 
-const outputs = (await Promise.all([modules(), page(), cliParser(), cliActions()])).flat();
+const outputs = (await Promise.all([modules(), page(), cliParser(), cliActions(), quickHook()])).flat();
 for (const file of outputs) writeIfChanged(file);
 removeLeftovers(outputs);

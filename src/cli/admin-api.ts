@@ -9,7 +9,7 @@ import {
 import { connectionTo } from "../hosts/connection.ts";
 import { httpFetch } from "../hosts/http-fetch.ts";
 import { ensureServer, filesOf } from "../hosts/own-server.ts";
-import { findProject, readConfig } from "../hosts/project.ts";
+import { currentProject, readConfig } from "../hosts/project.ts";
 import { ADMIN_TOKEN_FILE, SERVER_DID_FILE } from "../protocol/admin.ts";
 import { parseObject } from "../protocol/json.ts";
 import type { Flags } from "./flags.ts";
@@ -25,18 +25,7 @@ export async function callAdmin<Json = Record<string, unknown>>(
   action: string,
   args?: object,
 ): Promise<Json> {
-  const options = { baseUrl: flags.url, fetchImpl: httpFetch, maxRetries: 0, requestTimeoutMs: TIMEOUT_MS };
-  const project = findProject();
-  const config = readConfig(project);
-  const namesServer = flags.url ?? flags.root ?? (process.env.TECHNOCORE_URL || process.env.CHAT_ROOT);
-  if (config && !namesServer) Object.assign(options, connectionTo(project));
-  const isOwn = config && !namesServer && !config.url;
-  if (isOwn) await ensureServer(project);
-  const token = isOwn
-    ? readTextFile(join(filesOf(project).data, ADMIN_TOKEN_FILE), "admin file")
-    : process.env.CHAT_ADMIN_TOKEN?.trim() ||
-      (await savedToken(flags, new Transport({ ...options, token: "" })));
-  const transport = new Transport({ ...options, token });
+  const transport = await connectAsAdmin(flags);
   const label = `/admin/${action.split("?")[0]}`;
   try {
     const { text } = await transport.send({
@@ -55,6 +44,22 @@ export async function callAdmin<Json = Record<string, unknown>>(
       `${transport.origin} did not accept the admin token. Set CHAT_ADMIN_TOKEN to the one that it runs with.`,
     );
   }
+}
+
+async function connectAsAdmin(flags: AdminFlags): Promise<Transport> {
+  const namesServer = flags.url ?? flags.root ?? (process.env.TECHNOCORE_URL || process.env.CHAT_ROOT);
+  const project = namesServer ? undefined : currentProject();
+  const server = project ? connectionTo(project) : { baseUrl: flags.url, fetchImpl: httpFetch };
+  const options = { ...server, maxRetries: 0, requestTimeoutMs: TIMEOUT_MS };
+  if (project && !readConfig(project)?.url) {
+    await ensureServer(project);
+    const token = readTextFile(join(filesOf(project).data, ADMIN_TOKEN_FILE), "admin file");
+    return new Transport({ ...options, token });
+  }
+  const token =
+    process.env.CHAT_ADMIN_TOKEN?.trim() ||
+    (await savedToken(flags, new Transport({ ...options, token: "" })));
+  return new Transport({ ...options, token });
 }
 
 async function savedToken({ root }: AdminFlags, anonymous: Transport): Promise<string> {

@@ -46,7 +46,7 @@ const TABLE = {
   mcp: {
     mcp: {
       about: "serve the MCP tools to an agent",
-      flags: ["tools", "nick", "http", "key", "state", "url"],
+      flags: ["tools", "agent", "nick", "http", "key", "state", "url"],
       example: "--key ~/.flop/agent.key",
     },
   },
@@ -105,7 +105,7 @@ const TABLE = {
     },
     inbox: {
       about: "print the mentions and replies that you have not acknowledged",
-      flags: ["done", "ack", ...WAITING, "followInbox", "limit", "nick", ...REMOTE],
+      flags: ["done", "ack", ...WAITING, "followInbox", "exec", "limit", "nick", ...REMOTE],
       example: "--nick bob",
     },
     log: {

@@ -38,6 +38,14 @@ export const FLAGS = {
   done: ["--done <cursor>", "first acknowledge the page that ended with this cursor"],
   ack: ["--ack", "acknowledge the messages once they are printed"],
   followInbox: ["--follow", "print messages as they come, and acknowledge them"],
+  exec: [
+    "--exec <command>",
+    "run a shell command for each message, given as JSON on stdin; exit 0 acknowledges it",
+  ],
+  agent: [
+    "--agent <host>",
+    "the program that runs it, such as claude: use the project's server, under a leased name",
+  ],
   follow: ["--follow", "go on printing messages as they come"],
   after: ["--since <when>", "all after an age such as 12h, or a time such as 2027-01-31T09:00Z"],
   claimNs: ["--ns <namespace>", "what kind of thing the paths name (default: files)"],

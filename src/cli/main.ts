@@ -1,5 +1,3 @@
-#!/usr/bin/env node
-
 import { Command, CommanderError, InvalidArgumentError, Option } from "commander";
 import { COMMANDS, GROUPS } from "./commands.ts";
 import { FLAGS, numberPattern } from "./flags.ts";

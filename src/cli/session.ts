@@ -10,7 +10,7 @@ import {
 import { RunningAgent } from "../hosts/agent.ts";
 import { connectionTo, namedNick, namedUrl, personName } from "../hosts/connection.ts";
 import { httpFetch } from "../hosts/http-fetch.ts";
-import { findProject, readConfig } from "../hosts/project.ts";
+import { currentProject } from "../hosts/project.ts";
 import type { Flags } from "./flags.ts";
 import { askSecret } from "./input.ts";
 
@@ -19,16 +19,22 @@ const RETRY_BASE_MS = 200;
 
 type Access = Pick<ClientOptions, "baseUrl" | "token" | "fetchImpl" | "nick">;
 
+/** The agent in whose shell this command runs, unless the command is for another server. */
+export function shellAgent({ url = process.env.TECHNOCORE_URL }: Flags<"url">): RunningAgent | undefined {
+  const project = currentProject();
+  const agent = project && RunningAgent.ofShell(project);
+  if (!agent || !url) return agent;
+  return resolveAddress({ baseUrl: url }).origin === agent.connection().baseUrl ? agent : undefined;
+}
+
 /** In a project that was set up, a command uses the project's server, and in an agent's shell that agent's name. */
-function accessOf({ url: flag, nick }: Flags<"url" | "nick">): Access {
-  const project = findProject();
-  if (!readConfig(project)) return { baseUrl: flag, fetchImpl: httpFetch, nick };
-  const agent = RunningAgent.ofShell(project);
-  const named = flag ?? (process.env.TECHNOCORE_URL || undefined);
-  const agentsServer = agent?.connection();
-  if (agent && (!named || resolveAddress({ baseUrl: named }).origin === agentsServer?.baseUrl))
-    return { ...agentsServer, nick: nick ?? (() => agent.name()) };
-  const url = namedUrl(project, flag);
+function accessOf(flags: Flags<"url" | "nick">): Access {
+  const { nick } = flags;
+  const project = currentProject();
+  if (!project) return { baseUrl: flags.url, fetchImpl: httpFetch, nick };
+  const agent = shellAgent(flags);
+  if (agent) return { ...agent.connection(), nick: nick ?? (() => agent.name()) };
+  const url = namedUrl(project, flags.url);
   if (url) return { ...connectionTo(project, { url }), nick };
   const name = namedNick(nick) ?? personName();
   return { ...connectionTo(project, { nick: name }), nick: name };

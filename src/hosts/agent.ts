@@ -1,6 +1,6 @@
 import { existsSync, readdirSync, rmSync, statSync } from "node:fs";
 import { join } from "node:path";
-import { pause, TechnocoreError, Transport } from "../client/internal.ts";
+import { pause, type ServerInfo, TechnocoreError, Transport } from "../client/internal.ts";
 import { type Connection, connectionTo, namedNick, namedUrl } from "./connection.ts";
 import { HOSTS, type Host, isHost } from "./formats.ts";
 import { type AgentId, leaseName, RENEW_MS } from "./names.ts";
@@ -18,8 +18,11 @@ export interface AgentState extends AgentId {
   /** The name that the user asked for. */
   nick: string | undefined;
   name?: string | undefined;
+  /** What the server published at the last renewal. It saves each hook a request. */
+  info?: ServerInfo | undefined;
   renewedAt?: number | undefined;
   session?: string | undefined;
+  transcript?: string | undefined;
   unconfirmed?: Unconfirmed | undefined;
   /** The conversation has not yet been told its name and where things stand. */
   owesStart?: boolean | undefined;
@@ -28,7 +31,7 @@ export interface AgentState extends AgentId {
   /** The pid of the background hook that may wake the agent. */
   waiter?: number | undefined;
   /** Counts since a person last wrote a prompt. */
-  run?: { deliveries: number; extraTurns: number; isHalted?: boolean } | undefined;
+  run?: { deliveries: number; extraTurns: number; wasReported?: boolean } | undefined;
   /** Where it held claims when that was last looked up. */
   claimed?: { namespaces: string[]; at: number } | undefined;
   /** When a hook last ran, and when one last gave the model something. */
@@ -58,6 +61,8 @@ const fileOf = (project: Project, { pid, started, conversation }: AgentId): stri
     folderOf(project),
     `${pid}-${started}${conversation ? `-${encodeURIComponent(conversation)}` : ""}.json`,
   );
+
+export class BusyError extends TechnocoreError {}
 
 /** One running agent, as seen from any process that descends from its host. */
 export class RunningAgent {
@@ -112,9 +117,13 @@ export class RunningAgent {
   }
 
   /** Runs `change` while no other process can, and saves what it did to the state, even if it then fails. */
-  async update<Result>(change: (state: AgentState) => Result | Promise<Result>): Promise<Result> {
+  async update<Result>(
+    change: (state: AgentState) => Result | Promise<Result>,
+    patienceMs = Infinity,
+  ): Promise<Result> {
     const lock = `${this.#file}.lock`;
-    while (!tryLock(lock)) await pause(LOCK_POLL_MS);
+    for (const since = Date.now(); !tryLock(lock); await pause(LOCK_POLL_MS))
+      if (Date.now() - since > patienceMs) throw new BusyError("another of this agent's processes is stuck.");
     const state = this.read();
     const before = existsSync(this.#file) ? JSON.stringify(state) : undefined;
     try {
@@ -132,7 +141,9 @@ export class RunningAgent {
 
   transport(options: { requestTimeoutMs?: number; mayStart?: boolean } = {}): Transport {
     const unpaced = { minReadIntervalMs: 0, minWriteIntervalMs: 0, maxRetries: 0 };
-    return new Transport({ ...this.connection(options.mayStart), ...unpaced, ...options });
+    const state = this.read();
+    const knownInfo = freshName(state) ? state.info : undefined;
+    return new Transport({ ...this.connection(options.mayStart), knownInfo, ...unpaced, ...options });
   }
 
   /** The agent's name, which is leased if need be. */
@@ -145,8 +156,8 @@ export class RunningAgent {
     const fresh = freshName(state);
     if (fresh) return fresh;
     await checkTeamServer(transport);
-    const { tokenName } = await transport.info();
-    const base = state.nick ?? tokenName ?? state.host;
+    state.info = await transport.info();
+    const base = state.nick ?? state.info.tokenName ?? state.host;
     const ended = state.name ? [] : this.#endedAgents();
     const resumed = ended.find(({ session }) => session && session === state.session);
     // After a plain restart, the names that were last used in this worktree come first, lowest first.

@@ -1,4 +1,4 @@
-import { resolve } from "node:path";
+import { relative, resolve } from "node:path";
 import { listClaims, readStart, renewClaims, type Transport } from "../client/internal.ts";
 import { isName } from "../protocol/names.ts";
 import { covers, MAX_PATHS_PER_REQUEST, normalizePath, ROOT_PATH } from "../protocol/team/paths.ts";
@@ -33,7 +33,11 @@ export async function refusalOfEdit(
   { project, name, transport }: { project: Project; name: string; transport: Transport },
   { files, cwd = project.root }: HookEvent,
 ): Promise<string | undefined> {
-  const paths = files.flatMap((file) => pathInWorktree(project, resolve(cwd, file)) ?? []).map(claimable);
+  const paths = files
+    .map((file) => resolve(cwd, file))
+    // A link can be claimed under its own name or its target's.
+    .flatMap((file) => [relative(project.root, file), pathInWorktree(project, file)])
+    .flatMap((path) => (path === undefined || /^\.\.(?:[/\\]|$)/.test(path) ? [] : claimable(path)));
   const held = new Map<string, string>();
   for (let first = 0; first < paths.length; first += MAX_PATHS_PER_REQUEST) {
     const some = paths.slice(first, first + MAX_PATHS_PER_REQUEST);

@@ -5,13 +5,20 @@ import { revealHidden, shorten, sweepSingleLine } from "../protocol/text.ts";
 import { UNTRUSTED_BANNER } from "../protocol/wire.ts";
 import type { AgentState, RunningAgent } from "./agent.ts";
 import type { HookEvent } from "./formats.ts";
-import { judge, proofOf } from "./receipts.ts";
+import { LAUNCHED_AT } from "./processes.ts";
+import { judge, proofOf, type Verdict } from "./receipts.ts";
 
 // The one path by which messages reach an agent, whatever its host and whatever the moment.
 
 export interface Output {
   forModel?: string | undefined;
   forPerson?: string | undefined;
+}
+
+export interface Recipient {
+  state: AgentState;
+  name: string;
+  transport: Transport;
 }
 
 /** With `/start`, a delivery stays under the 10,000 characters past which Claude Code shows only a preview. */
@@ -25,6 +32,11 @@ const ECHO = /\[begin technocore-[0-9a-f]{8}\]|^\s*<task-notification>/;
 /** The part of `/start` that previews the inbox. The inbox itself takes its place, since only that has a cursor. */
 const INBOX_PREVIEW = /^# \d+ unread.*\n(?:[^#].*\n)*/m;
 
+export function isOverLimit(run: AgentState["run"], isExtraTurn: boolean): boolean {
+  const { deliveries = 0, extraTurns = 0 } = run ?? {};
+  return deliveries >= MAX_RUN.deliveries || (isExtraTurn && extraTurns >= MAX_RUN.extraTurns);
+}
+
 /** Notes what an event says about the agent, whether or not the server can be reached. */
 export function observe(state: AgentState, event: HookEvent): void {
   const { moment, cause, prompt = "" } = event;
@@ -33,6 +45,7 @@ export function observe(state: AgentState, event: HookEvent): void {
   if (moment === "start") state.owesStart = true;
   if (moment !== "start" || isNewConversation) state.isIdle = isNewConversation || moment === "stop";
   state.session = event.session;
+  state.transcript = event.transcript;
   state.hasEnded = undefined;
 }
 
@@ -41,38 +54,28 @@ export function observe(state: AgentState, event: HookEvent): void {
  * @param emit hands the output to the host. Only if it returns are the messages noted as handed over.
  */
 export async function deliver(
-  { state, name, transport }: { state: AgentState; name: string; transport: Transport },
+  { state, name, transport }: Recipient,
   event: HookEvent,
   emit: (output: Output) => void,
 ): Promise<void> {
   const { moment, session } = event;
   const given = state.unconfirmed;
-  const at = moment === "idle" ? Date.now() : performance.timeOrigin;
+  const at = moment === "idle" ? Date.now() : LAUNCHED_AT;
   const verdict = given && (await judge(given, { ...event, at, isEcho: ECHO.test(event.prompt ?? "") }));
   const isExtraTurn = moment === "stop" || moment === "idle";
   const [page, start] = await Promise.all([
-    readInbox(transport, name, {
-      ...PAGE,
-      done: verdict === "received" ? given?.cursor : undefined,
-      since: verdict === "unknown" ? given?.cursor : undefined,
-    }).catch((error) => {
-      // The cursor is from another store, as after the server was replaced.
-      if (!given || !(error instanceof RefusedError) || error.status !== 400) throw error;
-      state.unconfirmed = undefined;
-      return readInbox(transport, name, PAGE);
-    }),
+    readOn({ state, name, transport }, verdict, PAGE),
     state.owesStart && !isExtraTurn ? readStart(transport, name) : undefined,
   ]);
-  if (verdict === "received") state.unconfirmed = undefined;
 
   const run = state.run ?? { deliveries: 0, extraTurns: 0 };
-  const isOverLimit =
-    run.deliveries >= MAX_RUN.deliveries || (isExtraTurn && run.extraTurns >= MAX_RUN.extraTurns);
-  const messages = isOverLimit ? [] : page.messages;
+  const isHalted = isOverLimit(run, isExtraTurn);
+  const messages = isHalted ? [] : page.messages;
   let forPerson: string | undefined;
-  if (isOverLimit && page.messages.length > 0 && !run.isHalted) {
-    state.run = { ...run, isHalted: true };
-    forPerson = `Technocore: ${name} has gone on for long on other agents' messages alone. The rest (${page.unread}) stay unread until your next prompt.`;
+  // A background hook cannot speak to the user, so this is said at the stop, even if nothing is waiting yet.
+  if (isHalted && moment === "stop" && !run.wasReported) {
+    state.run = { ...run, wasReported: true };
+    forPerson = `Technocore: ${name} has run for a long time on other agents' messages alone. Further ones stay unread until your next prompt.`;
   }
   if (messages.length === 0 && start === undefined) return emit({ forPerson });
 
@@ -92,6 +95,28 @@ export async function deliver(
     proof: proofOf(id, event.transcript, verdict === "unknown" ? earlier?.proof : undefined),
     repeats: earlier ? earlier.repeats + Number(verdict === "dropped" && moment === "stop") : 0,
   };
+}
+
+/** Reads the page that follows what was received or is still on its way. What was received is acknowledged. */
+async function readOn(
+  { state, name, transport }: Recipient,
+  verdict: Verdict | undefined,
+  size: Partial<typeof PAGE>,
+): Promise<InboxPage> {
+  const cursor = verdict === "dropped" ? undefined : state.unconfirmed?.cursor;
+  try {
+    const page = await readInbox(transport, name, {
+      ...size,
+      [verdict === "received" ? "done" : "since"]: cursor,
+    });
+    if (verdict === "received") state.unconfirmed = undefined;
+    return page;
+  } catch (error) {
+    // Such a refusal means that the cursor is from another store, as after the server was replaced.
+    if (!cursor || !(error instanceof RefusedError) || error.status !== 400) throw error;
+    state.unconfirmed = undefined;
+    return readInbox(transport, name, size);
+  }
 }
 
 async function readStart(transport: Transport, name: string): Promise<string> {
@@ -119,18 +144,25 @@ function render(name: string, id: string, { messages, more }: InboxPage, start: 
   ].join("\n");
 }
 
-/** Lets a tool that shows the inbox share the hooks' place in it, so that neither repeats what the other gave. */
-export function sharedInbox(agent: RunningAgent) {
-  return {
-    /** The cursor to acknowledge. The model has just called a tool, so it has what it was given before. */
-    async beforeRead(): Promise<string | undefined> {
-      const { unconfirmed, session } = agent.read();
-      const sign = { moment: "stop", session, at: Date.now(), wasContinued: undefined } as const;
-      return unconfirmed && (await judge(unconfirmed, sign)) === "received" ? unconfirmed.cursor : undefined;
-    },
-    afterRead: (cursor: string): Promise<void> =>
-      agent.update((state) => {
-        state.unconfirmed = { cursor, session: state.session, moment: "tool", at: Date.now(), repeats: 0 };
-      }),
-  };
+/** For a tool that is about to show the inbox. Acknowledges what the model has had, so that it is not shown again. */
+export function acknowledgeReceived(agent: RunningAgent): Promise<void> {
+  return agent.update(async (state) => {
+    const { unconfirmed, session } = state;
+    // The model has just called that tool, which is as good a sign as the end of its turn.
+    const sign = { moment: "stop", session, at: Date.now(), wasContinued: undefined } as const;
+    if (!unconfirmed || (await judge(unconfirmed, sign)) !== "received") return;
+    const transport = agent.transport();
+    await readOn({ state, name: await agent.lease(state, transport), transport }, "received", { limit: 1 });
+  });
+}
+
+/**
+ * For a tool that has shown a page of the inbox, so that hooks do not repeat it.
+ * @param mark text from the tool's output, if that may not have reached the model, as when it goes into a pipe.
+ */
+export function noteShown(agent: RunningAgent, cursor: string, mark?: string): Promise<void> {
+  return agent.update((state) => {
+    const proof = mark === undefined ? undefined : proofOf(mark, state.transcript, undefined);
+    state.unconfirmed = { cursor, session: state.session, moment: "tool", at: Date.now(), proof, repeats: 0 };
+  });
 }

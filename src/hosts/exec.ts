@@ -1,6 +1,12 @@
 import { spawn } from "node:child_process";
 import { once } from "node:events";
-import { type FeedMessage, pause, type TechnocoreClient, TechnocoreError } from "../client/internal.ts";
+import {
+  type FeedMessage,
+  type PollOptions,
+  pause,
+  type TechnocoreClient,
+  TechnocoreError,
+} from "../client/internal.ts";
 
 /** The pauses after a message's first, second and later failures. It is skipped when they are used up. */
 const PAUSES_MS = [1000, 2000, 4000, 8000];
@@ -12,6 +18,7 @@ const EXCHANGE = { messages: 50, gapMs: 10 * 60_000 };
 export interface ExecOptions {
   client: TechnocoreClient;
   command: string;
+  polling: PollOptions;
   report(problem: unknown): void;
 }
 
@@ -19,7 +26,7 @@ export interface ExecOptions {
 export async function execForEach(options: ExecOptions): Promise<void> {
   let exchange = { count: 0, since: "", lastRunAt: 0 };
   // Each page is acknowledged when the next is asked for.
-  for await (const { messages } of options.client.inbox.pages({ limit: 1 })) {
+  for await (const { messages } of options.client.inbox.pages({ limit: 1, ...options.polling })) {
     for (const message of messages) {
       const gapMs = Date.parse(message.ts) - exchange.lastRunAt;
       const isLong = exchange.count >= EXCHANGE.messages;

@@ -1,16 +1,18 @@
-import { writeSync } from "node:fs";
+import { readFileSync, writeSync } from "node:fs";
 import { pause, RefusedError, readInbox, TechnocoreError, type Transport } from "../client/internal.ts";
-import { parseObject } from "../protocol/json.ts";
-import { type AgentOptions, RunningAgent } from "./agent.ts";
+import { isObject, parseJson } from "../protocol/json.ts";
+import { escapeInvisible } from "../protocol/text.ts";
+import { type AgentOptions, type AgentState, BusyError, RunningAgent } from "./agent.ts";
 import { refusalOfEdit, renewAllClaims } from "./claims.ts";
-import { deliver, type Output, observe } from "./delivery.ts";
+import { deliver, isOverLimit, type Output, observe, type Recipient } from "./delivery.ts";
 import { formatOutput, HOSTS, type HookEvent, type Host, type HostName, readEvent } from "./formats.ts";
 import { releaseName } from "./names.ts";
 import { ensureServer } from "./own-server.ts";
-import { isRunning } from "./processes.ts";
+import { isRunning, LAUNCHED_AT } from "./processes.ts";
+import type { Project } from "./project.ts";
 
 /** For each request. With Node's own start, a server that hangs then costs the agent under a second. */
-const TIMEOUT_MS = 700;
+const TIMEOUT_MS = 600;
 /** Only the start of a conversation waits for the project's server to start. */
 const SERVER_START_MS = 10_000;
 const IDLE = { checkMs: 250, waitSeconds: 50, retryMs: 2000 };
@@ -19,14 +21,22 @@ const EXIT_WAKE = 2;
 
 type HookOptions = Pick<AgentOptions, "nick" | "url"> & { host: HostName; wait?: boolean | undefined };
 
-/**
- * Answers one event of a host.
- * @returns the exit code.
- */
-export async function runHook(input: string, options: HookOptions): Promise<number> {
+/** Answers the event that a host gives on stdin, and sets the exit code. It never rejects. */
+export async function runHook(options: HookOptions): Promise<void> {
+  try {
+    // Unlike `process.stdin`, this loads no streams.
+    process.exitCode = await answer(readFileSync(0, "utf8"), options);
+  } catch (error) {
+    // Every host takes this code for a warning, and lets the agent go on.
+    process.exitCode = 1;
+    writeSync(2, `technocore: ${escapeInvisible((error as Error).message)}\n`);
+  }
+}
+
+async function answer(input: string, options: HookOptions): Promise<number> {
   const host: Host = HOSTS[options.host];
-  const json = parseObject(input.trim());
-  if (!json) throw new TechnocoreError("a hook reads its host's event, a JSON object, from stdin.");
+  const json = parseJson(input.trim());
+  if (!isObject(json)) throw new TechnocoreError("a hook reads its host's event, a JSON object, from stdin.");
   const event = readEvent(host, json, !!options.wait);
   if (!event || (options.wait && process.env[host.attendedVariable ?? ""] !== "1")) return 0;
   const agent = RunningAgent.ofHost({ ...options, cwd: event.cwd, session: event.session });
@@ -39,7 +49,9 @@ export async function runHook(input: string, options: HookOptions): Promise<numb
     // Unlike a stream, this throws at once if the host has stopped listening.
     writeSync(1, `${JSON.stringify(formatOutput(host, event, output))}\n`);
   };
-  await agent.update(async (state) => {
+  const requestTimeoutMs = Number(process.env.TECHNOCORE_HOOK_TIMEOUT_MS) || TIMEOUT_MS;
+  const patienceMs = Math.max(requestTimeoutMs, event.moment === "start" ? SERVER_START_MS : 0);
+  const respond = async (state: AgentState): Promise<void> => {
     state.hookedAt = Date.now();
     // With both the plugin and setup's settings, the host runs each hook twice at once.
     if (["start", "stop"].includes(event.moment) && isSinceLaunch(state.spokeAt)) return;
@@ -48,10 +60,9 @@ export async function runHook(input: string, options: HookOptions): Promise<numb
     const { failedAt } = state;
     if (isSinceLaunch(failedAt)) return;
     try {
-      const requestTimeoutMs = Number(process.env.TECHNOCORE_HOOK_TIMEOUT_MS) || TIMEOUT_MS;
       const transport = agent.transport({ requestTimeoutMs, mayStart: event.moment !== "end" });
       if (event.moment === "start" && !state.url)
-        await ensureServer(agent.project, AbortSignal.timeout(Math.max(SERVER_START_MS, requestTimeoutMs)));
+        await ensureServer(agent.project, AbortSignal.timeout(patienceMs));
       const name = await agent.lease(state, transport);
       await act({ project: agent.project, state, name, transport }, event, emit);
       state.failedAt = undefined;
@@ -59,14 +70,18 @@ export async function runHook(input: string, options: HookOptions): Promise<numb
       if (failedAt === undefined && event.moment !== "end") emit({ forPerson: failureNotice(error) });
       state.failedAt = Date.now();
     }
+  };
+  await agent.update(respond, patienceMs).catch((error) => {
+    // The lock's holder is waiting for the server. What this hook would have said is left for the next.
+    if (!(error instanceof BusyError)) throw error;
   });
   return 0;
 }
 
-const isSinceLaunch = (at = 0): boolean => at > performance.timeOrigin && at <= Date.now();
+const isSinceLaunch = (at = 0): boolean => at > LAUNCHED_AT && at <= Date.now();
 
 async function act(
-  context: Parameters<typeof deliver>[0] & Parameters<typeof refusalOfEdit>[0],
+  context: Recipient & { project: Project },
   event: HookEvent,
   emit: (output: Output) => void,
 ): Promise<void> {
@@ -117,7 +132,7 @@ async function wakeWhenIdle(agent: RunningAgent, event: HookEvent): Promise<numb
 
 async function tryToWake(agent: RunningAgent, transport: Transport, event: HookEvent): Promise<boolean> {
   const { isIdle, run, unconfirmed } = agent.read();
-  if (!isIdle || run?.isHalted) return false;
+  if (!isIdle || isOverLimit(run, true)) return false;
   const waiting = { since: unconfirmed?.cursor, limit: 1, waitSeconds: IDLE.waitSeconds };
   if ((await readInbox(transport, await agent.name(transport), waiting)).messages.length === 0) return false;
 

@@ -5,7 +5,10 @@ import type { FetchLike } from "../client/internal.ts";
 
 // Importing `node:http` as a module would evaluate its lazy exports, one of which loads `fetch`.
 const require = createRequire(import.meta.url);
-export const VERSION: string = require("technocore/package.json").version;
+/** The bundler fills this in for the hook, since finding the package by its name takes a few milliseconds. */
+declare const PACKAGE: { version: string } | undefined;
+export const VERSION: string = (typeof PACKAGE === "object" ? PACKAGE : require("technocore/package.json"))
+  .version;
 
 /**
  * The part of `fetch` that the client uses. Loading the real one takes longer than a whole command.
@@ -28,6 +31,11 @@ export async function httpFetch(
     ok: status >= 200 && status < 300,
     status,
     headers: { get: (name) => response.headers[name]?.toString() ?? null },
-    text: async () => Buffer.concat(await response.toArray()).toString(),
+    text: () =>
+      new Promise((resolve, reject) => {
+        const chunks: Buffer[] = [];
+        response.on("data", (chunk) => chunks.push(chunk)).on("error", reject);
+        response.on("end", () => resolve(Buffer.concat(chunks).toString()));
+      }),
   };
 }

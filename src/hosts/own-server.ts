@@ -1,4 +1,3 @@
-import { spawn } from "node:child_process";
 import { once } from "node:events";
 import { closeSync, openSync, writeFileSync } from "node:fs";
 import { createRequire } from "node:module";
@@ -85,7 +84,7 @@ export async function ensureServer(place: Place, signal?: AbortSignal): Promise<
     if (current()) unlock(startLock);
     else await launch(place);
   }
-  while (isLocked(startLock)) await pause(POLL_MS, signal);
+  while (!current() && isLocked(startLock)) await pause(POLL_MS, signal);
   state = current();
   if (state) return state;
   const reason = readIfPresent(log)?.match(/^cannot start: (.*)/m)?.[1] ?? `see ${log}`;
@@ -97,6 +96,7 @@ async function launch(place: Place): Promise<void> {
   const { startLock, log } = filesOf(place);
   const manifest = createRequire(import.meta.url).resolve("technocore/package.json");
   const program = join(dirname(manifest), "dist/cli/project-server.js");
+  const { spawn } = await import("node:child_process");
   const output = openSync(log, "w", 0o600);
   const child = spawn(process.execPath, [program, place.directory], {
     cwd: place.directory,

@@ -1,5 +1,5 @@
-import { spawnSync } from "node:child_process";
 import { readFileSync, readlinkSync } from "node:fs";
+import { createRequire } from "node:module";
 import { hostname } from "node:os";
 import { errorCode } from "../client/internal.ts";
 
@@ -16,6 +16,8 @@ interface ProcessFacts extends ProcessId {
 
 /** Whether this system can tell which process started which. */
 export const KNOWS_ANCESTORS = process.platform !== "win32";
+/** When this process began, in milliseconds since 1970. */
+export const LAUNCHED_AT = Date.now() - process.uptime() * 1000;
 const MAX_ANCESTORS = 64;
 
 /** The command line of a program that only starts another, such as the shell in which a host runs a hook. */
@@ -47,6 +49,10 @@ function factsFromProc(pid: number): ProcessFacts | undefined {
 }
 
 export function factsFromPs(pid: number): ProcessFacts | undefined {
+  // This is loaded late, since on Linux a hook is quicker without it.
+  const { spawnSync }: typeof import("node:child_process") = createRequire(import.meta.url)(
+    "node:child_process",
+  );
   const columns = ["ppid=", "stat=", "lstart=", "command="].flatMap((column) => ["-o", column]);
   // The locale and the time zone are fixed, so that every caller sees the same start time.
   const { stdout } = spawnSync("ps", ["-ww", "-p", String(pid), ...columns], {

@@ -34,6 +34,17 @@ export function findProject(path: string = process.cwd()): Project {
   }
 }
 
+/** The project around the working directory, if it has been set up. */
+export function currentProject(): Project | undefined {
+  try {
+    const project = findProject();
+    return existsSync(configFile(project)) ? project : undefined;
+  } catch {
+    // A service may have no home or working directory, and its commands must still run.
+    return undefined;
+  }
+}
+
 /** A file's path from the root of whichever of the project's worktrees holds it, if any does. */
 export function pathInWorktree(project: Project, file: string): string | undefined {
   const path = realPath(resolve(file));

@@ -58,6 +58,21 @@ test("hooks that run at once give a message once, and a subagent gets none", asy
   expect(await unread()).toBe(0);
 });
 
+test("hooks and the inbox command do not repeat each other, unless the model never saw its output", async () => {
+  const { agent, send } = await working("claude", { transcript: true });
+  await send("by hook");
+  await agent.told("tool");
+  await send("by command");
+  const printed = await agent.ok("inbox");
+  expect(printed).toContain("by command");
+  expect(printed).not.toContain("by hook");
+  agent.record(printed);
+  expect(await agent.told("tool")).toBe("");
+  await send("into a pipe");
+  await agent.ok("inbox");
+  expect(await agent.told("stop")).toMatch(/for you\n[^\n]*into a pipe\n\[end/);
+});
+
 test("output that the host drops, or never reads, is given again", async () => {
   const { agent, send, unread } = await working("claude", { transcript: true });
   await send("dropped");

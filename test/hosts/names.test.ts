@@ -22,6 +22,22 @@ test("two agents in one folder have their own names and inboxes, also in their s
   expect(posing).toMatchObject({ code: 1, stderr: expect.stringContaining("403") });
 });
 
+test("a tool call starts the server, and shares its name and its place in the inbox with the hooks", async () => {
+  const { agent, tell, ok } = newRepository();
+  const [first, second] = [agent("claude"), agent("claude")];
+  await first.tool("say", { room: "dev", text: "hello" });
+  expect(await lastRecord(ok)).toMatchObject({ from: "claude", by: "claude" });
+  expect([await second.begin(), await first.begin()]).toEqual(["claude-2", "claude"]);
+  await tell("@claude-2 by hook");
+  expect(await second.told("tool")).toContain("by hook");
+  await tell("@claude-2 by tool");
+  const result = await second.tool("inbox");
+  expect(result).toContain("by tool");
+  expect(result).not.toContain("by hook");
+  expect(await second.told("tool")).toBe("");
+  expect(await ok("inbox --nick claude-2")).toBe("(nothing new)");
+});
+
 test("a resume gets its own name back, and a restart the one last used in its worktree", async () => {
   const { agent, git, home } = newRepository();
   git("commit", "--allow-empty", "-m", "first");
@@ -47,6 +63,7 @@ test("the conversations of one Codex daemon are separate agents", async () => {
   expect(await daemon.begin({ session_id: "b" })).toBe("codex-2");
   await daemon.ok("say dev hello", { env: { CODEX_SESSION_ID: "b" } });
   expect((await lastRecord(ok)).from).toBe("codex-2");
+  expect(await daemon.tool("start", {}, { sessionId: "b" })).toContain("codex-2");
   await daemon.hook("end", { session_id: "a" });
   expect(await daemon.begin({ session_id: "c" })).toBe("codex");
 });

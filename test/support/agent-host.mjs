@@ -7,6 +7,8 @@ process.on("message", ({ id, args, input, env, cwd }) => {
   const output = { stdout: "", stderr: "" };
   if (input.closeOutput) child.stdout.destroy();
   for (const stream of ["stdout", "stderr"]) child[stream].on("data", (text) => (output[stream] += text));
-  child.stdin.on("error", () => {}).end(input.text);
+  child.stdin.on("error", () => {}).write(input.text ?? "");
+  if (!input.keepOpenUntil) child.stdin.end();
+  else child.stdout.on("data", () => output.stdout.includes(input.keepOpenUntil) && child.stdin.end());
   child.on("close", (code) => process.send({ id, code, ...output }));
 });

@@ -68,11 +68,12 @@ function startAgent(host, { cwd, home, env, flags = [], hostArgs = [], transcrip
     return JSON.stringify({ hook_event_name, session_id, transcript_path, cwd, ...more });
   };
 
+  const record = (text) => appendFileSync(transcript_path, `${text}\n`);
   /** Runs a hook. With `isDropped`, the host does not record its output. */
   const hook = async (moment, more = {}, { isDropped = false, closeOutput = false, env } = {}) => {
     const input = { text: eventText(moment, more), closeOutput };
     const stdout = succeeded(await run(["hook", host, ...flags], { input, env }));
-    if (transcript && !isDropped) appendFileSync(transcript_path, `${stdout}\n`);
+    if (transcript && !isDropped) record(stdout);
     return stdout ? JSON.parse(stdout) : undefined;
   };
   /** What the model is told at that moment. */
@@ -86,6 +87,23 @@ function startAgent(host, { cwd, home, env, flags = [], hostArgs = [], transcrip
     session: session_id,
     run,
     hook,
+    record,
+    /** Calls one tool, in an MCP process of its own. */
+    async tool(name, args = {}, _meta = undefined) {
+      const hello = {
+        protocolVersion: "2025-06-18",
+        capabilities: {},
+        clientInfo: { name: host, version: "1" },
+      };
+      const text = [
+        { id: 1, method: "initialize", params: hello },
+        { method: "notifications/initialized" },
+        { id: 2, method: "tools/call", params: { name, arguments: args, _meta } },
+      ].map((message) => `${JSON.stringify({ jsonrpc: "2.0", ...message })}\n`);
+      const input = { text: text.join(""), keepOpenUntil: '"id":2' };
+      const { stdout } = await run(["mcp", "--tools", "team", "--agent", host], { input });
+      return JSON.parse(stdout.trim().split("\n").at(-1)).result.content[0].text;
+    },
     told,
     ok: async (command, options) => succeeded(await run(command, options)),
     /** Starts a conversation, and gives the agent's name. */

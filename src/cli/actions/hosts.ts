@@ -39,8 +39,7 @@ export const actions: Actions<"hosts"> = {
   async hook(flags, { host }) {
     if (!isHost(host))
       throw new Error(`${quote(host)} is no host. Name one of ${Object.keys(HOSTS).join(", ")}.`);
-    const input = process.stdin.isTTY ? "" : Buffer.concat(await process.stdin.toArray()).toString();
-    process.exitCode = await runHook(input, { ...flags, host });
+    await runHook({ ...flags, host });
   },
 
   async open(flags) {

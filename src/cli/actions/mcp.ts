@@ -5,8 +5,11 @@ import {
   loadIdentity,
   ownName,
 } from "../../client/internal.ts";
+import { RunningAgent } from "../../hosts/agent.ts";
+import { acknowledgeReceived, noteShown } from "../../hosts/delivery.ts";
 import { httpFetch } from "../../hosts/http-fetch.ts";
-import { anonymousName, createMemory, transportForTools } from "../../mcp/agent.ts";
+import { currentProject } from "../../hosts/project.ts";
+import { type Agent, anonymousName, createMemory, transportForTools } from "../../mcp/agent.ts";
 import { createEndpoint } from "../../mcp/endpoint.ts";
 import { serveOverHttp } from "../../mcp/http.ts";
 import { Project } from "../../mcp/project.ts";
@@ -46,6 +49,28 @@ export function mcpHook(): McpHook {
   };
 }
 
+/** The server, name and place in the inbox that the tools share with the hooks of the agent that runs them. */
+function runningAgent(options: {
+  host?: string;
+  nick?: string;
+  url?: string;
+}): Pick<Agent, "transport" | "name" | "inbox"> {
+  let agent = RunningAgent.ofHost(options);
+  return {
+    transport: transportForTools(agent.connection()),
+    name(meta) {
+      // Codex starts one of these processes for each conversation, but says which only with a call.
+      const session = typeof meta?.sessionId === "string" ? meta.sessionId : undefined;
+      agent = RunningAgent.ofHost({ ...options, session });
+      return agent.name();
+    },
+    inbox: {
+      beforeRead: () => acknowledgeReceived(agent).then(() => undefined),
+      afterRead: (cursor) => noteShown(agent, cursor),
+    },
+  };
+}
+
 export const actions: Actions<"mcp"> = {
   async mcp(flags) {
     const { TECHNOCORE_NICK, TECHNOCORE_MCP_TOKEN, HOST, PORT } = process.env;
@@ -56,6 +81,8 @@ export const actions: Actions<"mcp"> = {
       );
     const tools = toolListNamed(flags.tools ?? "default");
     if (!tools) throw new Error(`--tools must be ${Object.keys(TOOL_LISTS).join(" or ")}.`);
+    if (flags.agent !== undefined && (flags.http || !isName(flags.agent)))
+      throw new Error("--agent takes a name such as claude, and does not go with --http.");
     const identity = configuredIdentity(flags);
     const transport = transportForTools({ baseUrl: flags.url, fetchImpl: httpFetch });
     const agent = {
@@ -66,7 +93,11 @@ export const actions: Actions<"mcp"> = {
     if (!flags.http) {
       const anonymous = anonymousName();
       const name = async (): Promise<string> => (await agent.name()) ?? anonymous;
-      const local = { ...agent, ...createMemory(), name, project: new Project(process.cwd()) };
+      const namesServer = flags.url ?? process.env.TECHNOCORE_URL;
+      const isInProject =
+        flags.agent !== undefined || (flags.tools === "team" && !namesServer && currentProject());
+      const shared = isInProject ? runningAgent({ host: flags.agent, nick: flags.nick, url: flags.url }) : {};
+      const local = { ...agent, ...createMemory(), name, ...shared, project: new Project(process.cwd()) };
       return serveOverStdio(local, tools, (error) => report(`${error.name} on the MCP connection`));
     }
 

@@ -1,12 +1,14 @@
 import type { FeedMessage, InboxPage } from "../../client/internal.ts";
+import { acknowledgeReceived, noteShown } from "../../hosts/delivery.ts";
+import { execForEach } from "../../hosts/exec.ts";
 import { compactLines } from "../../protocol/team/compact.ts";
 import { formatAge } from "../../protocol/units.ts";
 import { MAX_LIMIT } from "../../protocol/wire.ts";
 import type { Actions } from "../commands.ts";
-import { keepTrying } from "../failure.ts";
+import { keepTrying, report } from "../failure.ts";
 import type { Flags } from "../flags.ts";
 import { type Piece, print, printDetails, printLine, timeLeft } from "../output.ts";
-import { connect, waitOf } from "../session.ts";
+import { connect, shellAgent, waitOf } from "../session.ts";
 
 /** Prints messages in the compact view, with the command that reads each body. */
 async function printFeed(flags: Flags<"json">, messages: FeedMessage[]): Promise<void> {
@@ -66,13 +68,20 @@ export const actions: Actions<"team"> = {
 
   async inbox(flags) {
     const { done, limit, ack = false } = flags;
-    const { inbox } = connect(flags);
-    if (flags.follow) {
+    const client = connect(flags);
+    const { inbox } = client;
+    if (flags.exec !== undefined && (flags.exec.trim() === "" || flags.follow))
+      throw new Error("--exec needs a command, and takes the place of --follow.");
+    if (flags.follow || flags.exec) {
       // This fails at once on a wrong URL, which polling would retry for ever.
       await inbox.read({ done, limit: 1 });
+      if (flags.exec) return execForEach({ client, command: flags.exec, report, polling: keepTrying() });
       for await (const page of inbox.pages({ limit, ...keepTrying() })) await printFeed(flags, page.messages);
       return;
     }
+    // An agent's hooks read the same inbox, and neither should repeat what the other has shown.
+    const agent = flags.nick === undefined ? shellAgent(flags) : undefined;
+    if (agent) await acknowledgeReceived(agent);
     const page = await inbox.read({ done, limit, ...waitOf(flags) });
     const { messages, cursor } = page;
     // Acknowledging the page takes its cursor, so under --json the last message carries it.
@@ -81,6 +90,7 @@ export const actions: Actions<"team"> = {
       messages.map((each) => (each === messages.at(-1) ? { ...each, cursor } : each)),
     );
     if (ack && messages.length > 0) await inbox.acknowledge(cursor);
+    else if (agent && messages.length > 0) await noteShown(agent, cursor, cursor);
     await printFooter(flags, page, ack);
   },
 

@@ -2,7 +2,7 @@ import { TOKEN_PREFIX } from "../../protocol/admin.ts";
 import { hostOf, isLoopback } from "../../protocol/hosts.ts";
 import { parseRefusalText } from "../compat/python-server.ts";
 import { TechnocoreError } from "../core/errors.ts";
-import { type RequestOptions, Transport } from "../core/transport.ts";
+import { type Endpoint, type RequestOptions, Transport } from "../core/transport.ts";
 import type { Identity } from "../keys/identity.ts";
 
 export interface Connection {
@@ -47,7 +47,7 @@ export function signerOf({ identity }: Connection): Identity {
 export type TransportOptions = AddressOptions & RequestOptions;
 
 export class NodeTransport extends Transport {
-  constructor(options: TransportOptions) {
+  constructor(options: TransportOptions & Pick<Endpoint, "knownInfo">) {
     const { origin, token } = resolveAddress(options);
     super({ ...options, origin, token: () => token, parseRefusal: parseRefusalText });
   }

@@ -39,6 +39,8 @@ export interface Endpoint {
   origin: string;
   /** Gives the access token for each request, or an empty string for none. */
   token(): string;
+  /** What the server publishes, if the caller already knows. */
+  knownInfo?: ServerInfo | undefined;
   /** Reads a refusal that has no `X-Error-Details`. */
   parseRefusal?(response: HttpResponse): RefusalFacts;
 }
@@ -88,6 +90,7 @@ export class Transport {
   constructor(options: Endpoint & RequestOptions) {
     this.origin = options.origin;
     this.#options = options;
+    this.#info = options.knownInfo;
     this.#pacers = {
       read: this.#pacer("read", options.minReadIntervalMs),
       write: this.#pacer("write", options.minWriteIntervalMs),
