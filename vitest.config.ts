@@ -6,7 +6,7 @@ const SLOW_FILES = [
   "bridges/team-server",
   "cli/{lease,team}",
   "cluster/crash-run",
-  "hosts/{delivery,exec,own-server}",
+  "hosts/{delivery,exec,names}",
   "operations/redaction",
   "proof/{crashes,disk-faults,fuzz-requests,interrupted-jobs,overload,soak}",
   "server/slow-upload",

@@ -72,6 +72,8 @@ export async function deliver(
   const isHalted = isOverLimit(run, isExtraTurn);
   const messages = isHalted ? [] : page.messages;
   let forPerson: string | undefined;
+  if (moment === "start" && state.pid === 0)
+    forPerson = `Technocore cannot tell agents apart on this system, so all that start as ${name} share one inbox. Give each its own TECHNOCORE_NICK.`;
   // A background hook cannot speak to the user, so this is said at the stop, even if nothing is waiting yet.
   if (isHalted && moment === "stop" && !run.wasReported) {
     state.run = { ...run, wasReported: true };

@@ -24,6 +24,9 @@ const MAX_ANCESTORS = 64;
 const LAUNCHER =
   /^(?:\S*\/)?-?(?:(?:a|ba|c|da|fi|k|tc|z)?sh|nu|pwsh|env|timeout|volta(?:-shim)?|mise|bunx|(?:node \S*\/)?(?:npm|npx|pnpm|yarn)(?:-cli)?(?:\.c?js)?)(?: |$)/;
 
+/** A shell that a person types into. Looking past it would make all of their terminals into one agent. */
+const INTERACTIVE_SHELL = /^\S+(?: -[il]+| --login)* *$/;
+
 export function pidExists(pid: number): boolean {
   try {
     return pid > 0 && process.kill(pid, 0);
@@ -90,7 +93,8 @@ export function* ancestors(): Generator<ProcessFacts> {
 /** The program that wanted this one run: the nearest ancestor that is more than a launcher. */
 export function hostProcess(): ProcessFacts | undefined {
   let found: ProcessFacts | undefined;
-  for (found of ancestors()) if (!LAUNCHER.test(found.command)) break;
+  for (found of ancestors())
+    if (!LAUNCHER.test(found.command) || INTERACTIVE_SHELL.test(found.command)) break;
   return found;
 }
 

@@ -3,7 +3,7 @@ import { expect, test } from "vitest";
 import { factsFromPs } from "../../src/hosts/processes.ts";
 import { operatorOf } from "../operations/operator.ts";
 import { newRepository } from "../support/agents.ts";
-import { launch, requireProgram } from "../support/programs.ts";
+import { CLI, launch, requireProgram } from "../support/programs.ts";
 import { startServer } from "../support/server.ts";
 
 const lastRecord = async (ok) => JSON.parse((await ok("export dev")).split("\n").at(-1));
@@ -80,6 +80,29 @@ test("on a shared server, the token names the agent, and other repositories and 
   expect(await one.agent("claude").begin()).toBe("ann");
   expect(await other.agent("codex").begin()).toBe("ann-3");
   expect(await other.agent("codex", { flags: ["--nick", "bo"] }).begin()).toBe("bo");
+});
+
+test("a hook that is tried by hand takes over only the shell in which it was typed", async () => {
+  const { root, home, ok } = newRepository();
+  const env = { HOME: home, NODE: process.execPath, CLI, TECHNOCORE_HOOK_TIMEOUT_MS: "30000" };
+  const input = `echo '{"hook_event_name":"SessionStart"}' | "$NODE" "$CLI" hook claude\n`;
+  expect((await launch("sh", [], { cwd: root, env, input }).finished).stdout).toContain("you are claude");
+  await ok("say dev hello");
+  expect((await lastRecord(ok)).from).toBe("pat");
+});
+
+test("a hook with wrong arguments or input says so, with a code that blocks nothing", async () => {
+  const { start } = newRepository();
+  for (const [command, problem] of [
+    ["hook claude", /JSON object/],
+    ["hook emacs", /no host/],
+    ["hook claude --x", /unknown option/],
+  ])
+    expect(await start(command, { input: "[" }).finished).toEqual({
+      code: 1,
+      stdout: "",
+      stderr: expect.stringMatching(problem),
+    });
 });
 
 test("ps, which macOS needs, gives a process's parent, command and a steady start", async (context) => {
