@@ -3,10 +3,11 @@ import { hasFigure, medianOf, medianRatio, type Round } from "../harness/rounds.
 import type { Cells, Group, Row } from "../harness/row.ts";
 import { roomNames } from "../traffic/names.ts";
 import { postgresPrograms } from "./cluster.ts";
+import { DISTANT_ROWS } from "./distant.ts";
 import { engineRates } from "./rates.ts";
 import { crossNodeWake } from "./wake.ts";
 
-const ENGINES = ["SQLite", "one node", "two nodes"];
+const ENGINES = ["SQLite", "one node", "two nodes", "four nodes"];
 const shareOfSqlite = (rounds: Round[], name: string) => medianRatio(rounds, name, "SQLite");
 
 /** Only some of the rows have a target. */
@@ -29,6 +30,7 @@ const ROWS: PostgresRow[] = [
     work: "read 50 messages, text",
     setUp: engineRates(roomNames(300), 50, (room) => `/r/${room}`),
   },
+  ...DISTANT_ROWS,
   {
     id: "pg-wake",
     work: "from sending a write to one node until a waiter on another has it, p99",
@@ -38,8 +40,13 @@ const ROWS: PostgresRow[] = [
 ];
 
 function rateCells(rounds: Round[]): Cells {
-  const rates = ENGINES.map((name) => [`${name} per second`, figure(medianOf(rounds, name))]);
-  return { ...Object.fromEntries(rates), measured: `${figure(shareOfSqlite(rounds, "one node"))} of SQLite` };
+  const measured = ENGINES.filter((name) => hasFigure(rounds, name));
+  return Object.fromEntries([
+    ...measured.map((name) => [`${name} per second`, figure(medianOf(rounds, name))]),
+    ...(measured.includes("SQLite")
+      ? [["measured", `${figure(shareOfSqlite(rounds, "one node"))} of SQLite`]]
+      : []),
+  ]);
 }
 
 const isInstalled = postgresPrograms() !== undefined;
@@ -51,12 +58,13 @@ export const postgres: Group<PostgresRow> = {
   isOptional: !isInstalled,
   headings: ["work", ...ENGINES.map((name) => `${name} per second`), "measured", "target", "met"],
   cells: (row, rounds) => ({
-    ...(hasFigure(rounds, "SQLite") && rateCells(rounds)),
+    ...rateCells(rounds),
     ...("checks" in row && checkedCells(row, rounds)),
   }),
   remark: () =>
     "PostgreSQL has its default settings and shares the load's core. Two nodes share the server's core, with " +
-    "64 connections each, so their column shows what taking turns costs, not what a second machine adds.",
+    "64 connections each, so their column shows what taking turns costs, not what a second machine adds. " +
+    "The nodes of the distant database share both cores with it, its proxy and the load.",
 };
 
 if (!isInstalled) console.error("The group postgres is skipped: PostgreSQL is not installed.");

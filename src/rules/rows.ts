@@ -219,7 +219,7 @@ export interface Restore {
 }
 
 /** Counters that change with the data, so that no request has to count it. */
-export const EMPTY_TOTALS = {
+export const COUNTERS = {
   rooms: 0,
   listedRooms: 0,
   openRooms: 0,
@@ -230,7 +230,6 @@ export const EMPTY_TOTALS = {
   listedRoomBytes: 0,
   notes: 0,
   noteBytes: 0,
-  /** Spent nonces and reaped rooms, which share one cap. */
   /** Rows of used nonces and reaped rooms, which share one cap. */
   remembered: 0,
   writeIds: 0,
@@ -250,7 +249,11 @@ export const EMPTY_TOTALS = {
   lastRev: 0,
   /** The highest position in the feed. */
   feedHead: 0,
-  // The rest are not counters. They are kept here because every batch reads them too.
+};
+
+/** The counters, and the little else that every batch reads. */
+export const EMPTY_TOTALS = {
+  ...COUNTERS,
   /** When a server was last known to be running. */
   aliveAt: null as number | null,
   /** When the latest grace period began. Nothing counts as older than this; see `grace.ts`. */

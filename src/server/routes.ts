@@ -294,11 +294,11 @@ export const ROUTES: readonly Route[] = [
     id: "ready",
     method: "GET",
     path: "/readyz",
-    summary: "whether the server can reach its store",
+    summary: "whether the server can use its store",
     types: [TEXT],
     refusals: ["storage-failed"],
     handle: async (_, { store }) => {
-      await store.catchUp();
+      await store.checkReady();
       return textReply("ok\n", "never");
     },
   },

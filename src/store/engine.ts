@@ -120,11 +120,19 @@ export interface JobReport {
   failure?: Failure;
 }
 
+export interface Listener {
+  /** Called for every commit to the store, in order, whichever server made it. */
+  tell(commit: Commit): Promise<void>;
+  /** The records that another server has added are fetched only for rooms that are cached here. */
+  isCached(room: string): boolean;
+}
+
 export interface Engine extends Queries {
   /** Runs a job as one synced transaction, and tells the listener of it before resolving. One runs at a time. */
   run(job: Job): Promise<JobReport>;
-  /** Called for every commit to the store, in order, whichever server made it. */
-  listener: (commit: Commit) => Promise<void>;
+  listener: Listener | undefined;
+  /** If other servers share the store: false from a failed write until one succeeds, so that they get the traffic. */
+  readonly isWritable?: boolean;
   /** If other servers share the store: resolves once the listener has heard of all that was committed before the call. */
   catchUp?(): Promise<void>;
   sharedBudgets?: SharedBudgets;

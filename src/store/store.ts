@@ -97,7 +97,10 @@ export class Store {
       timeline,
     };
     this.#rooms = new RoomReader(engine, options, this.#context);
-    engine.listener = (commit) => this.#follow(commit);
+    engine.listener = {
+      tell: (commit) => this.#follow(commit),
+      isCached: (room) => this.#rooms.isCached(room),
+    };
     engine.onReadFailure = (failure) => this.#logFailure(failure, "read");
   }
 
@@ -115,6 +118,13 @@ export class Store {
    */
   catchUp(): Promise<void> | undefined {
     return this.#engine.catchUp?.();
+  }
+
+  /** Rejects with a refusal if a balancer should send its requests to another server. */
+  async checkReady(): Promise<void> {
+    await this.catchUp();
+    if (this.#engine.isWritable === false)
+      throw refuse("storage-failed", { cause: "its last write failed", retryAfter: 2 });
   }
 
   /** Resolves once the write is synced, or rejects with a `Refusal`. A full queue still takes one write of each `client`. */

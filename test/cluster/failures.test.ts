@@ -3,15 +3,7 @@ import { EVENT_STREAM, listen } from "../support/event-stream.ts";
 import { expectOk, expectRefusal, textsOf } from "../support/expectations.ts";
 import { recordingLogger } from "../support/log.ts";
 import { PASSWORD, sql } from "../support/postgres.ts";
-import {
-  emptyDatabase,
-  needsPostgres,
-  ownCluster,
-  PATIENTLY,
-  readyzGives,
-  spawnNode,
-  startNode,
-} from "./nodes.ts";
+import { emptyDatabase, needsPostgres, ownCluster, PATIENTLY, readyzGives, startNode } from "./nodes.ts";
 import { SAVE, startRelay } from "./relay.ts";
 
 needsPostgres();
@@ -82,18 +74,18 @@ test("a node drops its caches if it finds the database at an earlier state, as a
 });
 
 const isSave = (sent) => sent.includes(SAVE);
-const isLock = (sent) => sent.includes("technocore.state FOR UPDATE");
+const isRead = (sent) => sent.includes("technocore.write_ids WHERE key") && !isSave(sent);
 
 test.for([
   [
     "the answer to its commit",
     isSave,
-    (link) => link.cutAtAnswer("COMMIT\0"),
+    (link) => link.cutAtAnswer("CALL\0"),
     "write-in-doubt",
     ["first", "second"],
   ],
   ["its commit", isSave, (link) => link.cut(), "write-in-doubt", ["first"]],
-  ["the answer to its lock", isLock, (link) => link.cutAtAnswer("totals"), "storage-failed", ["first"]],
+  ["the answer to its reads", isRead, (link) => link.cutAtAnswer("totals"), "storage-failed", ["first"]],
 ])(
   "a write that loses %s is told the truth, and its id makes a retry safe",
   async ([, isMoment, fault, code, stored]) => {
@@ -129,32 +121,47 @@ test("a write is acknowledged even if the database goes the moment that it has c
   expectRefusal(await node.get("/readyz"), "503 ");
 });
 
-test("a node that freezes while it has the writers' lock is cut off, and recovers when it thaws", async () => {
+// The last five bytes of a statement are the message that ends its implicit transaction.
+test.for([
+  ["in the middle of its commit", (sent) => sent.slice(0, sent.length / 2), []],
+  ["before the last bytes of its commit", (sent) => sent.slice(0, -5), ["silenced"]],
+])("a node whose link falls silent %s holds up no other", async ([, cut, stored]) => {
   const url = await emptyDatabase();
-  let freeze;
-  let isArmed = false;
-  const isFrozen = new Promise((resolve) => {
-    freeze = () => resolve(frozen.child.kill("SIGSTOP"));
+  let [isArmed, isSilent] = [false, false];
+  const relay = await startRelay(url, (sent) => {
+    if (isSilent) return "";
+    isSilent = isArmed && isSave(sent);
+    return isSilent ? cut(sent) : sent;
   });
-  const relay = await startRelay(url, (sent) => void (isArmed && isLock(sent) && freeze()));
-  const [frozen, other] = await Promise.all([spawnNode(relay.url), startNode(url)]);
-  const room = await frozen.roomWith(["first"]);
+  const [silenced, other] = [await startNode(relay.url), await startNode(url)];
+  const room = await silenced.roomWith(["first"]);
 
   isArmed = true;
-  const interrupted = frozen.say(room, "too late");
-  await isFrozen;
-  isArmed = false;
-  // The relay has only seen the lock being asked for. A transaction gets its id as it locks a row.
-  const lockHolders = `SELECT FROM pg_stat_activity
-    WHERE datname = current_database() AND state = 'idle in transaction' AND backend_xid IS NOT NULL`;
-  await expect.poll(() => sql(url, lockHolders), PATIENTLY).toHaveLength(1);
-  expect(textsOf((await other.read(room)).messages)).toEqual(["first"]);
+  const interrupted = silenced.say(room, "silenced");
+  await expect.poll(() => isSilent, PATIENTLY).toBe(true);
+  await expect.poll(async () => textsOf(await other.exported(room)), PATIENTLY).toEqual(["first", ...stored]);
+  expect(await sql(url, "SELECT FROM technocore.state FOR UPDATE NOWAIT")).toHaveLength(1);
   expectOk(await other.say(room, "second"));
+  expectOk(await other.say("elsewhere", "second"));
 
-  frozen.child.kill("SIGCONT");
-  expect((await interrupted).status).toBeGreaterThanOrEqual(500);
-  expectOk(await frozen.say(room, "third"));
-  expect(textsOf((await frozen.read(room)).messages)).toEqual(["first", "second", "third"]);
+  relay.sever();
+  expect((await interrupted).headers["x-error-code"]).toBe("write-in-doubt");
+  [isArmed, isSilent] = [false, false];
+  relay.mend();
+  expectOk(await silenced.say(room, "third"));
+  expect(textsOf((await silenced.read(room)).messages)).toEqual(["first", ...stored, "second", "third"]);
+});
+
+test("a node that cannot write is not ready, until it can again", async () => {
+  const node = await startNode(await emptyDatabase());
+  await sql(node.databaseUrl, "ALTER TABLE technocore.state REPLICA IDENTITY NOTHING");
+  await sql(node.databaseUrl, "CREATE PUBLICATION everything FOR ALL TABLES");
+  expectRefusal(await node.say("lobby", "refused"), "503 storage failed (55000)");
+  await node.upkeep();
+  expectRefusal(await node.get("/readyz"), "503 storage failed");
+
+  await sql(node.databaseUrl, "DROP PUBLICATION everything");
+  await readyzGives(node, 200);
 });
 
 test("a write that the database refuses is reported as not written, though its commit was already sent", async () => {

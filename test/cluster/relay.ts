@@ -3,7 +3,7 @@ import { connect, createServer } from "node:net";
 import { onTestFinished } from "vitest";
 
 /** Only the statement that saves a batch has this. */
-export const SAVE = "pg_notify";
+export const SAVE = "CALL technocore.commit_batch";
 
 /**
  * A TCP proxy in front of a database. `tamper(sent, link)` sees what a node sends, in Latin-1, and returns what to
@@ -18,6 +18,7 @@ export async function startRelay(databaseUrl, tamper = () => {}) {
     if (!isUp) return node.destroy();
     const database = connect({ host: "127.0.0.1", port, noDelay: true });
     const link = {
+      send: (bytes) => links.has(link) && database.write(bytes, "latin1"),
       cut() {
         links.delete(link);
         node.destroy();
@@ -34,10 +35,7 @@ export async function startRelay(databaseUrl, tamper = () => {}) {
     links.add(link);
     for (const socket of [node, database]) socket.on("error", link.cut).on("close", link.cut);
     database.pipe(node);
-    node.setEncoding("latin1").on("data", (sent) => {
-      const passed = tamper(sent, link) ?? sent;
-      if (links.has(link)) database.write(passed, "latin1");
-    });
+    node.setEncoding("latin1").on("data", (sent) => link.send(tamper(sent, link) ?? sent));
   });
   await once(server.listen(0, "127.0.0.1"), "listening");
   onTestFinished(() => void server.close());

@@ -1,12 +1,23 @@
+import { chownSync, statSync } from "node:fs";
+import { join } from "node:path";
 import { pino } from "pino";
 import { expect, inject, onTestFinished, test } from "vitest";
 import { EMPTY_TOTALS } from "../../src/rules/rows.ts";
 import { openPostgresArchive } from "../../src/store/postgres/archive.ts";
+import { succeeded } from "../support/cli.ts";
 import { expectOk, expectRefusal } from "../support/expectations.ts";
 import { freePort, PASSWORD, sql } from "../support/postgres.ts";
-import { runCli } from "../support/programs.ts";
+import { requireProgram, run, runCli } from "../support/programs.ts";
 import { manualClock, temporaryDirectory } from "../support/server.ts";
-import { emptyDatabase, needsPostgres, PATIENTLY, spawnNode, startNode, threeNodes } from "./nodes.ts";
+import {
+  emptyDatabase,
+  needsPostgres,
+  ownCluster,
+  PATIENTLY,
+  spawnNode,
+  startNode,
+  threeNodes,
+} from "./nodes.ts";
 
 needsPostgres();
 
@@ -66,6 +77,59 @@ async function databaseMadeWith(name, ...statements) {
   return `${inject("cluster")}/${name}`;
 }
 
+test("a database that is published for logical replication takes writes", async () => {
+  const url = await emptyDatabase();
+  await sql(url, "CREATE PUBLICATION everything FOR ALL TABLES");
+  const imported = await startNode(url);
+  expectOk(await imported.say("lobby", "hello"));
+  await imported.stop();
+  const node = await startNode(url, { profile: "team" });
+  expect((await node.json("/feed")).messages).toMatchObject([{ text: "hello" }]);
+});
+
+test("a user who owns only the schema can run a server", async () => {
+  const url = await emptyDatabase();
+  await sql(
+    url,
+    `CREATE USER tenant PASSWORD '${PASSWORD}'; CREATE SCHEMA technocore AUTHORIZATION tenant;
+     REVOKE TEMPORARY ON DATABASE ${new URL(url).pathname.slice(1)} FROM PUBLIC`,
+  );
+  const first = await startNode(url.replace("chat:", "tenant:"));
+  expectOk(await first.say("lobby", "hello"));
+  await first.stop();
+  const node = await startNode(first.databaseUrl, { profile: "team" });
+  expect((await node.json("/feed")).messages).toMatchObject([{ text: "hello" }]);
+});
+
+test("TLS settings are taken as libpq takes them, or refused in one line that gives the form that works", async (context) => {
+  const { databaseUrl } = await ownCluster();
+  const [{ data_directory: directory }] = await sql(databaseUrl, "SHOW data_directory");
+  const certificate = "req -x509 -newkey ec -pkeyopt ec_paramgen_curve:P-256 -nodes -subj /CN=db.example.org";
+  const files = "-keyout server.key -out server.crt";
+  succeeded(
+    await run(requireProgram(context, "openssl"), `${certificate} ${files}`.split(" "), { cwd: directory }),
+  );
+  const { uid, gid } = statSync(directory);
+  chownSync(join(directory, "server.key"), uid, gid);
+  await sql(databaseUrl, "ALTER SYSTEM SET ssl = on");
+  await sql(databaseUrl, "SELECT pg_reload_conf()");
+  await expect.poll(() => sql(databaseUrl, "SHOW ssl"), PATIENTLY).toEqual([{ ssl: "on" }]);
+
+  const authority = `sslrootcert=${join(directory, "server.crt")}`;
+  for (const query of [`sslmode=require&${authority}`, `sslmode=verify-ca&${authority}`, "sslmode=no-verify"])
+    expectOk(await (await startNode(`${databaseUrl}?${query}`)).say("lobby", "hello"));
+  for (const [query, line] of [
+    ["sslmode=require", /unknown authority. Add sslrootcert=/],
+    ["sslrootcert=system", /unknown authority/],
+    [`sslmode=verify-full&${authority}`, /ALTNAME.*Check sslmode/],
+  ]) {
+    const env = { CHAT_DATABASE_URL: `${databaseUrl}?${query}` };
+    const { stderr } = await runCli(["serve", "--port", "0", "--root", temporaryDirectory()], { env });
+    expect(stderr).toMatch(/^technocore: .*\n$/);
+    expect(stderr).toMatch(line);
+  }
+});
+
 test.for([
   ["a wrong password", (url) => url.replace(PASSWORD, `${PASSWORD}x`), /28P01.*user and password/],
   ["a slash in the password", (url) => url.replace(PASSWORD, `1/${PASSWORD}`), /Percent-encode/],
@@ -81,6 +145,11 @@ test.for([
     "a missing database on a host that is trusted without TLS",
     (url) => `${url.replace("127.0.0.1", "0.0.0.0")}_missing?sslmode=disable`,
     /3D000/,
+  ],
+  [
+    "several hosts",
+    (url) => `${url.replace(/127.0.0.1:\d+/, "$&,$&")}?target_session_attrs=read-write`,
+    /several hosts. Name one/,
   ],
   ["no TLS on the server", (url) => `${url}?sslmode=verify-full`, /Check sslmode/],
   [

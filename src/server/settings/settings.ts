@@ -113,12 +113,7 @@ export const SETTINGS = {
   databaseUrl: withheld("holds a password", {
     ...text("", "a postgres:// URL, to share a store between servers; empty keeps it in the data directory"),
     expects: "a URL such as postgres://user:password@host/database",
-    schema: optional(
-      z
-        .string()
-        .regex(/^postgres(ql)?:\/\//)
-        .refine((url) => URL.canParse(url.replace("@/", "@socket/"))),
-    ),
+    schema: optional(z.string().regex(/^postgres(ql)?:\/\//)),
     isSecret: true,
   }),
   publicUrl: withheld(

@@ -33,11 +33,15 @@ const LINES_OF_RANGES = `SELECT (
   ) FROM unnest($1::bigint[], $2::bigint[], $3::bigint[]) WITH ORDINALITY AS ranges (id, head, count, place) ORDER BY place`;
 
 /**
- * Fetches the records that logged commits appended. If some were trimmed meanwhile, that room's cached tail is
- * dropped.
+ * Fetches the records that logged commits appended to cached rooms. If some were trimmed meanwhile, that room's cached
+ * tail is dropped.
  */
-export async function restoreRecords(database: Database, commits: LoggedCommit[]): Promise<void> {
-  const changes = commits.flatMap(({ rooms }) => rooms.filter(({ added }) => added));
+export async function restoreRecords(
+  database: Database,
+  commits: LoggedCommit[],
+  isCached: (room: string) => boolean,
+): Promise<void> {
+  const changes = commits.flatMap(({ rooms }) => rooms.filter(({ name, added }) => added && isCached(name)));
   const chars = changes.reduce((sum, { added }) => sum + (added?.chars ?? 0), 0);
   const isWorthFetching =
     changes.length > 0 && changes.length <= MOST_RANGES_FETCHED && chars <= MOST_CHARS_FETCHED;

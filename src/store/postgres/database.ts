@@ -3,6 +3,7 @@ import type { Logger } from "pino";
 import { isLoopback } from "../../protocol/hosts.ts";
 import { type Refusal, refuse } from "../../rules/refusals.ts";
 import { StartupError } from "../startup-error.ts";
+import { driverUrl } from "./connection-url.ts";
 import { noticeRestore } from "./restore.ts";
 
 const POOL_SIZE = 10;
@@ -23,9 +24,6 @@ const types: pg.CustomTypesConfig = {
  * on.
  */
 export const UNLESS_FROZEN = "SET LOCAL idle_in_transaction_session_timeout = '5s'";
-
-/** With `/`, `?` or `#` in a password, the rest of it is read as a path, which messages would then show. */
-const SPILLED_PASSWORD = /^[^/]*\/\/[^/?#]*:[^/?#]*[/?#].*@/;
 
 const WITHOUT_TLS = /[?&]sslmode=disable(&|$)/;
 
@@ -52,13 +50,8 @@ export class Database {
 
   /** @param patient turns off the query timeout, for jobs such as a migration. */
   constructor(url: string, logger: Logger, patient = false) {
-    if (SPILLED_PASSWORD.test(url)) {
-      throw new StartupError(
-        "CHAT_DATABASE_URL has an @ after its host. Percent-encode /, ?, # and @ in the password and in parameters.",
-      );
-    }
     this.#config = {
-      connectionString: url,
+      connectionString: driverUrl(url),
       types,
       application_name: "technocore",
       keepAlive: true,

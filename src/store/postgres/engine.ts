@@ -1,36 +1,36 @@
 import pg from "pg";
 import { Draft } from "../../rules/draft.ts";
 import { isTeam } from "../../rules/limits.ts";
-import { commitOf, decide, type Engine, type Failure, type Job, type JobReport } from "../engine.ts";
+import { decide, type Engine, type Failure, type Job, type JobReport, type Listener } from "../engine.ts";
 import { backfillSql, END_BACKFILL, LAST_BACKFILLED, totalsAfterBackfill } from "../team/backfill.ts";
 import type { StoreOptions } from "../types.ts";
 import { PostgresBudgets } from "./budgets.ts";
 import { CommitFollower } from "./commit-follower.ts";
 import { causeOf, Database, type Session, UNLESS_FROZEN } from "./database.ts";
+import { Parameters } from "./parameters.ts";
+import { propose } from "./propose.ts";
 import { PostgresQueries } from "./queries.ts";
 import { DIALECT, parseTotals } from "./rows.ts";
 import { savingStatement } from "./save.ts";
 import { explainStartup, MIGRATIONS, NewerFormat, prepareSchema } from "./schema.ts";
-import { FetchingSource } from "./source.ts";
+import { type Fetched, FetchingSource } from "./source.ts";
 
-const READ_STATE = "SELECT format, version, totals FROM technocore.state";
-
-// Every batch changes the totals, so their row is the only lock that writers take, and they cannot deadlock.
-const BEGIN_WRITING = `BEGIN ISOLATION LEVEL READ COMMITTED;
-  ${UNLESS_FROZEN}; SET LOCAL lock_timeout = '10s';
-  SELECT set_config('synchronous_commit', 'on', true) WHERE current_setting('synchronous_commit') = 'off';
-  ${READ_STATE} FOR UPDATE`;
-const BEGIN_LOOKING = `BEGIN ISOLATION LEVEL REPEATABLE READ READ ONLY; ${UNLESS_FROZEN}; ${READ_STATE}`;
+/** A batch that other servers have overtaken for this long is refused. Reservations make that very unlikely. */
+const LONGEST_CONTENTION_MS = 10_000;
 
 /** Error classes for bad data or a broken constraint, which one command can cause (PostgreSQL manual, appendix A). */
 const COMMANDS_FAULT = /^(22|23|54|P0)/;
 
-/** The shared engine. Any number of servers on one database act as one. */
+/**
+ * The shared engine. Any number of servers on one database act as one. Each decides a batch without a lock, from rows
+ * that it has just read, and commits it only if those have not changed. Otherwise it decides the batch again.
+ */
 export class PostgresEngine extends PostgresQueries implements Engine {
   readonly sharedBudgets: PostgresBudgets;
   readonly #database: Database;
   readonly #options: StoreOptions;
   readonly #follower: CommitFollower;
+  #hasFailedToWrite = false;
 
   /** @throws {StartupError} if the database cannot be used. */
   static async open(url: string, options: StoreOptions): Promise<PostgresEngine> {
@@ -60,7 +60,7 @@ export class PostgresEngine extends PostgresQueries implements Engine {
     this.#follower = new CommitFollower(database);
   }
 
-  set listener(listener: Engine["listener"]) {
+  set listener(listener: Listener) {
     this.#follower.start(listener);
   }
 
@@ -68,44 +68,21 @@ export class PostgresEngine extends PostgresQueries implements Engine {
     return this.#follower.catchUp();
   }
 
+  get isWritable(): boolean {
+    return !this.#hasFailedToWrite;
+  }
+
   async run(job: Job): Promise<JobReport> {
-    let isCommitting = false;
+    const progress = { isCommitting: false };
     try {
       if (job.kind === "sample") return await this.#addSample(job);
-      if (job.kind === "upkeep" && !(await this.#isUpkeepDue(job))) return {};
-      const source = new FetchingSource();
-      // A dry run with no rows reveals most of the rows that the rules need, before the lock is taken.
-      this.#attempt(source, job);
-
-      const { report, published } = await this.#database.withSession(async (session) => {
-        const { draft, report, version } = await this.#settle(session, BEGIN_WRITING, source, job);
-        const commit = commitOf(draft);
-        const statement = savingStatement(draft, commit, version + 1);
-        if (statement) this.#follower.ownVersion = version + 1;
-        isCommitting = statement !== undefined;
-        // Both statements are sent at once. If the first fails, PostgreSQL treats the COMMIT as a rollback.
-        const [saved, committed] = await Promise.allSettled([
-          statement && session.query(statement),
-          session.query("COMMIT"),
-        ]);
-        if (saved.status === "rejected") {
-          isCommitting = !isRefusedByDatabase(saved.reason);
-          throw saved.reason;
-        }
-        if (committed.status === "rejected") throw committed.reason;
-        return {
-          report,
-          published: statement
-            ? this.#follower.publish(version + 1, commit)
-            : version !== this.#follower.version && this.#follower.catchUp(),
-        };
-      });
-      // The commit is durable even if this fails. The follower then drops the caches before the next read.
-      await Promise.resolve(published).catch(() => {});
-      return report;
+      if (job.kind === "upkeep")
+        await this.#database.withSession((session) => this.sharedBudgets.beat(session, job.now));
+      return await this.#transact(job, progress);
     } catch (error) {
-      this.#follower.ownVersion = 0;
-      return { failure: describe(error, isCommitting) };
+      const failure = describe(error, progress.isCommitting && !isRefusedByDatabase(error));
+      this.#hasFailedToWrite ||= failure.blame !== "job";
+      return { failure };
     }
   }
 
@@ -115,41 +92,66 @@ export class PostgresEngine extends PostgresQueries implements Engine {
     await this.#database.close();
   }
 
-  /** Checks for upkeep without taking the lock, so that idle servers do not block each other every second. */
-  async #isUpkeepDue(job: Timed): Promise<boolean> {
-    return this.#database.withSession(async (session) => {
-      await this.sharedBudgets.beat(session, job.now);
-      const { draft, report } = await this.#settle(session, BEGIN_LOOKING, new FetchingSource(), job);
-      await session.query("COMMIT");
-      return report.upkeep?.busy || draft.totals.aliveAt !== draft.totalsBefore.aliveAt;
-    });
-  }
+  async #transact(job: Timed, progress: { isCommitting: boolean }): Promise<JobReport> {
+    const startedAt = performance.now();
+    let source = new FetchingSource();
+    let ticket: number | undefined;
+    let decidingMs = 0;
+    for (let conflicts = 0; performance.now() - startedAt < LONGEST_CONTENTION_MS; conflicts++) {
+      const decidingFrom = performance.now();
+      const decided = await this.#decide(source, job);
+      if (!decided) {
+        source = new FetchingSource();
+        continue;
+      }
+      const { draft, report } = decided;
+      // After a failure, only a real commit shows that writing works again, so upkeep makes an empty one.
+      const change = savingStatement(draft, this.#hasFailedToWrite && job.kind === "upkeep");
+      if (!change && ticket === undefined && (source.isConsistent || job.kind === "upkeep")) {
+        if (source.version !== this.#follower.version) await this.#follower.catchUp().catch(() => {});
+        return report;
+      }
 
-  /** Begins a transaction, and runs the rules in it until they have had all that they ask for. */
-  async #settle(
-    session: Session,
-    opening: string,
-    source: FetchingSource,
-    job: Timed,
-  ): Promise<Decided & { version: number }> {
-    const { format, version } = await source.begin(session, opening);
-    if (format !== MIGRATIONS.length) throw new NewerFormat();
-    for (;;) {
-      const decided = this.#attempt(source, job);
-      if (decided) return { ...decided, version };
-      await source.fetch(session);
+      ticket ??= (source.version ?? 0) + Math.random();
+      decidingMs = Math.max(decidingMs, performance.now() - decidingFrom);
+      const proposal = { draft, source, change, ticket, conflicts, decidingMs };
+      const fresh = await this.#database.withSession((session) => {
+        progress.isCommitting = change !== undefined;
+        return propose(session, this.#follower, proposal);
+      });
+      progress.isCommitting = false;
+      if (!fresh) {
+        this.#hasFailedToWrite &&= !change;
+        return report;
+      }
+      source = source.startOver(checkFormat(fresh));
     }
+    throw new Contention();
   }
 
-  #attempt(source: FetchingSource, job: Timed): Decided | undefined {
-    const draft = new Draft(source, this.#options.limits, job.now);
-    try {
-      const report = decide(draft, job);
-      return source.isMissingSomething ? undefined : { draft, report };
-    } catch (error) {
-      // A rule can throw because a row that was not fetched yet looked absent.
-      if (source.isMissingSomething) return undefined;
-      throw error;
+  /**
+   * Runs the rules until they have had all that they ask for.
+   * @returns nothing if they failed on rows from different moments.
+   */
+  async #decide(source: FetchingSource, job: Timed): Promise<Decided | undefined> {
+    for (;;) {
+      source.beginRun();
+      const draft = new Draft(source, this.#options.limits, job.now);
+      try {
+        const report = decide(draft, job);
+        if (!source.isMissingSomething) return { draft, report };
+      } catch (error) {
+        // A rule can also throw because a row that was not fetched yet looked absent.
+        if (!source.isMissingSomething && source.isConsistent) throw error;
+        if (!source.isMissingSomething) return undefined;
+      }
+      const parameters = new Parameters();
+      const text = source.fetchSql(parameters);
+      const values = parameters.values.length > 0 ? [parameters.values] : [];
+      const { rows } = await this.#database.withSession((session) =>
+        session.query<[Fetched]>({ text, values, rowMode: "array" }),
+      );
+      source.learn(checkFormat(rows[0]?.[0]));
     }
   }
 
@@ -162,12 +164,14 @@ export class PostgresEngine extends PostgresQueries implements Engine {
 }
 
 async function backfill(session: Session): Promise<void> {
-  await session.query(`BEGIN ISOLATION LEVEL READ COMMITTED; ${UNLESS_FROZEN}`);
-  const totals = parseTotals((await session.query(`${READ_STATE} FOR UPDATE`)).rows[0].totals);
+  await session.query(
+    `BEGIN ISOLATION LEVEL READ COMMITTED; ${UNLESS_FROZEN}; SET LOCAL search_path = technocore`,
+  );
+  const totals = parseTotals((await session.query("SELECT totals FROM state FOR UPDATE")).rows[0].totals);
   if (totals.needsBackfill) {
     await session.query(backfillSql(DIALECT, totals));
     const after = totalsAfterBackfill(totals, (await session.query(LAST_BACKFILLED)).rows[0].position);
-    await session.query("UPDATE technocore.state SET totals = $1", [JSON.stringify(after)]);
+    await session.query("UPDATE state SET totals = $1, version = version + 1", [JSON.stringify(after)]);
     await session.query(`${END_BACKFILL}; ANALYZE technocore.records, technocore.notes`);
   }
   await session.query("COMMIT");
@@ -176,9 +180,18 @@ async function backfill(session: Session): Promise<void> {
 type Timed = Exclude<Job, { kind: "sample" }>;
 type Decided = { draft: Draft; report: JobReport };
 
-/** A pooler reports a lost connection with an error of class 08, which does not say whether the statement ran. */
+class Contention extends Error {
+  readonly code = "other servers kept changing the same rows";
+}
+
+function checkFormat(fetched: Fetched | undefined): Fetched {
+  if (fetched?.format !== MIGRATIONS.length) throw new NewerFormat();
+  return fetched;
+}
+
+/** A lost connection (class 08), a shutdown or cancel (57) and a crash (58, XX) can also come after the commit. */
 function isRefusedByDatabase(error: unknown): boolean {
-  return error instanceof pg.DatabaseError && !causeOf(error).startsWith("08");
+  return error instanceof pg.DatabaseError && !/^(08|57|58|XX)/.test(causeOf(error));
 }
 
 function describe(error: unknown, isCommitting: boolean): Failure {

@@ -24,10 +24,10 @@ export function rowAsJson(table: DurableTable): string {
 }
 
 /**
- * SQL that gives the {@link rowKey} and JSON of each row that exists, from one snapshot. It has no parameters, so
- * that it can be sent together with other statements.
+ * SQL that gives the {@link rowKey} of each row that exists, with its JSON unless only versions are wanted. A row's
+ * version is the id of the transaction that last wrote it.
  */
-export function selectRows(ids: Iterable<RowId>): string {
+export function selectRows(ids: Iterable<RowId>, columns: "all" | "versions" = "all"): string {
   const wanted = new Map<TableName, Set<string>>();
   for (const [table, key] of ids) {
     const keys = wanted.get(table) ?? new Set<string>();
@@ -36,14 +36,15 @@ export function selectRows(ids: Iterable<RowId>): string {
   const selects = Array.from(wanted, ([table, keys]) => {
     // Within printable ASCII, JSON quotes a string as an array's literal does.
     const matches = `key = ANY(${pg.escapeLiteral(`{${JSON.stringify([...keys]).slice(1, -1)}}`)})`;
-    return isDurable(table)
-      ? `SELECT '${table} ' || key AS id, ${rowAsJson(table)} AS row FROM ${sqlName(table)} WHERE ${matches}`
-      : `SELECT key AS id, json::json AS row FROM technocore.scratch WHERE ${matches}`;
+    const [id, json, from] = isDurable(table)
+      ? [`'${table} ' || key`, rowAsJson(table), sqlName(table)]
+      : ["key", "json::json", sqlName("scratch")];
+    return `SELECT ${id} AS id, xmin::text AS version${columns === "all" ? `, ${json} AS row` : ""} FROM ${from} WHERE ${matches}`;
   });
-  return selects.join(" UNION ALL ") || "SELECT WHERE false";
+  return selects.join(" UNION ALL ") || "SELECT '' AS id, '' AS version WHERE false";
 }
 
-export type FoundRow = { id: string; row: unknown };
+export type FoundRow = { id: string; version: string; row: unknown };
 
 export const byRowKey = (rows: FoundRow[]): Map<string, unknown> =>
   new Map(rows.map(({ id, row }) => [id, row]));
@@ -55,11 +56,16 @@ export const DIALECT: Dialect = {
   recordKey: ["room_id", "seq"],
   isRecord: "room_id = :roomId AND seq = :seq",
   greatest: "greatest",
+  // A temporary table would need a right on the database, where our user may own only the schema.
+  scratchTable: "UNLOGGED TABLE",
   joinLines: (column) => `convert_to(string_agg(${column}, E'\\n'), 'UTF8')`,
 };
 
 /** Turns the named parameters of a query that is written for both engines into numbered ones. */
-export function numbered(sql: string, named: Values): { text: string; values: unknown[] } {
-  const values: unknown[] = [];
-  return { text: sql.replace(/:(\w+)/g, (_, name) => `$${values.push(named[name])}`), values };
+export function numbered(sql: string, named: Values): { text: string; values: Values[string][] } {
+  const values: Values[string][] = [];
+  return {
+    text: sql.replace(/:(\w+)/g, (_, name) => `$${values.push(named[name] as Values[string])}`),
+    values,
+  };
 }

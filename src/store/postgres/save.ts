@@ -1,51 +1,50 @@
+import { isDeepStrictEqual } from "node:util";
 import type { Draft, DraftTable } from "../../rules/draft.ts";
 import { DAY_MS } from "../../rules/token-bucket.ts";
 import { DURABLE_TABLES, type DurableTable, snakeCase } from "../columns.ts";
-import { type Commit, droppedRecords } from "../engine.ts";
+import { droppedRecords } from "../engine.ts";
 import { MAX_AUDIT_ENTRIES } from "../types.ts";
-import { toLogged } from "./commit-log.ts";
+import { Parameters } from "./parameters.ts";
 import { rowKey, sqlName } from "./rows.ts";
+import { mergedTotals, savedPosition } from "./totals.ts";
 
-export const COMMIT_CHANNEL = "technocore";
-/** A server that falls further behind than this drops its caches instead. */
-const COMMITS_KEPT = 10_000;
-
-/** One statement of many parts, so that a batch costs one round trip however many tables it touches. */
-class Statement {
+/** One statement of many parts, which saves a draft however many tables it touches. */
+class Statement extends Parameters {
   readonly parts: string[] = [];
-  readonly values: unknown[] = [];
+  readonly #draft: Draft;
 
-  bind(value: unknown): string {
-    return `$${this.values.push(value)}`;
+  constructor(draft: Draft) {
+    super();
+    this.#draft = draft;
   }
 
-  /** @param sql gets the rows as a table with the columns of `table`. */
-  forRows(table: string, rows: object[], sql: (source: string) => string): void {
-    if (rows.length > 0)
-      this.parts.push(sql(`json_populate_recordset(NULL::${table}, ${this.bind(JSON.stringify(rows))})`));
+  insert(table: string, columns: readonly string[], rows: object[], onConflict = ""): void {
+    if (rows.length === 0) return;
+    const counter = table === "rooms" ? "lastPosition" : "feedHead";
+    const values = columns.map((column) =>
+      column === "position" ? savedPosition(this.#draft, counter) : column,
+    );
+    const source = `json_populate_recordset(NULL::${sqlName(table)}, ${this.json(rows)})`;
+    this.parts.push(
+      `INSERT INTO ${sqlName(table)} (${columns}) SELECT ${values} FROM ${source} ${onConflict}`,
+    );
   }
 
   upsert(table: string, columns: readonly string[], rows: object[]): void {
     const assignments = columns.map((column) => `${column} = excluded.${column}`);
-    this.forRows(
-      table,
-      rows,
-      (source) =>
-        `INSERT INTO ${table} SELECT * FROM ${source} ON CONFLICT (key) DO UPDATE SET ${assignments}`,
-    );
+    this.insert(table, ["key", ...columns], rows, `ON CONFLICT (key) DO UPDATE SET ${assignments}`);
   }
 }
 
-/**
- * The statement that saves a draft as commit `version` and notifies the other servers. There is none if nothing
- * changed.
- */
-export function savingStatement(
-  draft: Draft,
-  commit: Commit,
-  version: number,
-): { text: string; values: unknown[] } | undefined {
-  const statement = new Statement();
+export interface Change {
+  /** It saves the rows, and selects the new totals. */
+  sql: string;
+  values: string[];
+}
+
+/** The statement that saves a draft. There is none if nothing changed, unless one is `required`. */
+export function savingStatement(draft: Draft, required: boolean): Change | undefined {
+  const statement = new Statement(draft);
   for (const table of Object.keys(DURABLE_TABLES) as DurableTable[])
     saveTable(statement, table, draft[table]);
   saveRecords(statement, draft);
@@ -57,20 +56,11 @@ export function savingStatement(
       `DELETE FROM technocore.audit WHERE id <= ${last} + 1 - ${MAX_AUDIT_ENTRIES}`,
     );
   }
-  const totals = JSON.stringify(draft.totals);
-  if (statement.parts.length === 0 && totals === JSON.stringify(draft.source.totals())) return undefined;
-
-  const next = `${statement.bind(version)}::bigint`;
-  statement.parts.push(
-    `UPDATE technocore.state SET version = ${next}, totals = ${statement.bind(totals)}`,
-    `INSERT INTO technocore.commits VALUES (${next}, ${statement.bind(JSON.stringify(toLogged(commit)))})`,
-    `DELETE FROM technocore.commits WHERE version = ${next} - ${COMMITS_KEPT}`,
-  );
   const parts = statement.parts.map((part, index) => `part${index} AS (${part})`);
-  return {
-    text: `WITH ${parts} SELECT pg_notify('${COMMIT_CHANNEL}', ${next}::text)`,
-    values: statement.values,
-  };
+  if (!required && parts.length === 0 && isDeepStrictEqual(draft.totals, draft.totalsBefore))
+    return undefined;
+  const sql = `${parts.length > 0 ? `WITH ${parts} ` : ""}SELECT ${mergedTotals(draft, statement)}`;
+  return { sql, values: statement.values };
 }
 
 function saveTable(statement: Statement, table: DurableTable, drafted: DraftTable<object>): void {
@@ -86,9 +76,10 @@ function saveTable(statement: Statement, table: DurableTable, drafted: DraftTabl
       row[columns[index] as string] = (after as Record<string, unknown>)[member];
     saved.push(row);
   });
-  statement.upsert(sqlName(table), columns, saved);
-  if (deleted.length > 0)
-    statement.parts.push(`DELETE FROM ${sqlName(table)} WHERE key = ANY(${statement.bind(deleted)})`);
+  statement.upsert(table, columns, saved);
+  if (deleted.length === 0) return;
+  const keys = `ARRAY(SELECT json_array_elements_text(${statement.json(deleted)}))`;
+  statement.parts.push(`DELETE FROM ${sqlName(table)} WHERE key = ANY(${keys})`);
 }
 
 function saveRecords(statement: Statement, draft: Draft): void {
@@ -110,15 +101,16 @@ function saveRecords(statement: Statement, draft: Draft): void {
         body: bodyJson,
       }));
   });
-  statement.forRows(table, appended, (source) => `INSERT INTO ${table} SELECT * FROM ${source}`);
+  statement.insert("records", ["room_id", "seq", "at", "line", "position", "body"], appended);
   const inboxes = sqlName("inboxEntries");
   const entries = draft.inboxEntries
     .filter(({ position }) => !neverStored.has(position))
     .map(({ ephemeralAt, ...entry }) => ({ ...entry, ephemeral_at: ephemeralAt }));
-  statement.forRows(
-    inboxes,
+  statement.insert(
+    "inboxEntries",
+    ["name", "position", "writer", "ephemeral_at"],
     entries,
-    (source) => `INSERT INTO ${inboxes} SELECT * FROM ${source} ON CONFLICT DO NOTHING`,
+    "ON CONFLICT DO NOTHING",
   );
 
   const change = (command: string, condition: string): void => {
@@ -152,5 +144,5 @@ function saveScratch(statement: Statement, draft: Draft): void {
       rows.push({ key: rowKey(table, key), json: JSON.stringify(after), until }),
     );
   }
-  statement.upsert(sqlName("scratch"), ["json", "until"], rows);
+  statement.upsert("scratch", ["json", "until"], rows);
 }

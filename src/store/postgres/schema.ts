@@ -1,5 +1,6 @@
 import { randomBytes } from "node:crypto";
 import { StartupError } from "../startup-error.ts";
+import { COMMIT_PROCEDURE } from "./commit-procedure.ts";
 import { causeOf, type Database, type Session, UNLESS_FROZEN } from "./database.ts";
 import { noticeRestore } from "./restore.ts";
 
@@ -13,7 +14,6 @@ const KEY = 'key text COLLATE "C" PRIMARY KEY';
 /** Entry `n` takes a database from format version `n` to `n + 1`. A released entry never changes. */
 export const MIGRATIONS: readonly string[] = [
   `
-  CREATE SCHEMA IF NOT EXISTS technocore;
   SET LOCAL search_path = technocore;
 
   -- One row. Locking it is what makes a server the only writer for the length of a batch.
@@ -98,6 +98,8 @@ export const MIGRATIONS: readonly string[] = [
   `,
   `
   SET LOCAL search_path = technocore;
+  -- A table with no key cannot be updated while it is published for logical replication, unless it has this.
+  ALTER TABLE state REPLICA IDENTITY FULL;
   UPDATE state SET totals = (totals::jsonb - 'gaps' || '{"needsBackfill": true}')::text WHERE totals <> '{}';
 
   ALTER TABLE rooms RENAME COLUMN lone TO is_single;
@@ -151,6 +153,11 @@ export const MIGRATIONS: readonly string[] = [
   CREATE INDEX claims_by_name ON claims (name, key);
   CREATE INDEX claims_by_end ON claims (expires_at);
   CREATE TABLE token_uses (${KEY}, used_at bigint NOT NULL);
+
+  -- removed_at is the last commit that deleted a note or a claim.
+  ALTER TABLE state
+    ADD COLUMN removed_at bigint NOT NULL DEFAULT 0, ADD COLUMN reserved_for float8, ADD COLUMN reserved_until timestamptz;
+  ${COMMIT_PROCEDURE};
   `,
 ];
 
@@ -166,6 +173,9 @@ export async function prepareSchema(database: Database): Promise<void> {
         `BEGIN ISOLATION LEVEL READ COMMITTED; ${UNLESS_FROZEN}; SELECT pg_advisory_xact_lock(${MIGRATION_LOCK})`,
       );
       const format = await checkedFormat(session, database.name);
+      // Even with IF NOT EXISTS, this would need a right on the database, which the schema's owner may lack.
+      if ((await session.query("SELECT FROM pg_namespace WHERE nspname = 'technocore'")).rowCount === 0)
+        await session.query("CREATE SCHEMA technocore");
       for (const step of MIGRATIONS.slice(format)) await session.query(step);
       if (format === 0)
         await session.query("INSERT INTO technocore.state VALUES (0, 0, '{}', $1)", [
@@ -184,9 +194,13 @@ export async function prepareSchema(database: Database): Promise<void> {
 const REMEDIES: [clue: RegExp, remedy: string][] = [
   [/^28|SASL|password/, "Check the user and password"],
   [/^3D000/, "Create that database, or name another"],
-  [/^42501/, "Make this user its owner, or name another"],
+  [/^42501/, "Make this user the owner of it or of a schema technocore in it, or name another"],
   [/^25006/, "It is read-only: name the primary"],
   [/^53300/, "Raise its max_connections, or name a pooler"],
+  [
+    /SELF_SIGNED|UNABLE_TO_(GET_ISSUER|VERIFY)/,
+    "Its certificate is from an unknown authority. Add sslrootcert=<that authority's file>, or to encrypt without checking it use sslmode=no-verify,",
+  ],
   [/SSL|TLS|CERT|SIGNATURE/, "Check sslmode and sslrootcert"],
 ];
 

@@ -55,6 +55,10 @@ export class RoomReader {
     if ((this.#tails.peek(name)?.room.head ?? head) < head) this.follow({ name });
   }
 
+  isCached(name: string): boolean {
+    return this.#tails.peek(name) !== undefined;
+  }
+
   follow({ name, room, appended = [] }: RoomChange): void {
     this.#loadingTails.delete(name);
     const tail = this.#tails.peek(name);

@@ -21,7 +21,7 @@ const READER_CACHE_KIB = 4096;
 
 /** The embedded engine: one file, read on this thread and written on another, so that a slow disk never stalls reads. */
 export class SqliteEngine extends SqliteQueries implements Engine {
-  listener: Engine["listener"] = async () => {};
+  listener: Engine["listener"];
   readonly #directory: DataDirectory;
   readonly #setup: WriterSetup;
   #worker: Worker | undefined;
@@ -48,7 +48,7 @@ export class SqliteEngine extends SqliteQueries implements Engine {
     });
     const commit = this.#isListenerBehind ? EVERYTHING : report.commit;
     try {
-      if (commit) await this.listener(commit);
+      if (commit) await this.listener?.tell(commit);
       this.#isListenerBehind = false;
     } catch {
       // The listener failed to read the disk. The job's report still holds, and the next job tells it to drop all its

@@ -36,6 +36,7 @@ export const DIALECT: Dialect = {
   recordKey: ["id"],
   isRecord: `id = (:roomId << ${SEQ_BITS}) | :seq`,
   greatest: "max",
+  scratchTable: "TEMP TABLE",
   // Bringing one joined value into JavaScript is several times cheaper than bringing one for each row.
   joinLines: (column) => `CAST(group_concat(${column}, char(10)) AS BLOB)`,
 };

@@ -23,7 +23,7 @@ export function backfillSql(dialect: Dialect, { feedHead }: Totals): string {
   const position = `number + ${greatest}(${feedHead}, max(at * ${POSITIONS_PER_MS} - number) OVER (ORDER BY number))`;
   const isSameRecord = recordKey.map((column) => `record.${column} = backfilled.${column}`).join(" AND ");
   return [
-    `CREATE TEMP TABLE backfilled AS SELECT ${key}, ${position} AS position FROM (${numbered}) AS numbered`,
+    `CREATE ${dialect.scratchTable} backfilled AS SELECT ${key}, ${position} AS position FROM (${numbered}) AS numbered`,
     ...recordTables.map(
       (table) =>
         `UPDATE ${schema}.${table} AS record SET position = backfilled.position FROM backfilled WHERE ${isSameRecord}`,

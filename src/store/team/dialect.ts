@@ -12,6 +12,8 @@ export interface Dialect {
   /** The condition for the record with the parameters `:roomId` and `:seq`. */
   isRecord: string;
   greatest: string;
+  /** The kind of table for data that lasts for one transaction. */
+  scratchTable: string;
   /** Joins a column's values, in the order of a subquery, with line breaks and as UTF-8 bytes. */
   joinLines(column: string): string;
 }
