@@ -85,10 +85,20 @@ export const ROWS: ThroughputRow[] = [
   {
     id: "write-signed",
     work: "signed write from 2,000 keys, beside bare Ed25519 checks",
-    target: 0.5,
+    target: 0.7,
     setUp: requestRate({
       ...writableRooms(1),
       request: (room, writes) => writes.saySigned(room),
+      floor: ed25519Floor,
+    }),
+  },
+  {
+    id: "write-signed-new-keys",
+    work: "signed write from keys never seen, beside the same checks",
+    target: 0.7,
+    setUp: requestRate({
+      ...writableRooms(1),
+      request: (room, writes) => writes.saySignedByNewKey(room),
       floor: ed25519Floor,
     }),
   },

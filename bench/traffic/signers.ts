@@ -1,5 +1,6 @@
 import type { KeyObject } from "node:crypto";
 import { createHash, createPrivateKey, createPublicKey } from "node:crypto";
+import sodium from "sodium-native";
 import { didFromRawPublicKey } from "../../src/protocol/did.ts";
 import { times } from "./sequences.ts";
 
@@ -25,4 +26,14 @@ function makeSigner(index: number): Signer {
 export function signers(): Signer[] {
   made ??= times(SIGNER_COUNT, makeSigner);
   return made;
+}
+
+/** `node:crypto` makes keys too slowly to keep ahead of the server. */
+export function signWithNewKey(payload: string): { did: string; sig: string } {
+  const publicKey = Buffer.alloc(sodium.crypto_sign_PUBLICKEYBYTES);
+  const secretKey = Buffer.alloc(sodium.crypto_sign_SECRETKEYBYTES);
+  const signature = Buffer.alloc(sodium.crypto_sign_BYTES);
+  sodium.crypto_sign_keypair(publicKey, secretKey);
+  sodium.crypto_sign_detached(signature, Buffer.from(payload), secretKey);
+  return { did: didFromRawPublicKey(publicKey), sig: signature.toString("base64url") };
 }

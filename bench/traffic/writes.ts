@@ -1,13 +1,18 @@
 import { sign } from "node:crypto";
 import { messagePayload } from "../../src/protocol/signing.ts";
 import { cycle, type Endless, times } from "./sequences.ts";
-import { signers } from "./signers.ts";
+import { signers, signWithNewKey } from "./signers.ts";
 import { distinctTexts, type TextKind } from "./texts.ts";
 
 const NICKS = ["planner", "scout-7", "reviewer", "ci_bot", "archivist", "ada", "summarizer-2"];
 
 /** As long as the millisecond clocks that clients take their nonces from. */
 const FIRST_NONCE = 1_800_000_000_000;
+
+type SignedMessage = { did: string; sig: string; nonce: string; text: string };
+
+const signedPath = (room: string, { did, sig, nonce, text }: SignedMessage): string =>
+  `/r/${room}/say-signed/${did}/${sig}/${nonce}/${encodeURIComponent(text)}`;
 
 /** Makes the paths of writes to one store. It never repeats a text or a nonce. */
 export class Writes {
@@ -25,7 +30,7 @@ export class Writes {
   }
 
   /** The keys take turns, so two writes of one key are too far apart to overtake each other. */
-  signedMessage(room: string): { did: string; sig: string; nonce: string; text: string } {
+  signedMessage(room: string): SignedMessage {
     const { did, privateKey } = this.#signers.next().value;
     const text = this.text();
     const nonce = String(this.#nonce++);
@@ -38,8 +43,14 @@ export class Writes {
   }
 
   saySigned(room: string): string {
-    const { did, sig, nonce, text } = this.signedMessage(room);
-    return `/r/${room}/say-signed/${did}/${sig}/${nonce}/${encodeURIComponent(text)}`;
+    return signedPath(room, this.signedMessage(room));
+  }
+
+  /** Most keys of a public server post only once. */
+  saySignedByNewKey(room: string): string {
+    const text = this.text();
+    const nonce = String(this.#nonce++);
+    return signedPath(room, { ...signWithNewKey(messagePayload(room, nonce, text)), nonce, text });
   }
 
   set(note: string): string {

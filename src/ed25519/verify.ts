@@ -3,7 +3,7 @@ import { rawPublicKeyFromDid } from "../protocol/did.ts";
 import { SIGNATURE_PATTERN } from "../protocol/signing.ts";
 import { isWeakPoint } from "../protocol/weak-points.ts";
 
-/** Checks signatures of one DID. Creating one is costly, so callers may cache it. */
+/** Checks signatures of one DID with `node:crypto`, as strictly as the server does with libsodium. */
 export class Verifier {
   readonly #key: KeyObject | undefined;
 
@@ -19,17 +19,6 @@ export class Verifier {
   verify(payload: string, sig: string): boolean {
     const signature = decodeSignature(sig);
     return !!this.#key && !!signature && verify(null, Buffer.from(payload), this.#key, signature);
-  }
-
-  /** The same check on the thread pool, which lets a server use every core. */
-  verifyInBackground(payload: string, sig: string): Promise<boolean> {
-    return new Promise((resolve, reject) => {
-      const signature = decodeSignature(sig);
-      if (!this.#key || !signature) return resolve(false);
-      verify(null, Buffer.from(payload), this.#key, signature, (error, valid) =>
-        error ? reject(error) : resolve(valid),
-      );
-    });
   }
 }
 

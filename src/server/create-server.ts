@@ -6,7 +6,6 @@ import { privateKeyFromBytes, publicDidForPrivateKey } from "../ed25519/keys.ts"
 import { isTeam } from "../rules/limits.ts";
 import { Access } from "./access/access.ts";
 import { createBudgets } from "./access/budgets.ts";
-import { Signatures } from "./access/signatures.ts";
 import { keepAdminToken } from "./admin/credentials.ts";
 import { type Listener, listen } from "./http/listener.ts";
 import { SharedBodies } from "./http/reply.ts";
@@ -27,6 +26,7 @@ import { ROUTES } from "./routes.ts";
 import type { Service } from "./service.ts";
 import type { Settings } from "./settings/settings.ts";
 import { settingsForStart } from "./settings/start-checks.ts";
+import { Signatures } from "./signatures/signatures.ts";
 import { TEAM_ROUTES } from "./team/routes.ts";
 
 const UPKEEP_INTERVAL_MS = 1000;
@@ -124,6 +124,7 @@ export async function createServer(
     service.waiters.close();
     hooks.mcp?.cancelAll();
     await drain();
+    service.signatures.close();
     await store.close();
   };
   return {

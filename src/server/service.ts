@@ -4,7 +4,6 @@ import type { RefusalCode } from "../rules/refusals.ts";
 import type { Store } from "../store/store.ts";
 import type { Access, Audience } from "./access/access.ts";
 import type { Budgets } from "./access/budgets.ts";
-import type { Signatures } from "./access/signatures.ts";
 import type { ParameterName } from "./documents/parameters.ts";
 import type { SchemaName } from "./documents/schemas.ts";
 import type { Call } from "./http/call.ts";
@@ -17,6 +16,7 @@ import type { StatsHistory } from "./monitoring/history.ts";
 import type { Metrics } from "./monitoring/metrics.ts";
 import type { Traffic } from "./monitoring/traffic.ts";
 import type { Settings } from "./settings/settings.ts";
+import type { Signatures } from "./signatures/signatures.ts";
 
 // A route's handler gets a `Call`, which is its request, and the `Service`, which is the server's state.
 // Handlers import this file. The parts that make up the service must not, or imports would form a circle.

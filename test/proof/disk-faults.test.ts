@@ -138,25 +138,27 @@ test("a read that the disk fails is a 503, and works again once it is mended", a
 const PLACES_TO_DIE = ["JSON.parse", "JSON.stringify", "MessagePort.prototype.postMessage"];
 
 /**
- * Returns a function that makes the newest worker thread exit, at each of those places in turn. `terminate()` could
+ * Counts the writer threads that start. `kill` makes the newest writer thread exit, at each of those places in turn. `terminate()` could
  * stop it inside the SQLite driver, which aborts the whole process, and crashes have tests of their own.
  */
-function threadKiller() {
+function watchWriters() {
   const session = new Session();
   let sessionId = "";
   let started = 0;
   session.connect();
   onTestFinished(() => session.disconnect());
   session.on("NodeWorker.attachedToWorker", ({ params }) => {
+    if (!params.workerInfo.url.endsWith("writer-thread.js")) return;
     sessionId = params.sessionId;
     started++;
   });
   session.post("NodeWorker.enable", { waitForDebuggerOnStart: false });
-  return () => {
+  const kill = () => {
     const expression = `${PLACES_TO_DIE[started % PLACES_TO_DIE.length]} = () => process.exit(1)`;
     const message = JSON.stringify({ id: 1, method: "Runtime.evaluate", params: { expression } });
     session.post("NodeWorker.sendMessageToWorker", { sessionId, message });
   };
+  return { kill, started: () => started };
 }
 
 test("a program that exits while the writer is busy keeps its exit code", async () => {
@@ -181,11 +183,7 @@ test(
   "when the writer thread dies, every write is answered and the next one starts another",
   PATIENCE,
   async () => {
-    const killThread = threadKiller();
-    const threads = [];
-    const collect = (thread) => threads.push(thread);
-    process.on("worker", collect);
-    onTestFinished(() => void process.off("worker", collect));
+    const writers = watchWriters();
     const server = await startServer({ maxRoomBytes: Number(LOAD_ENV.CHAT_MAX_ROOM_BYTES) });
     const api = connect(server);
     const random = dice(seed);
@@ -195,12 +193,12 @@ test(
     await ledger.run(api, () => {
       if (ledger.acknowledged >= killAt) {
         killAt = ledger.acknowledged + 20 + random.upTo(40);
-        killThread();
+        writers.kill();
       }
-      return threads.length > deaths;
+      return writers.started() > deaths;
     });
     // The last thread may be doomed too. It is gone once a write has failed.
-    do killThread();
+    do writers.kill();
     while ((await api.set("probe", "probe", "x")).status === 200);
     await ledger.audit(api);
     expectOk(await api.say("busy", "still here"));

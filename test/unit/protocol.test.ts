@@ -51,17 +51,15 @@ describe("DIDs", () => {
 });
 
 describe("signatures", () => {
-  const verdicts = async ({ did, room, nonce, text, swept = text, sig }) => {
-    const payload = messagePayload(room, nonce, swept);
-    return [new Verifier(did).verify(payload, sig), await new Verifier(did).verifyInBackground(payload, sig)];
-  };
+  const verdict = ({ did, room, nonce, text, swept = text, sig }) =>
+    new Verifier(did).verify(messagePayload(room, nonce, swept), sig);
 
-  test.each([...signatures.messages, ...refused.accepted])("$name verifies", async (row) => {
-    expect(await verdicts(row)).toEqual([true, true]);
+  test.each([...signatures.messages, ...refused.accepted])("$name verifies", (row) => {
+    expect(verdict(row)).toBe(true);
   });
 
-  test.each([...refused.refused, ...refused.encoding])("$name does not", async (row) => {
-    expect(await verdicts(row)).toEqual([false, false]);
+  test.each([...refused.refused, ...refused.encoding])("$name does not", (row) => {
+    expect(verdict(row)).toBe(false);
   });
 
   test("nonces compare as numbers", () => {

@@ -39,7 +39,11 @@ export const MAX_COMPRESSING_BYTES = 16 * MIB;
 export const DOWNLOADS = { total: 128, perClient: 64 };
 /** A search that goes past its first slice takes one slot, and more as its results grow. */
 export const SEARCHES = { total: 256, perClient: 64 };
-export const MAX_SIGNATURE_CHECKS = 4096;
+/**
+ * How many signatures the main thread checks in one turn, how many may wait for another thread, and how many cross
+ * together. Two threads check faster than the main thread can serve the writes.
+ */
+export const SIGNATURE_CHECKS = { onMainThread: 4, queued: 4096, perBatch: 32, threads: 2 };
 
 // The event loop.
 
