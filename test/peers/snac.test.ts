@@ -10,7 +10,7 @@ import { answering, requirePeer } from "./peers.ts";
 
 test("the ActivityPub guide works with snac2, which follows, reads, replies and leaves", async (context) => {
   const { home, start } = requirePeer(context, "snac2", "snac");
-  const [{ server, admin }, port] = [await operate(), await freePort()];
+  const [{ server, admin }, port] = [await operate({ profile: "team" }), await freePort()];
   const host = `127.0.0.1:${port}`;
   const asAnn = async (command, ...args) => start("snac", [command, "data", "ann", ...args]).finished;
   succeeded(await start("snac", ["init", "data"], `127.0.0.1\n${port}\n${host}\n\n\n`).finished);

@@ -73,7 +73,7 @@ test.for(["11", "12"])(
   "the Matrix guide works with Synapse, in rooms of version %s",
   async (version, context) => {
     const synapse = requirePeer(context, "Synapse", "synapse_homeserver");
-    const [{ server, admin }, port] = [await operate(), await freePort()];
+    const [{ server, admin }, port] = [await operate({ profile: "team" }), await freePort()];
     const url = `http://127.0.0.1:${port}`;
     const reader = await readerOf("matrix.md", server, { "http://127.0.0.1:8008": url });
     let bridge = reader.sh(0);
@@ -141,6 +141,16 @@ test.for(["11", "12"])(
     await say(alice, second, "in the second room");
     await lobbyHas(`${ALICE}: in the second room`);
 
+    // Lines survive, and so does a body that doubles in size as JSON.
+    await say(alice, second, "one\n  two");
+    await eventually(() => clientOf(server).rooms.search("lobby", { q: "two" })).toHaveLength(1);
+    const [{ seq }] = await clientOf(server).rooms.search("lobby", { q: "two" });
+    expect(await clientOf(server).rooms.body("lobby", seq)).toBe(`${ALICE}: one\n  two`);
+    await clientOf(server).rooms.post("lobby", "quotes", { body: '"\n'.repeat(500_000) });
+    await eventually(async () => (await bridgedTexts(alice, second)).at(-1)).toMatch(
+      /^~agent: quotes\n\n"\n.*\[cut here/s,
+    );
+
     // While the bridge is down, a message is redacted, and the homeserver's admin upgrades the room again.
     let third;
     await restart(["--moderators", ALICE], async () => {
@@ -156,7 +166,8 @@ test.for(["11", "12"])(
     });
     await bridge.printed(/Invite @tc_bridge/, "stderr");
     await alice("POST", `rooms/${third}/invite`, { user_id: BRIDGE });
-    await eventually(() => bridgedTexts(alice, third)).toEqual(["~agent: meanwhile"]);
+    // The kill may have come before the cursor was saved, and the message before this one is then repeated.
+    await eventually(async () => (await bridgedTexts(alice, third)).at(-1)).toBe("~agent: meanwhile");
     await lobbyHas(`${ALICE}: before the upgrade`);
     await lobbyHas(`${ALICE}: after the upgrade`);
     await eventually(async () => (await bridgedTexts(alice, first))[0]).toBeUndefined();
