@@ -316,3 +316,11 @@ test("a hub that is killed during a delivery makes it again, and tells what it m
   await one.hears(2);
   expect(one.seqs().slice(0, 2)).toEqual([1, 1]);
 });
+
+test("one host cannot hold every verification by using many ports", async () => {
+  const { subscriber } = await setUp();
+  const statuses = [];
+  for (let count = 0; count < 17; count++)
+    statuses.push((await Object.assign(await subscriber(), { onVerify: never }).ask()).status);
+  expect(statuses).toEqual([...Array(16).fill(202), 503]);
+});

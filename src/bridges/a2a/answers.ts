@@ -23,7 +23,7 @@ export async function followAnswers(
   agent: string,
 ): Promise<void> {
   // After a crash the last message may be delivered again, and must not be appended twice.
-  const applied = bridge.state.table<true>("applied", 1);
+  const once = bridge.state.oncePerKey("applied", 1);
 
   async function readReply(seq: number, text: string): Promise<Answer | undefined> {
     const [asked] = (await bridge.client.rooms.read(room, { since: seq - 1, limit: 1 })).messages;
@@ -37,17 +37,13 @@ export async function followAnswers(
   }
 
   await relay(bridge, room, async ({ message, id }) => {
-    if (!isSignedBy([agent], room, message) || applied.get(id)) return;
+    if (!isSignedBy([agent], room, message)) return;
     const seq = repliesTo(message.text);
     const answer = seq
       ? await readReply(seq, await wholeText(bridge, room, message))
       : toAnswer(parseJson(await readFrame(bridge, room, message)));
     const task = answer && tasks.get(answer.taskId);
-    if (!answer || !task || isFinal(task)) return;
-    bridge.state.atomically(() => {
-      tasks.change(task, answer);
-      applied.set(id, true);
-    });
+    if (answer && task && !isFinal(task)) once(id, () => tasks.change(task, answer));
   });
 }
 

@@ -2,7 +2,7 @@ import { LRUCache } from "lru-cache";
 import type { z } from "zod";
 import { quote } from "../../protocol/text.ts";
 import type { Report } from "../core/bridge.ts";
-import { busy } from "../core/listener.ts";
+import { checkPending } from "../core/listener.ts";
 import { parseWebUrl } from "../core/outbound.ts";
 import { Gone, type Peers } from "./peers.ts";
 import { isSignedBy, type Signature, unauthorized } from "./signatures.ts";
@@ -28,7 +28,6 @@ const TRUST_KEY_MS = 3_600_000;
 /** Keeps bad signatures from making the bridge flood an actor's server. */
 const REFETCH_AFTER_MS = 60_000;
 const MAX_FETCHING = 128;
-const MAX_FETCHING_PER_HOST = 16;
 
 /** @param entries each is `user@host`, a whole host, or `anyone`. */
 export function accountList(flag: string, entries: string[]): AccountList {
@@ -100,10 +99,7 @@ export class Accounts {
   #fetch(id: string): Promise<Json> {
     const pending = this.#fetching.get(id);
     if (pending) return pending;
-    const { hostname } = new URL(id);
-    const atHost = [...this.#fetching.keys()].filter((other) => new URL(other).hostname === hostname).length;
-    if (this.#fetching.size >= MAX_FETCHING || atHost >= MAX_FETCHING_PER_HOST)
-      throw busy("too many actors are being fetched.");
+    checkPending([...this.#fetching.keys()], id, MAX_FETCHING, "too many actors are being fetched.");
     const fetching = this.#peers.fetch(id).finally(() => this.#fetching.delete(id));
     this.#fetching.set(id, fetching);
     return fetching;

@@ -1,4 +1,3 @@
-import { isPrivate } from "../../protocol/names.ts";
 import { textForPeople } from "../core/bodies.ts";
 import type { Bridge } from "../core/bridge.ts";
 import {
@@ -13,7 +12,7 @@ import {
 } from "../core/listener.ts";
 import { createLookUp } from "../core/lookups.ts";
 import { watchRedactions } from "../core/redactions.ts";
-import { checkRoomCount, relay } from "../core/relay.ts";
+import { checkPublishable, checkRoomCount, relay } from "../core/relay.ts";
 import { Accounts, accountList } from "./accounts.ts";
 import { Deliveries, type Parts } from "./deliveries.ts";
 import { discover, UNKNOWN_ID } from "./discovery.ts";
@@ -37,8 +36,7 @@ const MAX_LOOKUPS = 1024;
 
 export async function startFederation(bridge: Bridge, options: FederationOptions): Promise<string[]> {
   const { rooms, allowPrivateTargets } = options;
-  if (rooms.some(isPrivate))
-    throw new Error("a p- room cannot be published: its name is its secret. Check --rooms.");
+  checkPublishable(rooms);
   checkRoomCount(rooms);
   const mayWrite = accountList("--writers", options.writers);
   const isBlocked = accountList("--block", options.block);

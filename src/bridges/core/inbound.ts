@@ -55,7 +55,7 @@ export function openInbound<Source = void>(
   bridge: Bridge,
   onWritten?: (room: string, source: Source, seqs: number[]) => void,
 ): Inbound<Source> {
-  const seen = bridge.state.table<true>("seen", MAX_SEEN);
+  const once = bridge.state.oncePerKey("seen", MAX_SEEN);
   const queue = new Queue<Job<Source>>(bridge, {
     name: "inbound",
     maxPerKey: MAX_WAITING,
@@ -79,10 +79,9 @@ export function openInbound<Source = void>(
   });
   return (room, event, source) => {
     const id = nameFor(`${room} ${event.id}`);
-    if (!sweepSingleLine(event.text) || seen.get(id)) return;
-    if (queue.isFull(room)) throw busy("too many messages wait for this room.");
-    bridge.state.atomically(() => {
-      seen.set(id, true);
+    if (!sweepSingleLine(event.text)) return;
+    once(id, () => {
+      if (queue.isFull(room)) throw busy("too many messages wait for this room.");
       queue.push(room, { ...event, id, source });
     });
   };

@@ -68,6 +68,15 @@ export function limitConcurrency(max: number, line: string): <T>(task: () => Pro
   };
 }
 
+const MAX_PENDING_PER_HOST = 16;
+
+/** Throws a 503 if `max` requests to peers are pending, or so many to this host that it would crowd out others. */
+export function checkPending(pending: string[], url: string, max: number, line: string): void {
+  const { hostname } = new URL(url);
+  const atHost = pending.filter((other) => new URL(other).hostname === hostname);
+  if (pending.length >= max || atHost.length >= MAX_PENDING_PER_HOST) throw busy(line);
+}
+
 const MAX_CONNECTIONS = 1024;
 const REQUEST_TIMEOUT_MS = 30_000;
 const EVERY_ADDRESS = /^[0.:]*$/;

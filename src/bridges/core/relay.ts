@@ -1,5 +1,6 @@
 import { type Landmark, type Message, type RoomPage, roomPlace } from "../../client/internal.ts";
 import { isDid } from "../../protocol/did.ts";
+import { isPrivate } from "../../protocol/names.ts";
 import type { Bridge } from "./bridge.ts";
 import { retry } from "./retry.ts";
 import type { Table } from "./state.ts";
@@ -36,6 +37,11 @@ export const MAX_ROOMS = 60;
 
 export function checkRoomCount(rooms: string[]): void {
   if (rooms.length > MAX_ROOMS) throw new Error(`--rooms may name at most ${MAX_ROOMS} rooms. Name fewer.`);
+}
+
+export function checkPublishable(rooms: string[]): void {
+  if (rooms.some(isPrivate))
+    throw new Error("a p- room cannot be published, since its name is its secret. Take it out of --rooms.");
 }
 
 /** Unsigned writers share one account on other networks, so their nick goes in the text. */

@@ -82,6 +82,18 @@ export class State {
     };
   }
 
+  /** Makes a function that runs a change only once for each key, as long as the key is among the last `maxKeys`. */
+  oncePerKey(name: string, maxKeys: number): (key: string, change: () => unknown) => void {
+    const seen = this.table<true>(name, maxKeys);
+    return (key, change) => {
+      if (seen.get(key)) return;
+      this.atomically(() => {
+        change();
+        seen.set(key, true);
+      });
+    };
+  }
+
   /** A value that is created on the first start and never changes. */
   constant(name: string, make: () => string): string {
     const table = this.table<string>(`constant ${name}`, 1);

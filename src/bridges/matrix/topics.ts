@@ -44,7 +44,7 @@ export function syncTopics(bridge: Bridge, portals: Portal[]): Topics {
   const { client, report, signal, state } = bridge;
   /** The note value last shown in each Matrix room. */
   const lastShown = state.table<string>("topics", MAX_ROOMS);
-  const seen = state.table<true>("topic edits", MAX_SEEN_EDITS);
+  const once = state.oncePerKey("topic edits", MAX_SEEN_EDITS);
   const queue = new Queue<Job>(bridge, {
     name: "topics",
     maxPerKey: MAX_WAITING,
@@ -110,13 +110,7 @@ export function syncTopics(bridge: Bridge, portals: Portal[]): Topics {
   }
 
   return {
-    edit(room, edit) {
-      if (seen.get(edit.eventId)) return;
-      state.atomically(() => {
-        seen.set(edit.eventId, true);
-        queue.push(room, edit);
-      });
-    },
+    edit: (room, edit) => once(edit.eventId, () => queue.push(room, edit)),
     refresh: (room) => void queue.push(room, { value: null }),
   };
 }

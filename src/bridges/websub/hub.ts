@@ -1,8 +1,8 @@
 import { pause } from "../../client/internal.ts";
-import { isPrivate } from "../../protocol/names.ts";
 import type { Bridge } from "../core/bridge.ts";
 import {
   busy,
+  checkPending,
   type Handler,
   type Incoming,
   type ListenOptions,
@@ -13,7 +13,7 @@ import {
 } from "../core/listener.ts";
 import { createSender } from "../core/outbound.ts";
 import { Queue } from "../core/queue.ts";
-import { cursorOf, type Delivery, forgetCursor, MAX_ROOMS, relay } from "../core/relay.ts";
+import { checkPublishable, cursorOf, type Delivery, forgetCursor, MAX_ROOMS, relay } from "../core/relay.ts";
 import {
   CONTENT_TYPE,
   contentOf,
@@ -41,7 +41,6 @@ interface Topic {
 
 const MAX_SUBSCRIPTIONS = 2000;
 const MAX_VERIFYING = 64;
-const MAX_VERIFYING_PER_HOST = 16;
 /** Each lookup may use the read budget, which deliveries also need. */
 const MAX_LOOKUPS = 4;
 const CLEANUP_INTERVAL_MS = 60_000;
@@ -49,8 +48,7 @@ const CLEANUP_INTERVAL_MS = 60_000;
 const keyOf = ({ self, callback }: Pick<Intent, "self" | "callback">): string => `${self} ${callback}`;
 
 export async function startHub(bridge: Bridge, options: HubOptions): Promise<string> {
-  if (options.rooms?.some(isPrivate))
-    throw new Error("a p- room cannot be a topic, since its name is its secret. Take it out of --rooms.");
+  checkPublishable(options.rooms ?? []);
   return listen(bridge, options, (origin) => openHub(bridge, origin, options));
 }
 
@@ -122,10 +120,8 @@ async function openHub(
   }
 
   function reserveCapacity(intent: Intent): void {
-    const host = hostOf(intent.callback);
-    const atHost = [...verifying.keys()].filter(({ callback }) => hostOf(callback) === host).length;
-    if (verifying.size >= MAX_VERIFYING || atHost >= MAX_VERIFYING_PER_HOST)
-      throw busy("too many requests are being verified.");
+    const callbacks = Array.from(verifying.keys(), ({ callback }) => callback);
+    checkPending(callbacks, intent.callback, MAX_VERIFYING, "too many requests are being verified.");
     if (intent.mode === "unsubscribe" || subscriptions.get(keyOf(intent))) return;
     const count = [...topics.values()].reduce((sum, { subscribers }) => sum + subscribers.size, 0);
     if (count >= MAX_SUBSCRIPTIONS) throw busy(`this hub has its ${MAX_SUBSCRIPTIONS} subscriptions.`);
