@@ -90,6 +90,16 @@ const RoomView = z.object({
   partial,
   ignored,
   exists: z.literal(false).optional().describe("present only if there is no such room"),
+  standing: z
+    .object({
+      tag: string.describe("pass it back as standing"),
+      redactions: integer.describe("when this grows, read again what you have kept"),
+      frozen: onlyTrue,
+      topic: string.optional().describe("untrusted"),
+      owner: did.optional(),
+      allowed: did.array().optional().describe("who may post besides the owner"),
+    })
+    .optional(),
 });
 
 const Note = z.object({

@@ -78,7 +78,20 @@ const read = {
 } as const;
 const roomRead = {
   ...read,
-  query: ["since", "tl", "wait", "before", "q", "from", "signed", "re", "limit", "max_bytes", "format"],
+  query: [
+    "since",
+    "tl",
+    "wait",
+    "standing",
+    "before",
+    "q",
+    "from",
+    "signed",
+    "re",
+    "limit",
+    "max_bytes",
+    "format",
+  ],
   json: "RoomView",
 } as const;
 const roomWrite = {

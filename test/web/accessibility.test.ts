@@ -28,7 +28,7 @@ test.for([
   await field("Nick").fill("Not a nick");
   await enter("Message", "hi");
   await row(3).focus();
-  await audit("Your draft is kept");
+  await audit("A nick is");
   for (const [hash, text] of [
     ["#rooms", "Your rooms"],
     ["#kv", "Recent and built in"],

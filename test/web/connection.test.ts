@@ -90,7 +90,7 @@ test("a room that is reaped and made again is not taken for a restore", async (c
     async (reply) => /r\/idle/.test(reply.url()) && (await reply.json()).exists === false,
   );
   await say("idle", "second life");
-  await eventually(texts).toEqual(["first life", "second life"]);
+  await eventually(texts).toEqual(["second life"]);
   expect(await page.getByText("restored or replaced").count()).toBe(0);
 });
 

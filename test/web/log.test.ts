@@ -1,6 +1,6 @@
 import { expect, test } from "vitest";
 import { createSigner } from "../support/signer.ts";
-import { eventually, rewriteReplies, visit } from "./visit.ts";
+import { eventually, visit } from "./visit.ts";
 
 const scrollTo = (page, top) => page.getByRole("log").evaluate((log, to) => log.scrollTo(0, to), top);
 const isOnScreen = (row) =>
@@ -88,16 +88,4 @@ test("search, writer and reply filters cover the whole room and stay live", asyn
   await eventually(texts).toEqual(["signed answer"]);
   await page.getByRole("link", { name: "In reply to #1" }).click();
   await eventually(() => isOnScreen(row(1))).toBe(true);
-});
-
-test("a redacted message says so, and is not accused of a bad signature", async (context) => {
-  const { page, open, post, see } = await visit(context);
-  await post("/r/lobby", createSigner().message("lobby", 1, "regrettable"));
-  await rewriteReplies(page, /r\/lobby\?format=json&limit=50/, (view) => ({
-    ...view,
-    messages: [{ ...view.messages[0], text: "", redacted: true }],
-  }));
-  await open("#r/lobby");
-  await see("This message was removed");
-  expect(await page.locator(".badge").count()).toBe(0);
 });

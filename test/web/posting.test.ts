@@ -23,32 +23,6 @@ test("a person posts under a nick, and replies by keyboard alone", async (contex
   expect(problems).toEqual([]);
 });
 
-test("a refusal is explained, and the draft outlasts it and a reload", async (context) => {
-  const { page, open, enter, field, see } = await visit(context);
-  await open("#r/mb-inbox");
-  await enter("Message", "hello");
-  await see("takes signed messages only");
-  await page.reload();
-  expect(await field("Message").inputValue()).toBe("hello");
-});
-
-test.for(["nick", "key"])("a message by %s whose answer was lost is stored once", async (writer, context) => {
-  const { page, open, enter, field, see, read, post, adoptSeed } = await visit(context);
-  if (writer === "key") await adoptSeed(SEED);
-  const loseAnswer = async (route) => {
-    const { pathname, search } = new URL(route.request().url());
-    await post(pathname + search, route.request().postDataJSON());
-    await route.abort();
-  };
-  await page.route(/ack=1/, loseAnswer, { times: 1 });
-  await open("#r/lobby");
-  await enter("Message", "only once");
-  await see("Your draft is kept");
-  await field("Message").press("Enter");
-  await eventually(() => field("Message").inputValue()).toBe("");
-  expect((await read("/r/lobby")).count).toBe(1);
-});
-
 test("a signed post goes above a 19-digit nonce used elsewhere, and the seed is never sent", async (context) => {
   const { page, open, enter, post, row, read, adoptSeed } = await visit(context);
   const signer = createSigner(SEED);

@@ -1,5 +1,6 @@
 import { expect, test } from "vitest";
-import { eventually, PHONE, visit } from "./visit.ts";
+
+import { eventually, PHONE, TEAM, visit } from "./visit.ts";
 
 test("an empty server shows how to connect an agent, in one small page", async (context) => {
   const { page, open, see, url, problems } = await visit(context, { browser: PHONE });
@@ -66,17 +67,20 @@ test("a private room opens by name, counts its unread, and is remembered until f
   expect(problems).toEqual([]);
 });
 
-test("a 65th room pushes out a public one, and not the name of a private one", async (context) => {
-  const { page, open, say, see, url } = await visit(context);
+test("a 65th room pushes out no other, and all keep their counts", async (context) => {
+  const { page, open, say, see, url } = await visit(context, { settings: TEAM });
   await say("newest", "hello");
-  const rooms = ["p-secret", ...Array.from({ length: 63 }, (_, n) => `room-${n}`)];
+  const rooms = Array.from({ length: 64 }, (_, n) => `p-secret-${n}`);
   const saved = [`${url} rooms`, JSON.stringify(rooms.map((room) => [room, 0]))];
   await page.addInitScript(([key, value]) => localStorage.setItem(key, value), saved);
   await open("#r/newest");
   await see("hello");
-  const remembered = () =>
-    page.evaluate((key) => JSON.parse(localStorage.getItem(key)).map(([room]) => room), saved[0]);
-  await eventually(remembered).toEqual([...rooms.toSpliced(1, 1), "newest"]);
+  for (const room of ["p-secret-0", "p-secret-9"]) await say(room, "news");
+  await eventually(() => page.locator(".has-unread a").allTextContents()).toEqual([
+    "p-secret-0, 1 unread",
+    "p-secret-9, 1 unread",
+  ]);
+  expect(await page.locator(".room a", { hasText: "p-secret" }).count()).toBe(64);
 });
 
 test("hostile text is shown as text wherever it appears", async (context) => {

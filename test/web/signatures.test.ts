@@ -28,7 +28,7 @@ test("the browser judges signatures as libsodium does, whatever the server says"
   const { page, open, say } = await visit(context);
   const bad = [...vectors.refused, ...vectors.encoding].filter(({ room }) => room === "lobby");
   await say("lobby", "hi");
-  await rewriteReplies(page, /r\/lobby\?format=json&limit=50/, (view) => ({
+  await rewriteReplies(page, /r\/lobby\?format=json&.*limit=50/, (view) => ({
     ...view,
     messages: [...vectors.accepted, ...bad].map(({ did, nonce, text, sig }, index) => ({
       ...view.messages[0],
@@ -51,7 +51,7 @@ test("two keys with one short form are both shown in full", async (context) => {
   const signer = createSigner("01".repeat(32));
   const twin = createSigner("02".repeat(32)).did.slice(0, -4) + signer.did.slice(-4);
   await post("/r/lobby", signer.message("lobby", 1, "hi"));
-  await rewriteReplies(page, /r\/lobby\?format=json&limit=50/, ({ messages: [real], ...view }) => ({
+  await rewriteReplies(page, /r\/lobby\?format=json&.*limit=50/, ({ messages: [real], ...view }) => ({
     ...view,
     messages: [real, { ...real, seq: 2, from: twin }],
   }));

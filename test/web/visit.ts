@@ -7,6 +7,9 @@ vi.setConfig({ testTimeout: 90_000 });
 
 export const PHONE = { viewport: { width: 375, height: 700 }, hasTouch: true, isMobile: true };
 
+/** The settings of a team server as it starts by default. */
+export const TEAM = { profile: "team" };
+
 export const eventually = (read) => expect.poll(read, { timeout: 25_000 });
 
 /** A server and a browser that has not opened it yet. It is reached by name, as passkeys require. */

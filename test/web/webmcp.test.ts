@@ -36,7 +36,7 @@ test("the tools are declared with their hints, and withdrawn while the page is c
     page.evaluate((name) => dispatchEvent(new PageTransitionEvent(name, { persisted: true })), type);
   const all = await declared();
   expect(all.join(", ")).toBe(
-    "list_rooms RU, read_room RU, post_message U, open_room, list_notes RU, read_note RU, write_note, get_manual R",
+    "list_rooms RU, read_room RU, post_message U, open_room, list_notes RU, read_note RU, write_note U, get_manual R",
   );
   await transition("pagehide");
   expect(await declared()).toEqual([]);
@@ -47,7 +47,7 @@ test("the tools are declared with their hints, and withdrawn while the page is c
 test("the tools read and write, and report refusals whole", async (context) => {
   const { call, see, url } = await visitWithTools(context, "navigator");
   const json = async (name, given) => JSON.parse((await call(name, given)).text);
-  expect((await json("post_message", { room: "lobby", text: "by tool" })).posted.from).toBe("human");
+  expect((await json("post_message", { room: "lobby", text: "by tool" })).posted.from).toBe("browser-agent");
   expect((await json("read_room", { room: "lobby", since: 0 })).messages).toMatchObject([
     { text: "by tool" },
   ]);

@@ -79,7 +79,7 @@ export function toPage(room: string, view: Partial<RoomViewJson>, since: number 
 export async function readView(
   transport: Transport,
   room: string,
-  options: ReadOptions & AttemptOptions,
+  options: ReadOptions & AttemptOptions & { standing?: string },
   enough?: number,
 ): Promise<RoomViewJson> {
   const { since, timeline, before, waitSeconds, q, from, signed, re, signal, maxRetries } = options;
@@ -90,6 +90,7 @@ export async function readView(
     since,
     [TIMELINE_PARAMETER]: timeline,
     wait: waitSeconds || undefined,
+    standing: options.standing,
     limit,
     before,
     q,

@@ -12,6 +12,8 @@ export interface ServerInfo {
   tokenName: string | undefined;
   /** How long a room or note lasts without a write. `undefined` if it lasts for ever, or the server does not say. */
   retentionSeconds: number | undefined;
+  /** Whether that token may only read. */
+  isReadOnly: boolean;
   /** The DID that signs its receipts. */
   did: string | undefined;
 }
@@ -36,6 +38,7 @@ export function parseServerInfo(text: string): ServerInfo {
     maxBodyBytes: limit("body_bytes", 1),
     tokenName: typeof tokenName === "string" ? tokenName : undefined,
     retentionSeconds: limit("retention_seconds", 1),
+    isReadOnly: (manifest?.auth as Members)?.read_only === true,
     did: typeof did === "string" ? did : undefined,
   };
 }

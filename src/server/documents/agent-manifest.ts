@@ -17,7 +17,7 @@ const CAPABILITIES = {
   discover: "discoverRooms",
 };
 
-export function agentManifest({ base, settings, routes, serverDid, tokenName }: Site): object {
+export function agentManifest({ base, settings, routes, serverDid, tokenName, isReadOnly }: Site): object {
   const capabilities = Object.entries(CAPABILITIES).flatMap(([name, routeId]) =>
     routes
       .filter(({ id }) => id === routeId)
@@ -40,6 +40,7 @@ export function agentManifest({ base, settings, routes, serverDid, tokenName }: 
     auth: {
       type: settings.access === "token" ? "bearer" : "none",
       name: tokenName,
+      read_only: isReadOnly || undefined,
       note: `${whoMayEnter(settings)} See /auth.md.`,
     },
     documentation: {

@@ -32,6 +32,7 @@ export const PARAMETERS = {
     "your cursor. A room gives the oldest records after this seq; a note waits while this is its rev",
   ),
   tl: text("the timeline that your cursor is from, by which a restore is noticed; 1 asks for it in next:"),
+  standing: text("1 adds the room's standing to JSON; given its tag, a wait also ends when it changes"),
   wait: z.number().min(0).describe("seconds to hold the request until there is news"),
   before: count("only records below this seq: the newest of them"),
   q: text(`words that must all occur, in any case; at most ${MAX_SEARCH_CHARS} characters`),

@@ -104,6 +104,7 @@ function serve(
       mcpVersions: service.mcpVersions,
       now: clock(),
       tokenName: caller.tokenName,
+      isReadOnly: !!caller.token?.readOnly,
       serverDid: service.identity.did,
       routes: routes.filter(({ audience, isGuarded }) => !audience && !isGuarded),
     });

@@ -22,6 +22,7 @@ export interface Site {
   serverDid: string;
   /** The name of the caller's token. */
   tokenName: string | undefined;
+  isReadOnly: boolean;
   mcpVersions: readonly string[] | undefined;
 }
 

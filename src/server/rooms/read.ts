@@ -22,6 +22,7 @@ import type { Call, Service } from "../service.ts";
 import { renderCompact } from "./compact.ts";
 import { readFilter } from "./record-search.ts";
 import { search } from "./search.ts";
+import { readStanding, standingChannels } from "./standing.ts";
 import { cutToFit, describePage, type RoomView, renderJson, renderText, restoreHint } from "./view.ts";
 
 const CURSOR_KEYS = ["since", "before"];
@@ -43,6 +44,8 @@ class RoomRead {
   readonly name: string;
   readonly selection: Selection;
   readonly seconds: number;
+  /** The tag of the standing that the reader knows, if it has asked for the standing. */
+  readonly knownStanding: string | undefined;
   readonly #call: Call;
   readonly #service: Service;
   readonly #history: History | undefined;
@@ -68,6 +71,7 @@ class RoomRead {
     this.#service = service;
     this.#history = readHistory(query, this.selection);
     this.#json = wantsJson(query);
+    this.knownStanding = (this.#json && query.get("standing")) || undefined;
     this.#isCompact = wantsCompact(query);
     this.#ignored = ignoredCursors(query, CURSOR_KEYS);
     const given = readTimeline(query);
@@ -77,7 +81,17 @@ class RoomRead {
     this.#restoredAt = given === undefined ? restore?.at : undefined;
   }
 
-  async select(selection: Selection): Promise<RoomView> {
+  select(selection: Selection): Promise<RoomView> {
+    const reading = this.#readOnTimeline(selection);
+    if (!this.knownStanding) return reading;
+    return reading.then(async (view) => ({
+      ...view,
+      standing: await readStanding(this.#service.store, this.name, view.room),
+      version: undefined,
+    }));
+  }
+
+  async #readOnTimeline(selection: Selection): Promise<RoomView> {
     const view = await this.#read(selection);
     const reset = resetFor(this.#service.store.timeline, this.#timeline);
     if (!reset || selection.since === undefined) return view;
@@ -106,7 +120,8 @@ class RoomRead {
   }
 
   /** Whether there is nothing to tell the reader. A cursor past the head is news, since it must be corrected. */
-  isQuiet({ records, lost, room, isPartial, reset }: RoomView): boolean {
+  isQuiet({ records, lost, room, isPartial, reset, standing }: RoomView): boolean {
+    if (standing?.tag !== this.knownStanding) return false;
     const { since } = this.selection;
     return (
       since !== undefined && records.length === 0 && lost === 0 && !isPartial && !reset && since <= room.head
@@ -153,7 +168,7 @@ class RoomRead {
   }
 
   #success(body: Body): Reply {
-    const caching = this.seconds > 0 || isPrivate(this.name) ? "never" : "edge";
+    const caching = this.seconds > 0 || this.knownStanding || isPrivate(this.name) ? "never" : "edge";
     return success(this.#json ? JSON_TYPE : TEXT, body, caching);
   }
 }
@@ -165,7 +180,7 @@ class RoomWait implements Wait {
   #view: RoomView;
 
   constructor(read: RoomRead, view: RoomView) {
-    this.channels = [read.name];
+    this.channels = read.knownStanding ? [read.name, ...standingChannels(read.name)] : [read.name];
     this.seconds = read.seconds;
     this.#read = read;
     this.#view = view;

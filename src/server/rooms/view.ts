@@ -2,10 +2,10 @@ import { EVENTS_ROOM, isMailbox } from "../../protocol/names.ts";
 import { formatExpiry, formatTimestamp } from "../../protocol/record.ts";
 import { bodyLine } from "../../protocol/team/compact.ts";
 import { type Reset, TIMELINE_PARAMETER, wasRestored } from "../../protocol/timeline.ts";
-import { UNTRUSTED_BANNER } from "../../protocol/wire.ts";
+import { type StandingJson, UNTRUSTED_BANNER } from "../../protocol/wire.ts";
 import type { StoredRecord } from "../../store/read/stored-record.ts";
 import type { RoomPage, RoomState } from "../../store/types.ts";
-import type { Utf8 } from "../../store/utf8.ts";
+import { toUtf8, type Utf8 } from "../../store/utf8.ts";
 
 export interface RoomView {
   name: string;
@@ -14,6 +14,7 @@ export interface RoomView {
   lastSeq: number;
   lost: number;
   reset?: Reset | undefined;
+  standing?: StandingJson | undefined;
   older?: number | null;
   isFiltered?: boolean;
   /** Whether a search stopped at its bound, before it had filled the page or examined every record. */
@@ -145,6 +146,7 @@ export function renderJson(view: RoomView, members = ""): Utf8 {
     `"remaining":${remainingAfter(view)},"lost":${lost},"expires":${JSON.stringify(formatExpiry(room.expiresAt))}` +
     `${room.exists ? "" : ',"exists":false'}${view.isPartial ? ',"partial":true' : ""}` +
     `,"timeline":"${room.timeline}"${view.reset ? `,"reset":"${view.reset}"` : ""}` +
+    `${view.standing ? `,"standing":${toUtf8(JSON.stringify(view.standing))}` : ""}` +
     `${older === undefined ? "" : `,"older":${older}`}}\n`) as Utf8;
 }
 

@@ -2,12 +2,13 @@ import { type Inputs, useLayoutEffect } from "preact/hooks";
 import { RateLimitedError } from "../../client/core/errors.ts";
 import { Pacer } from "../../client/core/pacer.ts";
 import { keepTrying } from "../../client/core/polling.ts";
-import { isTransient } from "../../client/core/transport.ts";
 import { Cell } from "../state/cell.ts";
-import { explain } from "./explain.ts";
+import { explain, mayPass, UNREACHABLE } from "./explain.ts";
 import { transport } from "./http.ts";
+import { setWarning, warnings } from "./warnings.ts";
 
-const WAIT_SECONDS = 25;
+/** A link that falls silent during a wait is noticed only after it, so it is short. */
+const WAIT_SECONDS = 10;
 const FIRST_RETRY_MS = 500;
 const SLOWEST_RECONNECT_MS = 5000;
 const REFUSED_RETRY_MS = 15_000;
@@ -53,27 +54,16 @@ export const RATES = {
   directory: { burst: 1, everyMs: 20_000, hiddenEveryMs: 60_000 },
 } satisfies Record<string, Rate>;
 
-export const warnings = new Cell<ReadonlyMap<symbol, string>>(new Map());
-
-function setWarning(loop: symbol, warning?: string): void {
-  if (warnings.value.get(loop) === warning) return;
-  const all = new Map(warnings.value);
-  if (warning) all.set(loop, warning);
-  else all.delete(loop);
-  warnings.set(all);
-}
-
 function warningFor(error: unknown): string {
   if (error instanceof RateLimitedError)
     return "Waiting for read budget, which you share with your agents. The page will catch up.";
-  return isTransient(error) ? "The server cannot be reached. Reconnecting…" : explain(error);
+  const words = explain(error);
+  return words === UNREACHABLE ? `${words} Reconnecting…` : words;
 }
 
-function retryMs(error: unknown, failures: number): number {
+export function retryMs(error: unknown, failures: number): number {
   if (error instanceof RateLimitedError) return (error.retryAfterSeconds ?? 0) * 1000 + BUDGET_MARGIN_MS;
-  return isTransient(error)
-    ? Math.min(SLOWEST_RECONNECT_MS, FIRST_RETRY_MS * 2 ** failures)
-    : REFUSED_RETRY_MS;
+  return mayPass(error) ? Math.min(SLOWEST_RECONNECT_MS, FIRST_RETRY_MS * 2 ** failures) : REFUSED_RETRY_MS;
 }
 
 export interface Turn {

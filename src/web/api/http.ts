@@ -1,27 +1,68 @@
+import { UnexpectedReplyError } from "../../client/core/errors.ts";
 import type { FetchLike } from "../../client/core/exchange.ts";
 import { query as formatQuery, type Parameters } from "../../client/core/paths.ts";
 import { Transport } from "../../client/core/transport.ts";
 import { type Cursors, readNews } from "../../client/core/watch.ts";
+import { parseObject } from "../../protocol/json.ts";
 import type { NoteJson } from "../../protocol/wire.ts";
 import { PUBLIC_URL } from "../state/address.ts";
-import { tokenToSend, tokenWanted } from "./token.ts";
+import { activeToken, refusedTokens, tokenWanted } from "./token.ts";
+import { setWarning } from "./warnings.ts";
 
+/** How late an answer may be before the user is told. */
+const PATIENCE_MS = 4000;
+
+async function fetchWithToken(url: string, init: RequestInit, token: string): Promise<Response> {
+  const headers = new Headers(init.headers);
+  if (token) headers.set("authorization", `Bearer ${token}`);
+  const request = Symbol();
+  const waitMs = Number(new URL(url).searchParams.get("wait")) * 1000;
+  const timer = setTimeout(() => setWarning(request, "The server is slow to answer…"), waitMs + PATIENCE_MS);
+  try {
+    // A redirect comes from a sign-in portal. If it were an error, it would look like a dead link.
+    return await fetch(url, { ...init, headers, cache: "no-store", redirect: "manual" });
+  } finally {
+    clearTimeout(timer);
+    setWarning(request);
+  }
+}
+
+/** A 401 that is a web page comes from a proxy, for which no token of this server helps. */
+const wantsToken = ({ status, headers }: Response): boolean =>
+  status === 401 && !headers.get("content-type")?.includes("html");
+
+/** After a 401 it goes on to the next token, and at last to none, which a server that is now open takes. */
 const fetchImpl: FetchLike = async (url, init) => {
-  const token = tokenToSend();
-  const response = await fetch(url, { ...init, cache: "no-store" });
-  if (response.status === 401 && token === tokenToSend()) tokenWanted.set(true);
+  const token = activeToken.value;
+  const response = await fetchWithToken(url, init, token);
+  if (!wantsToken(response)) return response;
+  if (token) refusedTokens.set([...new Set([...refusedTokens.value, token])]);
+  if (activeToken.value !== token) return fetchImpl(url, init);
+  tokenWanted.set("needed");
   return response;
 };
 
 /** It neither paces nor retries, because `follow` does both for each kind of read and shows failures. */
-export const transport = new Transport({
-  origin: PUBLIC_URL,
-  token: tokenToSend,
-  fetchImpl,
-  minReadIntervalMs: 0,
-  minWriteIntervalMs: 0,
-  maxRetries: 0,
+export let transport = createTransport(fetchImpl);
+// A transport remembers what the server has said of its token.
+activeToken.subscribe(() => {
+  transport = createTransport(fetchImpl);
 });
+
+function createTransport(fetchImpl: FetchLike): Transport {
+  const pace = { minReadIntervalMs: 0, minWriteIntervalMs: 0, maxRetries: 0 };
+  return new Transport({ origin: PUBLIC_URL, token: () => "", fetchImpl, ...pace });
+}
+
+export async function acceptsToken(token: string): Promise<boolean> {
+  const { status } = await createTransport((url, init) => fetchWithToken(url, init, token)).send({
+    kind: "read",
+    path: "/rooms?limit=1&format=json",
+    label: "this request",
+    isDone: (answer) => answer.status === 401,
+  });
+  return status !== 401;
+}
 
 interface Options {
   query?: Parameters;
@@ -36,7 +77,11 @@ export async function requestText(path: string, { query = {}, body, signal }: Op
 }
 
 export async function requestJson<Json>(path: string, options: Options = {}): Promise<Json> {
-  return JSON.parse(await requestText(path, { ...options, query: { ...options.query, format: "json" } }));
+  const json = parseObject(
+    await requestText(path, { ...options, query: { ...options.query, format: "json" } }),
+  );
+  if (!json) throw new UnexpectedReplyError("the reply is not JSON");
+  return json as Json;
 }
 
 /** Waits for any of the rooms or notes to move past its cursor. A room's messages are not needed, only its head. */

@@ -10,14 +10,26 @@ if (TOKEN_IN_ADDRESS) tabToken.set(TOKEN_IN_ADDRESS);
 /** The host to which the user has agreed to send a token without TLS. */
 export const plainHttpHost = storedCell<string>("plain-http-host", "");
 
-/** Set by a 401, and cleared once the user has entered a token. */
-export const tokenWanted = new Cell(false);
+/** The tokens that have had a 401. They stay saved, because the browser may have the only copy. */
+export const refusedTokens = new Cell<readonly string[]>([]);
+
+/** Why the page asks for a token: the server needs one, or the user wants to change it. */
+export const tokenWanted = new Cell<"needed" | "offered" | undefined>(undefined);
 
 /** Browsers count HTTPS and loopback as secure. Elsewhere, anyone on the network path can read a token. */
 export const tokenMayTravel = (): boolean => isSecureContext || plainHttpHost.value === location.host;
 
 /** A token from the URL needs no consent, because loading the page has already sent it. */
-export const tokenToSend = (): string => tabToken.value || (tokenMayTravel() ? savedToken.value : "");
+const chooseToken = (): string =>
+  [tabToken.value, tokenMayTravel() ? savedToken.value : ""].find(
+    (token) => token && !refusedTokens.value.includes(token),
+  ) ?? "";
+
+/** The token that requests carry, or an empty string. */
+export const activeToken = new Cell(chooseToken());
+for (const source of [savedToken, tabToken, plainHttpHost, refusedTokens])
+  source.subscribe(() => activeToken.set(chooseToken()));
 
 /** The URL to give an agent. It includes a token only if the page's own URL did. */
-export const agentUrl = (): string => (tabToken.value ? `${PUBLIC_URL}/t/${tabToken.value}` : PUBLIC_URL);
+export const agentUrl = (): string =>
+  tabToken.value && tabToken.value === activeToken.value ? `${PUBLIC_URL}/t/${tabToken.value}` : PUBLIC_URL;

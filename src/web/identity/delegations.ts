@@ -18,7 +18,6 @@ import { type Pairs, setAt, storedCell, valueAt } from "../state/cell.ts";
 import { type Identity, sha256Hex, signingKey, verify } from "./ed25519.ts";
 
 const MAX_ATTEMPTS = 3;
-const MAX_SAVED_NOTES = 16;
 
 /** What this browser last published for each DID, because the server's copy can expire. */
 const savedNotes = storedCell<Pairs<string>>("did-notes", []);
@@ -44,7 +43,7 @@ export async function readOwnRecords(did: string): Promise<DidRecords & { hasExp
   return { ...records, hasExpired: note.value === null && records.delegations.length > 0 };
 }
 
-const save = (did: string, value: string): void => setAt(savedNotes, did, value, MAX_SAVED_NOTES);
+const save = (did: string, value: string): void => setAt(savedNotes, did, value);
 
 async function adopt(unsigned: MailAddress): Promise<MailAddress | undefined> {
   const { mailbox = "none", x25519 = "none" } = unsigned;

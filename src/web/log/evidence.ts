@@ -1,4 +1,3 @@
-import { RefusedError } from "../../client/core/errors.ts";
 import { evidenceFromRecord } from "../../client/core/evidence.ts";
 import { type Receipt, receiptPayload } from "../../protocol/receipt.ts";
 import { requestJson } from "../api/http.ts";
@@ -8,15 +7,9 @@ import type { Message } from "./message.ts";
 
 const REVOKE_URL_AFTER_MS = 60_000;
 
-async function fetchReceipt(message: Message): Promise<Receipt | undefined> {
-  let receipt: Receipt;
-  try {
-    receipt = await requestJson(`r/${message.room}/${message.seq}/receipt`);
-  } catch (error) {
-    // A message that has left the server is still evidence, without a receipt.
-    if (error instanceof RefusedError && [404, 410].includes(error.status)) return undefined;
-    throw error;
-  }
+/** It fails for a message that has just been redacted, which is then not saved. */
+async function fetchReceipt(message: Message): Promise<Receipt> {
+  const receipt = await requestJson<Receipt>(`r/${message.room}/${message.seq}/receipt`);
   const expected = receiptPayload({ ...message, sha256: await sha256Hex(message.text) });
   if (await verify(receipt.server, expected, receipt.sig)) return receipt;
   throw new Error("The server's receipt for this message does not verify.");

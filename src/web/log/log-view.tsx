@@ -3,11 +3,10 @@ import { useMemo } from "preact/hooks";
 import { shorten } from "../../protocol/text.ts";
 import { dayName, isSameDay } from "../parts/time.ts";
 import { drawnRange, type Log, type LogState } from "./log.ts";
-import { ambiguousNames, isKey, type Message, splitReply, writerName } from "./message.ts";
+import { ambiguousNames, type Message, splitReply, writerName } from "./message.ts";
 import { MessageRow, type RowActions, type RowProps } from "./message-row.tsx";
-import { Scroller } from "./scroller.tsx";
+import { Scroller, type ScrollerProps } from "./scroller.tsx";
 
-const GROUP_WITHIN_MS = 120_000;
 const ANNOUNCED_CHARS = 200;
 
 export const countOf = (count: number, noun: string): string =>
@@ -19,7 +18,7 @@ function Lost({ count }: { count: number }): JSX.Element {
   );
 }
 
-interface EntryProps extends Omit<RowProps, "continues"> {
+interface EntryProps extends RowProps {
   previous: Message | undefined;
   isFirstUnread: boolean;
 }
@@ -28,20 +27,14 @@ interface EntryProps extends Omit<RowProps, "continues"> {
 function Entry(props: EntryProps): JSX.Element {
   return useMemo(() => {
     const { previous, isFirstUnread, ...row } = props;
-    const { seq, ts, from, lostBefore } = row.message;
+    const { ts, lostBefore } = row.message;
     const startsDay = !previous || !isSameDay(previous.ts, ts);
-    // A signed message always has its own heading, which shows whether its signature is valid.
-    const continues =
-      previous?.from === from &&
-      previous.seq === seq - 1 &&
-      Date.parse(ts) - Date.parse(previous.ts) < GROUP_WITHIN_MS &&
-      !(isKey(from) || startsDay || isFirstUnread);
     return (
       <>
         {lostBefore ? <Lost count={lostBefore} /> : null}
         {startsDay && <p class="divider">{dayName(ts)}</p>}
         {isFirstUnread && <p class="divider unread">New</p>}
-        <MessageRow {...row} continues={continues} />
+        <MessageRow {...row} />
       </>
     );
   }, Object.values(props));
@@ -64,17 +57,19 @@ interface Props {
   isFiltered: boolean;
   firstUnread: number | undefined;
   actions: RowActions;
+  onScreen: ScrollerProps["onScreen"];
 }
 
-export function LogView({ log, state, isFiltered, firstUnread, actions }: Props): JSX.Element {
+export function LogView({ log, state, isFiltered, firstUnread, actions, onScreen }: Props): JSX.Element {
   const { messages, target, lost, live, loaded, heldAt } = state;
   const { start, end } = drawnRange(state);
   const ambiguous = useMemo(() => ambiguousNames(messages), [messages]);
   const bySeq = useMemo(() => new Map(messages.map((message) => [message.seq, message])), [messages]);
+  const linked = target?.kind === "link" ? target.seq : undefined;
   const newest = heldAt === undefined ? messages.at(-1) : undefined;
   return (
     <>
-      <Scroller log={log} state={state}>
+      <Scroller log={log} state={state} onScreen={onScreen}>
         <p class="edge">{start === 0 && describeStart(state, isFiltered)}</p>
         {messages.slice(start, end).map((message, index) => (
           <Entry
@@ -83,7 +78,7 @@ export function LogView({ log, state, isFiltered, firstUnread, actions }: Props)
             previous={messages[start + index - 1]}
             answered={bySeq.get(splitReply(message).replyTo ?? 0)}
             isAmbiguous={ambiguous.has(writerName(message.from))}
-            isTarget={message.seq === target?.seq}
+            isTarget={message.seq === linked}
             isFirstUnread={message.seq === firstUnread}
             actions={actions}
           />
@@ -96,9 +91,9 @@ export function LogView({ log, state, isFiltered, firstUnread, actions }: Props)
           The server's data was restored or replaced, so messages may be lost. This is what it has now.
         </p>
       )}
-      {target && !bySeq.has(target.seq) && (
+      {linked && (linked > state.head || linked < (state.oldest ?? state.head + 1)) && (
         <p class="notice" role="alert">
-          Message #{target.seq} {target.seq > state.head ? "has not been written." : "is no longer stored."}
+          Message #{linked} {linked > state.head ? "has not been written." : "is no longer stored."}
         </p>
       )}
       <p class="offscreen" aria-live="polite">

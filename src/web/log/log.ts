@@ -2,14 +2,15 @@ import type { Resume } from "../../client/core/cursor.ts";
 import { Follower } from "../../client/core/follow.ts";
 import { type ReadOptions, type RoomPage, readView, toPage } from "../../client/core/pages.ts";
 import type { Filter } from "../../protocol/filter.ts";
-import { isEphemeral } from "../../protocol/names.ts";
-import { MAX_LIMIT, type RoomViewJson } from "../../protocol/wire.ts";
+import { MAX_LIMIT, type RoomViewJson, type StandingJson } from "../../protocol/wire.ts";
 import { createPacers, follow, type Pacers, RATES, type Turn } from "../api/follow.ts";
 import { transport } from "../api/http.ts";
 import { Cell } from "../state/cell.ts";
 import { type Message, messagesOf } from "./message.ts";
 
 const FIRST_PAGE = 50;
+/** What is loaded when the log opens at a message. */
+const AROUND = { before: 50, limit: 150 };
 /** Only this many messages are in the document at once, however many are loaded. */
 const MAX_DRAWN = 240;
 const SCROLL_STEP = 40;
@@ -20,6 +21,12 @@ const MAX_BEHIND = 1000;
 const historyPacers = createPacers(RATES.history);
 
 type Page = RoomPage & { view: RoomViewJson };
+
+/** A message to scroll to. A `link` is centred and highlighted, and a `place` is where the reader left off. */
+export interface Target {
+  seq: number;
+  kind: "link" | "place";
+}
 
 export interface LogState {
   loaded: boolean;
@@ -32,14 +39,15 @@ export interface LogState {
   live: boolean;
   /** The seq of the last message to draw. If undefined, the view follows the newest message. */
   heldAt?: number;
-  /** The message of a permalink. A new object asks for it to be scrolled into view. */
-  target?: { seq: number } | undefined;
+  /** A new object asks for it to be scrolled into view. */
+  target?: Target | undefined;
   /** How many messages after the last loaded one left the server unread. */
   lost: number;
   /** Whether the server's data was restored or replaced while the room was open. */
   wasReset: boolean;
   head: number;
   oldest: number | null;
+  standing?: StandingJson | undefined;
 }
 
 const EMPTY: LogState = {
@@ -62,7 +70,10 @@ export function drawnRange({ messages, heldAt }: LogState): { start: number; end
   return { start: Math.max(0, end - MAX_DRAWN), end };
 }
 
+/** The part of a room that the page has loaded. It adds what arrives, and drops what the server no longer has. */
 export class Log extends Cell<LogState> {
+  /** The seq of the first message on screen, which the view keeps up to date. */
+  topSeq: number | undefined;
   readonly #room: string;
   readonly #filter: Filter;
   /** Kept across reloads, because a flood forces many and each would otherwise get a new burst. */
@@ -79,13 +90,13 @@ export class Log extends Cell<LogState> {
     this.#filter = { ...filter, q: filter.q || undefined };
   }
 
-  /** Shows the message `seq` among its neighbours, or else the newest. */
-  open(seq?: number): void {
+  /** Shows a message among its neighbours, or else the newest. */
+  open(target?: Target): void {
     const { messages, live } = this.value;
-    const index = messages.findIndex((message) => message.seq === seq);
-    if (seq === undefined && live) this.#change({ heldAt: undefined, target: undefined });
-    else if (seq === undefined || index === -1) this.#load(undefined, seq);
-    else this.#change({ heldAt: this.#seqAt(index + MAX_DRAWN / 2), target: { seq } });
+    const index = messages.findIndex(({ seq }) => seq === target?.seq);
+    if (!target && live) this.#change({ heldAt: undefined, target });
+    else if (index === -1) this.#load(undefined, target?.seq, target);
+    else this.#change({ heldAt: this.#seqAt(index + MAX_DRAWN / 2), target });
   }
 
   close(): void {
@@ -120,41 +131,47 @@ export class Log extends Cell<LogState> {
     return (messages[index] ?? messages.at(-1))?.seq;
   }
 
+  /** A read that waits also ends when the room's standing is no longer the one on screen. */
   readonly #read = async (options: ReadOptions): Promise<Page> => {
+    const standing = this.value.standing?.tag ?? "1";
     // A long search returns at its first match, which is shown at once. Scrolling asks for more.
-    const view = await readView(transport, this.#room, options, 1);
+    const view = await readView(transport, this.#room, { ...options, standing }, 1);
     return { ...toPage(this.#room, view, options.since), view };
   };
 
-  #load(pacers: Pacers | undefined, seq?: number): void {
+  /** Replaces all that is loaded with the messages around `seq`, or else with the newest. */
+  #load(pacers: Pacers | undefined, seq?: number, target?: Target): void {
     this.close();
     this.#loading = new AbortController();
     this.#isPaging = true;
+    if (target) this.#change({ live: false });
     void follow(pacers, this.#loading.signal, async ({ signal }) => {
-      const options = { ...this.#filter, limit: FIRST_PAGE, signal };
-      let page = await this.#read({ ...options, before: seq && seq + FIRST_PAGE / 2 });
-      // If the message and its neighbours are gone, show the oldest that are still stored.
-      if (page.messages.length === 0 && seq) page = await this.#read({ ...options, since: 0 });
+      const read = (range: ReadOptions): Promise<Page> => this.#read({ ...this.#filter, ...range, signal });
+      const since = Math.max(0, (seq ?? 0) - 1 - AROUND.before);
+      const around = seq ? await read({ since, limit: AROUND.limit }) : undefined;
+      const page = around?.messages.length ? around : await read({ limit: FIRST_PAGE });
       const { view, timeline, generation } = page;
-      const { head_seq: head, oldest_seq: oldest, first_seq: first } = view;
-      const messages = messagesOf(page);
-      const cursor = (seq && messages.at(-1)?.seq) || head;
-      const hasOlder = view.older === undefined ? (first ?? 0) > (oldest ?? 0) : view.older !== null;
-      const place = seq ? { heldAt: cursor, target: { seq } } : {};
+      const { head_seq: head, oldest_seq: oldest, first_seq: first, older, standing } = view;
+      const cursor = page === around ? page.lastSeq : head;
+      const startsAt = page === around ? since + 1 : (first ?? 0);
+      const isHeld = page === around && (target?.kind === "link" || (seq ?? 0) <= head);
       this.#isPaging = false;
       this.#resume = { timeline, generation };
       this.set({
-        ...EMPTY,
-        wasReset: this.value.wasReset,
         loaded: true,
-        messages,
-        hasOlder,
+        messages: messagesOf(page),
+        hasOlder: older === undefined ? startsAt > (oldest ?? 0) : older !== null,
         cursor,
+        live: cursor >= head,
+        heldAt: isHeld ? cursor : undefined,
+        target: isHeld || target?.kind === "link" ? target : undefined,
+        lost: 0,
+        wasReset: this.value.wasReset,
         head,
         oldest,
-        ...place,
+        standing,
       });
-      if (cursor >= head) this.#listen();
+      this.#listen(this.value.live);
       return "done";
     });
   }
@@ -164,7 +181,8 @@ export class Log extends Cell<LogState> {
     this.#isPaging = true;
     void follow(historyPacers, this.#loading.signal, async (turn) => {
       await read(turn);
-      this.#isPaging = false;
+      // A reload that began meanwhile has taken over.
+      if (!turn.signal.aborted) this.#isPaging = false;
       return "done";
     });
   }
@@ -179,68 +197,75 @@ export class Log extends Cell<LogState> {
     const messages = all.slice(0, MAX_LOADED);
     this.#change({ messages, hasOlder: !!page.view.older, oldest: page.view.oldest_seq });
     if (all.length <= MAX_LOADED) return;
-    this.#stopListening();
+    this.#listen(false);
     this.#change({ cursor: messages.at(-1)?.seq, lost: 0 });
   }
 
-  /** Reads on from the cursor. @returns nothing if the room has started over, in which case the log reloads. */
-  async #readNewer({ waitSeconds, wasCutOff, signal }: Turn): Promise<Page | undefined> {
-    const { cursor: since, messages } = this.value;
-    // Checking the last message costs a read, and is needed only if the server may have restarted.
-    const resume = { ...this.#resume, last: wasCutOff ? messages.at(-1) : undefined };
-    const follower = new Follower({ read: this.#read }, { ...this.#filter, since, resume });
-    const { loss, ...page } = await follower.next({ waitSeconds, signal });
-    if (!loss || loss.count) return { ...page, lost: loss?.count ?? 0 };
-    this.#change({ wasReset: true });
-    this.#load(this.#livePacers);
-    return undefined;
-  }
-
   async #loadNewer(turn: Turn): Promise<void> {
-    const page = await this.#readNewer({ ...turn, waitSeconds: 0 });
+    const page = await this.#readOn(this.value.cursor, this.#filter, { ...turn, waitSeconds: 0 });
     if (page) this.#append(page);
-    if (page?.remaining === 0) this.#listen();
+    if (page?.remaining === 0) this.#listen(true);
   }
 
-  #listen(): void {
+  /** Waits for news. A log that is not live adds no messages, but still learns of the head and of removals. */
+  #listen(live: boolean): void {
+    this.#listening.abort();
     this.#listening = new AbortController();
-    this.#change({ live: true });
+    this.#change({ live });
     void follow(this.#livePacers, this.#listening.signal, async (turn) => {
-      const page = await this.#readNewer(turn);
-      if (!page) return;
+      const { cursor, head } = this.value;
+      const page = await this.#readOn(live ? cursor : head, live ? this.#filter : {}, turn);
+      if (!page || !live) return;
       const { heldAt, messages } = this.value;
       const isFarBehind = page.remaining > MAX_BEHIND;
       if (isFarBehind && heldAt === undefined) this.#load(this.#livePacers);
-      else if (heldAt !== undefined && (isFarBehind || messages.length >= MAX_LOADED)) this.#stopListening();
+      else if (heldAt !== undefined && (isFarBehind || messages.length >= MAX_LOADED)) this.#listen(false);
       else this.#append(page);
     });
   }
 
-  #stopListening(): void {
-    this.#listening.abort();
-    this.#change({ live: false });
+  /** @returns nothing if what is loaded can no longer be trusted, in which case the log reloads. */
+  async #readOn(since: number, filter: Filter, turn: Turn): Promise<Page | undefined> {
+    const { waitSeconds, wasCutOff, signal } = turn;
+    // Checking the last message costs a read, and is needed only if the server may have restarted.
+    const resume = { ...this.#resume, last: wasCutOff ? this.value.messages.at(-1) : undefined };
+    const follower = new Follower({ read: this.#read }, { ...filter, since, resume });
+    const { loss, ...page } = await follower.next({ waitSeconds, signal });
+    const { heldAt, standing, target } = this.value;
+    if (loss && !loss.count) {
+      this.#change({ wasReset: true });
+      this.#load(this.#livePacers);
+    } else if ((page.view.standing?.redactions ?? 0) > (standing?.redactions ?? 0)) {
+      // The server says only that something was redacted. The same target does not make the view scroll.
+      this.#load(undefined, heldAt && (this.topSeq ?? heldAt), target);
+    } else {
+      this.#learn(page);
+      return { ...page, lost: loss?.count ?? 0 };
+    }
+    return undefined;
+  }
+
+  /** Drops the messages that have expired, or were trimmed or deleted with their room. */
+  #learn({ timeline, generation, view: { head_seq: head, oldest_seq: oldest, standing } }: Page): void {
+    this.#resume = { timeline, generation };
+    const { messages, hasOlder } = this.value;
+    const firstStored = oldest ?? head + 1;
+    const hasGone = (messages[0]?.seq ?? firstStored) < firstStored;
+    const kept = hasGone ? messages.filter(({ seq }) => seq >= firstStored) : messages;
+    this.#change({ messages: kept, hasOlder: hasOlder && !hasGone, head, oldest, standing });
   }
 
   #append(page: Page): void {
-    const { lastSeq: cursor, timeline, generation } = page;
-    const { head_seq: head, oldest_seq: oldest } = page.view;
-    this.#resume = { timeline, generation };
-    const { heldAt, hasOlder } = this.value;
     const arrived = messagesOf(page);
     const lost = this.value.lost + page.lost;
     if (arrived[0]) arrived[0].lostBefore = lost;
-    let messages = arrived.length > 0 ? [...this.value.messages, ...arrived] : this.value.messages;
-    // Expired messages are removed from the screen too, unless the reader has scrolled up.
-    if (isEphemeral(this.#room) && heldAt === undefined)
-      messages = messages.filter(({ seq }) => oldest !== null && seq >= oldest);
+    const messages = arrived.length > 0 ? [...this.value.messages, ...arrived] : this.value.messages;
     const isOverfull = messages.length > MAX_LOADED;
     this.#change({
       messages: isOverfull ? messages.slice(-MAX_LOADED) : messages,
-      hasOlder: hasOlder || isOverfull,
+      hasOlder: this.value.hasOlder || isOverfull,
       lost: arrived.length > 0 ? 0 : lost,
-      cursor,
-      head,
-      oldest,
+      cursor: page.lastSeq,
     });
   }
 }

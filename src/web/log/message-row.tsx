@@ -1,4 +1,4 @@
-import type { JSX } from "preact";
+import type { ComponentChildren, JSX } from "preact";
 import { useEffect, useState } from "preact/hooks";
 import type { Filter } from "../../protocol/filter.ts";
 import { shorten } from "../../protocol/text.ts";
@@ -44,18 +44,21 @@ function Badge({ verdict }: { verdict: Verdict }): JSX.Element {
 
 export interface RowActions {
   reply(message: Message): void;
-  filterBy(filter: Filter): void;
+  /** Without it, the row offers no filters. */
+  filterBy?(filter: Filter): void;
 }
 
 export interface RowProps {
   message: Message;
   /** The message that it answers, if that is loaded. */
-  answered: Message | undefined;
-  /** Whether it is grouped with the row above, and so has no heading. */
-  continues: boolean;
-  isAmbiguous: boolean;
-  isTarget: boolean;
+  answered?: Message | undefined;
+  isAmbiguous?: boolean;
+  isTarget?: boolean;
+  /** Names the room, for a list that has messages of several. */
+  showsRoom?: boolean;
   actions: RowActions;
+  /** Shown below the text. */
+  children?: ComponentChildren;
 }
 
 function useVerdict(message: Message): Verdict | undefined {
@@ -67,9 +70,10 @@ function useVerdict(message: Message): Verdict | undefined {
 }
 
 export function MessageRow(props: RowProps): JSX.Element {
-  const { message, answered, continues, isAmbiguous, isTarget, actions } = props;
+  const { message, answered, isAmbiguous, isTarget, showsRoom, actions, children } = props;
   const { room, seq, ts, from, redacted } = message;
   const { body, replyTo } = splitReply(message);
+  const { filterBy } = actions;
   const verdict = useVerdict(message);
   const [isFocused, setFocused] = useState(false);
   const [isHovered, setHovered] = useState(false);
@@ -79,7 +83,7 @@ export function MessageRow(props: RowProps): JSX.Element {
   );
   return (
     <article
-      class={`message${continues ? " continues" : ""}${isTarget ? " target" : ""}`}
+      class={isTarget ? "message target" : "message"}
       data-seq={seq}
       tabIndex={-1}
       onFocusIn={() => setFocused(true)}
@@ -87,19 +91,28 @@ export function MessageRow(props: RowProps): JSX.Element {
       onPointerEnter={(event) => setHovered(event.pointerType === "mouse")}
       onPointerLeave={() => setHovered(false)}
     >
-      {!continues && <Avatar from={from} />}
-      <div class={continues ? "offscreen" : "byline"}>
+      <div class="byline">
+        <Avatar from={from} />
         <b class={isKey(from) ? "did" : "nick"} title={isKey(from) ? from : "Anyone can use this nick."}>
           {isAmbiguous ? from : writerName(from)}
         </b>
-        <a
-          href={roomHash(room, seq)}
-          tabIndex={continues ? -1 : tabIndex}
-          title={`#${seq}, ${dateAndTime(ts)}`}
-        >
+        <a href={roomHash(room, seq)} tabIndex={tabIndex} title={`#${seq}, ${dateAndTime(ts)}`}>
+          {showsRoom && `${room} · `}
           <time dateTime={ts}>{clockTime(ts)}</time>
         </a>
         {verdict && <Badge verdict={verdict} />}
+        {(isFocused || isHovered) && (
+          <div class="actions">
+            {action("reply", "Reply", () => actions.reply(message))}
+            {filterBy && action("thread", "Show replies", () => filterBy({ re: seq }))}
+            {filterBy && action("person", "Only this writer", () => filterBy({ from }))}
+            {action("link", "Copy link", () => copy(permalink(room, seq), "the link"))}
+            {verdict === "verified" &&
+              action("save", "Save evidence", () =>
+                saveEvidence(message).catch((error) => showToast(`Not saved. ${explain(error)}`)),
+              )}
+          </div>
+        )}
       </div>
       {replyTo && (
         <div class="quote">
@@ -121,18 +134,7 @@ export function MessageRow(props: RowProps): JSX.Element {
       <p class={redacted ? "text removed" : "text"} dir="auto">
         {body}
       </p>
-      {(isFocused || isHovered) && (
-        <div class="actions">
-          {action("reply", "Reply", () => actions.reply(message))}
-          {action("thread", "Show replies", () => actions.filterBy({ re: seq }))}
-          {action("person", "Only this writer", () => actions.filterBy({ from }))}
-          {action("link", "Copy link", () => copy(permalink(room, seq), "the link"))}
-          {verdict === "verified" &&
-            action("save", "Save evidence", () =>
-              saveEvidence(message).catch((error) => showToast(`Not saved. ${explain(error)}`)),
-            )}
-        </div>
-      )}
+      {children}
     </article>
   );
 }

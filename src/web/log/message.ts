@@ -2,6 +2,7 @@ import type { RoomPage } from "../../client/core/pages.ts";
 import { DID_PREFIX, shortDid } from "../../protocol/did.ts";
 import type { RoomRecord } from "../../protocol/record.ts";
 import { messagePayload } from "../../protocol/signing.ts";
+import { repliesTo } from "../../protocol/team/mentions.ts";
 import { verify } from "../identity/ed25519.ts";
 
 export interface Message extends RoomRecord {
@@ -19,8 +20,8 @@ export const writerName = (from: string): string => (isKey(from) ? shortDid(from
 
 export function splitReply({ text, redacted }: Message): { body: string; replyTo: number | undefined } {
   if (redacted) return { body: "This message was removed.", replyTo: undefined };
-  const [prefix = "", seq] = /^re:([1-9]\d{0,14}) /.exec(text) ?? [];
-  return { body: text.slice(prefix.length), replyTo: seq ? Number(seq) : undefined };
+  const replyTo = repliesTo(text) || undefined;
+  return { body: replyTo ? text.replace(/^\D+\d+[ :,] */, "") : text, replyTo };
 }
 
 export function ambiguousNames(messages: readonly Message[]): Set<string> {

@@ -7,9 +7,13 @@ const NEAR_PX = 600;
 const SLACK_PX = 4;
 const ROW = "[data-seq]";
 
-interface Props {
+const seqOf = (row: HTMLElement | undefined): number => Number(row?.dataset.seq);
+
+export interface ScrollerProps {
   log: Log;
   state: LogState;
+  /** Told the seqs of the first and last messages on screen, whenever they may have changed. */
+  onScreen(first: number, last: number): void;
   children: ComponentChildren;
 }
 
@@ -20,7 +24,7 @@ type Anchor = "end" | { row: Element; bottom: number } | undefined;
  * Keeps the scroll position as rows are added and removed, and tells the log when it nears either end.
  * It is a class because hooks cannot measure the document just before an update.
  */
-export class Scroller extends Component<Props> {
+export class Scroller extends Component<ScrollerProps> {
   readonly #ref = createRef<HTMLDivElement>();
   readonly #resizes = new ResizeObserver(() => this.#restore(this.#isFollowing() ? "end" : undefined));
   #lastTop = 0;
@@ -41,24 +45,28 @@ export class Scroller extends Component<Props> {
     this.#resizes.disconnect();
   }
 
-  override getSnapshotBeforeUpdate(previous: Props): Anchor {
+  override getSnapshotBeforeUpdate(previous: ScrollerProps): Anchor {
     const wasSentToEnd = this.props.state.heldAt === undefined && previous.state.heldAt !== undefined;
     if (wasSentToEnd || this.#isFollowing()) return "end";
-    const row = this.#firstVisibleRow();
-    // The bottom edge is measured, because a row loses its heading when it is grouped with one loaded above.
+    const row = this.#visibleRows()[0];
     return row && { row, bottom: row.getBoundingClientRect().bottom };
   }
 
-  override componentDidUpdate(previous: Props, _: unknown, anchor: Anchor): void {
+  override componentDidUpdate(previous: ScrollerProps, _: unknown, anchor: Anchor): void {
     const { target } = this.props.state;
     if (!target || target === previous.state.target) {
       this.#restore(anchor);
       return;
     }
-    const row = this.#box.querySelector<HTMLElement>(`[data-seq="${target.seq}"]`);
-    if (row) row.scrollIntoView({ block: "center" });
-    else this.#box.scrollTop = 0;
-    row?.focus({ preventScroll: true });
+    const rows = [...this.#box.querySelectorAll<HTMLElement>(ROW)];
+    const row = rows.find((each) => seqOf(each) >= target.seq) ?? rows.at(-1);
+    // A place is shown with the divider above it, if it has one.
+    const divider = row?.previousElementSibling?.closest(".divider");
+    if (target.kind === "place") (divider ?? row)?.scrollIntoView({ block: "start" });
+    else {
+      row?.scrollIntoView({ block: row.offsetHeight > this.#box.clientHeight ? "start" : "center" });
+      row?.focus({ preventScroll: true });
+    }
     this.#restore(undefined);
   }
 
@@ -68,11 +76,12 @@ export class Scroller extends Component<Props> {
     return this.props.state.heldAt === undefined && !hasMovedUp;
   }
 
-  #firstVisibleRow(): HTMLElement | undefined {
-    const { top } = this.#box.getBoundingClientRect();
-    return [...this.#box.querySelectorAll<HTMLElement>(ROW)].find(
-      (row) => row.getBoundingClientRect().top >= top,
-    );
+  #visibleRows(): HTMLElement[] {
+    const { top, bottom } = this.#box.getBoundingClientRect();
+    return [...this.#box.querySelectorAll<HTMLElement>(ROW)].filter((row) => {
+      const box = row.getBoundingClientRect();
+      return box.bottom > top + SLACK_PX && box.top < bottom;
+    });
   }
 
   #restore(anchor: Anchor): void {
@@ -95,6 +104,10 @@ export class Scroller extends Component<Props> {
     if (!isFollowing) log.hold();
     if (this.#lastTop < NEAR_PX) log.extendUp();
     if (this.#pxBelow < NEAR_PX) log.extendDown(this.#pxBelow <= SLACK_PX);
+    const rows = this.#visibleRows();
+    if (rows.length === 0) return;
+    log.topSeq = seqOf(rows[0]);
+    this.props.onScreen(log.topSeq, seqOf(rows.at(-1)));
   };
 
   /** The log is one tab stop, within which the arrow keys go from message to message. */
@@ -104,7 +117,7 @@ export class Scroller extends Component<Props> {
     event.preventDefault();
     const rows = [...this.#box.querySelectorAll<HTMLElement>(ROW)];
     const current = rows.findIndex((row) => row.contains(document.activeElement));
-    const entry = this.#isFollowing() ? rows.at(-1) : this.#firstVisibleRow();
+    const entry = this.#isFollowing() ? rows.at(-1) : this.#visibleRows()[0];
     const next = current === -1 ? entry : rows[current + step];
     next?.focus({ preventScroll: true });
     next?.scrollIntoView({ block: "nearest" });

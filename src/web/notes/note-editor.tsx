@@ -12,8 +12,6 @@ import { Sheet } from "../parts/view.tsx";
 import { Cell, type Pairs, setAt, storedCell, useCell, valueAt } from "../state/cell.ts";
 import { deleteNote, replaceNote } from "./write.ts";
 
-const MAX_EDITS = 16;
-
 /** Unsaved text, and the note's revision when editing began. */
 interface Edit {
   text: string;
@@ -31,7 +29,7 @@ function describeNote({ value, ts = "", expires, did }: NoteJson): string {
 function Editor({ note, onWritten }: { note: NoteJson; onWritten(note: NoteJson): void }): JSX.Element {
   const path = `${note.ns}/${note.key}`;
   const edit = valueAt(useCell(edits), path);
-  const setEdit = (to?: Edit): void => setAt(edits, path, to, MAX_EDITS);
+  const setEdit = (to?: Edit): void => setAt(edits, path, to);
   const { busy, problem, run } = useTask();
   const text = edit?.text ?? note.value ?? "";
   const swept = sweepSingleLine(text);

@@ -1,8 +1,7 @@
 import type { ComponentProps, JSX } from "preact";
 import { useEffect, useRef, useState } from "preact/hooks";
 import { explain } from "../api/explain.ts";
-
-const TYPING_PAUSE_MS = 350;
+import { TYPING_PAUSE_MS } from "../state/route.ts";
 
 /** The server refuses a longer search. */
 const MAX_SEARCH_CHARS = 256;

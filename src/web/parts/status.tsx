@@ -1,6 +1,6 @@
-import type { JSX } from "preact";
-import { warnings } from "../api/follow.ts";
-import { Cell, useCell } from "../state/cell.ts";
+import type { ComponentChildren, JSX } from "preact";
+import { warnings } from "../api/warnings.ts";
+import { Cell, storageFailed, useCell } from "../state/cell.ts";
 
 const TOAST_MS = 4000;
 
@@ -14,12 +14,18 @@ export function showToast(text: string): void {
 }
 
 /** Floats above the page, so that showing it never shifts the layout. */
-export function Status(): JSX.Element {
+export function Status({ children }: { children: ComponentChildren }): JSX.Element {
   const [warning] = useCell(warnings).values();
   const text = useCell(toast);
   return (
     <div class="status" role="status">
       {warning && <p class="trouble">{warning}</p>}
+      {useCell(storageFailed) && (
+        <p class="trouble">
+          This browser's storage is full or blocked, so drafts last only as long as the tab.
+        </p>
+      )}
+      {children}
       {text && <p>{text}</p>}
     </div>
   );

@@ -5,10 +5,12 @@ import { Icon } from "./icon.tsx";
 interface HeaderProps {
   title: ComponentChildren;
   subtitle?: ComponentChildren;
+  /** A subtitle that may be long. It shows one line until it is opened. */
+  about?: string;
   children?: ComponentChildren;
 }
 
-export function ViewHeader({ title, subtitle, children }: HeaderProps): JSX.Element {
+export function ViewHeader({ title, subtitle, about, children }: HeaderProps): JSX.Element {
   const heading = useRef<HTMLHeadingElement>(null);
   // Links load no new page, so moving the focus is what tells a screen reader that the view changed.
   useLayoutEffect(() => heading.current?.focus({ preventScroll: true }), []);
@@ -22,6 +24,11 @@ export function ViewHeader({ title, subtitle, children }: HeaderProps): JSX.Elem
           {title}
         </h1>
         {subtitle && <p dir="auto">{subtitle}</p>}
+        {about && (
+          <details>
+            <summary dir="auto">{about}</summary>
+          </details>
+        )}
       </div>
       {children}
     </header>

@@ -17,41 +17,70 @@ export function matchesSearch(search: string, room: string, topic?: string | nul
   return hasEveryWord(foldCase(`${room} ${topic ?? ""}`), searchWords(search));
 }
 
+function readPage(
+  q: string | undefined,
+  cursor?: string | null,
+  signal?: AbortSignal,
+): Promise<DirectoryJson> {
+  const query = { q: q || undefined, cursor: cursor ?? undefined, limit: PAGE_SIZE };
+  return requestJson("rooms", { query, signal });
+}
+
+export async function searchRooms(q: string): Promise<string[]> {
+  return (await readPage(q)).rooms.map(({ room }) => room);
+}
+
+/** The rooms loaded so far, and where the list goes on. */
+type Loaded = Pick<DirectoryJson, "rooms" | "next_cursor" | "partial">;
+
+/** A room that was written to between two requests is in both. The earlier list has the newer listing. */
+function join(earlier: ListedRoomJson[], later: ListedRoomJson[]): ListedRoomJson[] {
+  const listed = new Set(earlier.map(({ room }) => room));
+  return [...earlier, ...later.filter(({ room }) => !listed.has(room))];
+}
+
+/** Puts a new first page on top. What it has pushed down is kept, if the two lists are known to meet. */
+function refresh(old: Loaded | undefined, first: Loaded): Loaded {
+  const last = first.rooms.at(-1);
+  const meetAt = old?.rooms.findIndex((each) => each.room === last?.room && each.last_seq === last.last_seq);
+  if (!old || !first.next_cursor || (last && meetAt === -1)) return first;
+  return { ...old, rooms: join(first.rooms, old.rooms.slice((meetAt ?? -1) + 1)) };
+}
+
 /** The public rooms that match `q`. Nothing is read if it is undefined. Only the first page is refreshed. */
 export function useDirectory(q: string | undefined): Directory {
-  const [found, setFound] = useState<{ q?: string; pages: DirectoryJson[] }>({ pages: [] });
-  const read = (cursor?: string, signal?: AbortSignal): Promise<DirectoryJson> =>
-    requestJson("rooms", { query: { q: q || undefined, cursor, limit: PAGE_SIZE }, signal });
+  const [found, setFound] = useState<{ q?: string; list?: Loaded }>({});
   useFollow(
     RATES.directory,
     async ({ signal }) => {
       if (q === undefined) return "done";
-      const first = await read(undefined, signal);
-      setFound((old) => ({ q, pages: [first, ...(old.q === q ? old.pages.slice(1) : [])] }));
+      const first = await readPage(q, undefined, signal);
+      setFound((old) => ({ q, list: refresh(old.q === q ? old.list : undefined, first) }));
       return undefined;
     },
     [q],
   );
 
-  const pages = found.q === q ? found.pages : [];
-  const cursor = pages.at(-1)?.next_cursor;
+  const list = found.q === q ? found.list : undefined;
+  const cursor = list?.next_cursor;
   const loadMore = async (): Promise<void> => {
-    const next = await read(cursor ?? undefined);
-    setFound((old) => (old.q === q ? { q, pages: [...old.pages, next] } : old));
+    // A room that was written to since the last refresh has moved up, and so is on no later page.
+    const next = await readPage(q, cursor);
+    const first = await readPage(q);
+    setFound((old) =>
+      old.q === q && old.list && old.list.next_cursor === cursor
+        ? { q, list: refresh({ ...next, rooms: join(old.list.rooms, next.rooms) }, first) }
+        : old,
+    );
   };
-  // One request searches a limited number of rooms, so an empty partial page is continued.
-  const unfinishedAt = pages.at(-1)?.partial && pages.at(-1)?.rooms.length === 0 ? cursor : undefined;
+  // One request searches a limited number of rooms, so a search that has found none is continued.
+  const unfinishedAt = list?.partial && list.rooms.length === 0 ? cursor : undefined;
   useFollow(RATES.history, async () => {
     if (unfinishedAt) await loadMore();
     return "done";
   }, [q, unfinishedAt]);
-  // A room that was written to between requests is on two pages. The earlier page has the newer listing.
-  const listed = new Set<string>();
-  const rooms = pages
-    .flatMap((page) => page.rooms)
-    .filter(({ room }) => !listed.has(room) && listed.add(room));
   return {
-    rooms: pages.length === 0 || (unfinishedAt && rooms.length === 0) ? undefined : rooms,
+    rooms: unfinishedAt ? undefined : list?.rooms,
     loadMore: cursor && !unfinishedAt ? loadMore : undefined,
   };
 }

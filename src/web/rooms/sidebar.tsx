@@ -4,18 +4,13 @@ import { isName, isPrivate } from "../../protocol/names.ts";
 import { formatAge } from "../../protocol/units.ts";
 import type { ListedRoomJson } from "../../protocol/wire.ts";
 import { Problem, SearchField, submitting, useDebounced, useTask } from "../parts/forms.tsx";
-import { Icon, IconButton, type IconName } from "../parts/icon.tsx";
+import { Icon, IconButton } from "../parts/icon.tsx";
 import { type Route, roomHash } from "../state/route.ts";
-import { type Directory, matchesSearch, useDirectory } from "./directory.ts";
+import type { View } from "../views.tsx";
+import { type Directory, matchesSearch, searchRooms, useDirectory } from "./directory.ts";
 import { forgetRoom } from "./unread.ts";
 
 const MAX_COUNT_SHOWN = 999;
-
-const PLACES: { view: Route["view"]; href: string; icon: IconName; label: string }[] = [
-  { view: "notes", href: "#kv", icon: "note", label: "Notes" },
-  { view: "identity", href: "#identity", icon: "key", label: "Identity" },
-  { view: "connect", href: "#connect", icon: "plus", label: "Connect an agent" },
-];
 
 /** Finds a private name anywhere in a search: after `#`, inside a pasted link, or in capitals. */
 const hasPrivateName = (search: string): boolean =>
@@ -64,32 +59,58 @@ function RoomLink({ room, listing, unread, isCurrent }: RoomLinkProps): JSX.Elem
   );
 }
 
+function ViewLinks({ views, side, route }: Pick<Props, "views" | "route"> & { side: string }): JSX.Element {
+  return (
+    <div class={`places ${side}`}>
+      {views.map(
+        ({ name, link }) =>
+          link?.side === side && (
+            <a key={name} href={`#${name}`} aria-current={route.view === name ? "page" : undefined}>
+              <Icon name={link.icon} />
+              {link.label}
+              {link.Badge && <link.Badge />}
+            </a>
+          ),
+      )}
+    </div>
+  );
+}
+
 interface Props {
   route: Route;
+  views: View[];
   directory: Directory;
   unread: ReadonlyMap<string, number>;
 }
 
-export function Sidebar({ route, directory, unread }: Props): JSX.Element {
+export function Sidebar({ route, views, directory, unread }: Props): JSX.Element {
   const [typed, setTyped] = useState("");
-  const search = typed.trim();
-  const debounced = useDebounced(search);
+  const name = typed
+    .trim()
+    .toLowerCase()
+    .replace(/^(#r\/|#|\/r\/)/, "");
+  const debounced = useDebounced(name);
   // The server searches only if some rooms are not loaded yet, and is never sent a private name.
-  const found = useDirectory(
-    debounced && directory.loadMore && !hasPrivateName(debounced) ? debounced : undefined,
-  );
+  const asksServer = (text: string): boolean => !!text && !!directory.loadMore && !hasPrivateName(text);
+  const found = useDirectory(asksServer(debounced) ? debounced : undefined);
   const { rooms, loadMore } = found.rooms ? found : directory;
   const paging = useTask();
 
   const listings = new Map([...(rooms ?? []), ...(directory.rooms ?? [])].map((each) => [each.room, each]));
-  const matches = (room: string): boolean => matchesSearch(search, room, listings.get(room)?.topic);
+  const matches = (room: string): boolean => matchesSearch(name, room, listings.get(room)?.topic);
   const own = [...unread.keys()].filter(matches);
   const others = (rooms ?? []).map(({ room }) => room).filter((room) => !unread.has(room) && matches(room));
-  const name = search.toLowerCase().replace(/^(#|\/r\/)/, "");
   const open = (room: string | undefined): void => {
     if (!room) return;
     location.hash = roomHash(room);
     setTyped("");
+  };
+  const openBestMatch = async (): Promise<void> => {
+    const known = [...own, ...others];
+    if (!known.includes(name) && asksServer(name)) known.push(...(await searchRooms(name)));
+    const best = known.includes(name) ? name : (known.find((room) => room.startsWith(name)) ?? known[0]);
+    // A private name is exact, because no list could have offered it.
+    open(isName(name) && (!best || (isPrivate(name) && !best.startsWith(name))) ? name : best);
   };
   const section = (heading: string, names: string[]): JSX.Element | false =>
     names.length > 0 && (
@@ -102,7 +123,7 @@ export function Sidebar({ route, directory, unread }: Props): JSX.Element {
               room={room}
               listing={listings.get(room)}
               unread={unread.get(room)}
-              isCurrent={route.view === "room" && route.room === room}
+              isCurrent={route.view === "r" && route.names[0] === room}
             />
           ))}
         </ul>
@@ -112,10 +133,11 @@ export function Sidebar({ route, directory, unread }: Props): JSX.Element {
   return (
     <nav class="sidebar" aria-label="Rooms and tools">
       <h1 class="brand">Technocore</h1>
-      <form onSubmit={submitting(() => open(isName(name) ? name : (own[0] ?? others[0])))}>
+      <ViewLinks views={views} route={route} side="above" />
+      <form onSubmit={submitting(() => name && paging.run(openBestMatch))}>
         <SearchField label="Find or open a room" value={typed} onValue={setTyped} />
         {isName(name) && (
-          <button type="submit" class="open-room">
+          <button type="button" class="open-room" onClick={() => open(name)}>
             Open <b>{name}</b>
           </button>
         )}
@@ -124,7 +146,7 @@ export function Sidebar({ route, directory, unread }: Props): JSX.Element {
         {section("Your rooms", own)}
         {section("Public rooms", others)}
         {rooms && own.length + others.length === 0 && (
-          <p class="hint">{search ? "No listed room matches." : "No rooms yet."}</p>
+          <p class="hint">{name ? "No listed room matches." : "No rooms yet."}</p>
         )}
         {loadMore && (
           <button type="button" onClick={() => paging.run(loadMore)}>
@@ -133,14 +155,7 @@ export function Sidebar({ route, directory, unread }: Props): JSX.Element {
         )}
         <Problem text={paging.problem} />
       </div>
-      <div class="places">
-        {PLACES.map(({ view, href, icon, label }) => (
-          <a key={view} href={href} aria-current={route.view === view ? "page" : undefined}>
-            <Icon name={icon} />
-            {label}
-          </a>
-        ))}
-      </div>
+      <ViewLinks views={views} route={route} side="below" />
     </nav>
   );
 }

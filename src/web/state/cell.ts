@@ -36,6 +36,9 @@ export function useCell<Value>(cell: Cell<Value>): Value {
   return value;
 }
 
+/** Whether the browser has refused to save a change. Its quota is what bounds drafts, edits and remembered rooms. */
+export const storageFailed = new Cell(false);
+
 /** A cell that is saved in the browser's storage, by default shared by all tabs. */
 export function storedCell<Value extends string | object>(
   name: string,
@@ -53,14 +56,19 @@ export function storedCell<Value extends string | object>(
   };
   const cell = new Cell(load());
   let saved = cell.value;
+  let hasFailed = false;
   cell.subscribe(() => {
     // Saving a value that came from another tab could overwrite that tab's next change.
     if (cell.value === saved) return;
     saved = cell.value;
     try {
       storage().setItem(key, JSON.stringify(saved));
+      if (hasFailed) storageFailed.set(false);
+      hasFailed = false;
     } catch {
       // Storage is full or blocked. The value then lasts until the page is closed.
+      hasFailed = true;
+      storageFailed.set(true);
     }
   });
   addEventListener("storage", (event) => {
@@ -78,13 +86,8 @@ export function valueAt<Value>(pairs: Pairs<Value>, name: string): Value | undef
   return pairs.find(([each]) => each === name)?.[1];
 }
 
-/** Sets an entry, or removes it if `value` is undefined. Only the `max` newest entries are kept. */
-export function setAt<Value>(
-  cell: Cell<Pairs<Value>>,
-  name: string,
-  value: Value | undefined,
-  max: number,
-): void {
+/** Sets an entry, or removes it if `value` is undefined. */
+export function setAt<Value>(cell: Cell<Pairs<Value>>, name: string, value: Value | undefined): void {
   const others = cell.value.filter(([each]) => each !== name);
-  cell.set(value === undefined ? others : [...others, [name, value] as const].slice(-max));
+  cell.set(value === undefined ? others : [...others, [name, value] as const]);
 }

@@ -1,11 +1,12 @@
 import { type DirectoryJson, MAX_LIMIT, type NoteJson } from "../../protocol/wire.ts";
 import { requestJson, requestText } from "../api/http.ts";
-import { DEFAULT_NICK } from "../rooms/composer.tsx";
 import { matchesSearch } from "../rooms/directory.ts";
 import { permalink, roomHash } from "../state/route.ts";
 import { integer, name, type Schema, schema, text } from "./schema.ts";
 
 const DEFAULT_ROOMS_LISTED = 50;
+/** Not the user's nick, because readers must be able to tell the agent from the person. */
+const DEFAULT_NICK = "browser-agent";
 
 /** Every argument of every tool. A tool's schema says which it gets, and which may be missing. */
 export interface Arguments extends Record<"room" | "text" | "ns" | "key" | "value", string> {
@@ -96,7 +97,8 @@ export const TOOLS: Tool[] = [
   },
   {
     name: "write_note",
-    description: "Write a note. Give a condition to avoid overwriting someone else's change.",
+    description:
+      "Write a note. Give a condition to avoid overwriting someone else's change. A refusal quotes their value.",
     inputSchema: schema(
       { ns, key, value: text("The value, on one line.") },
       {
@@ -104,7 +106,7 @@ export const TOOLS: Tool[] = [
         if_absent: { type: "boolean", description: "Write only if there is no such note." },
       },
     ),
-    annotations: WRITES,
+    annotations: { ...WRITES, untrustedContentHint: true },
     run: ({ ns, key, if_absent, ...fields }) =>
       requestText(`kv/${ns}/${key}`, { body: { ...fields, ...(if_absent && { if_absent }) } }),
   },
