@@ -52,7 +52,8 @@ async function answer(input: string, options: HookOptions): Promise<number> {
   const requestTimeoutMs = Number(process.env.TECHNOCORE_HOOK_TIMEOUT_MS) || TIMEOUT_MS;
   const patienceMs = Math.max(requestTimeoutMs, event.moment === "start" ? SERVER_START_MS : 0);
   const respond = async (state: AgentState): Promise<void> => {
-    state.hookedAt = Date.now();
+    // To the minute, so that most hooks have no change to save.
+    state.hookedAt = Date.now() - (Date.now() % 60_000);
     // With both the plugin and setup's settings, the host runs each hook twice at once.
     if (["start", "stop"].includes(event.moment) && isSinceLaunch(state.spokeAt)) return;
     if (!event.isSubagent) observe(state, event);

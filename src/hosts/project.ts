@@ -1,7 +1,7 @@
 import { hash } from "node:crypto";
 import { existsSync, realpathSync, rmSync, statSync } from "node:fs";
 import { basename, dirname, join, relative, resolve, sep } from "node:path";
-import { homeFile, readTextFile, TechnocoreError } from "../client/internal.ts";
+import { homeFile, TechnocoreError } from "../client/internal.ts";
 import { parseObject } from "../protocol/json.ts";
 import { readIfPresent, writeState } from "./state-files.ts";
 
@@ -84,9 +84,9 @@ function directoryFor(path: string): string {
 /** The project's settings, or `undefined` if it was never set up. */
 export function readConfig(project: Project): ProjectConfig | undefined {
   const path = configFile(project);
-  const text = readTextFile(path, "project's settings file");
+  const text = readIfPresent(path);
   if (text === undefined) return undefined;
-  const config = parseObject(text);
+  const config = parseObject(text.trim());
   const texts = [config?.url, config?.token, ...Object.values(config?.nicks ?? {})];
   if (!config || texts.some((value) => value !== undefined && typeof value !== "string"))
     throw new TechnocoreError(`${path} is damaged. Delete it, and run "technocore setup" again.`);
