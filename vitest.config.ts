@@ -4,9 +4,10 @@ import { postgresPrograms } from "./test/support/postgres.ts";
 /** Files that take many seconds each. The quick run leaves them out, but keeps others from every folder. */
 const SLOW_FILES = [
   "bridges/team-server",
-  "cli/{lease,team}",
+  "cli/{lease,setup,team}",
   "cluster/crash-run",
   "hosts/{delivery,exec,names}",
+  "mcp/real-hosts",
   "operations/redaction",
   "proof/{crashes,disk-faults,fuzz-requests,interrupted-jobs,overload,soak}",
   "server/slow-upload",
@@ -29,6 +30,8 @@ const PROJECTS = [
 
 /** These need other projects' servers, so only `npm run test:peers` runs them. */
 const PEER_FILES = ["peers/*"];
+/** `npm run test:hosts` installs what these need, and runs them with its own configuration. */
+const REAL_HOSTS = "real-hosts/*";
 
 const globs = (patterns) => patterns.map((pattern) => `test/${pattern}.test.ts`);
 
@@ -43,7 +46,7 @@ export default defineConfig(({ mode }) => ({
       test: {
         name,
         include: globs({ slow, peers: PEER_FILES }[mode] ?? files),
-        exclude: globs({ quick: [...slow, ...PEER_FILES], peers: [] }[mode] ?? PEER_FILES),
+        exclude: globs([REAL_HOSTS, ...({ quick: [...slow, ...PEER_FILES], peers: [] }[mode] ?? PEER_FILES)]),
         isolate,
         provide: { engine: name },
         testTimeout: mode === "peers" ? 300_000 : 60_000,

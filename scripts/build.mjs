@@ -80,7 +80,7 @@ const cliActions = () =>
     platform: "node",
     packages: "external",
     define: { "import.meta.url": "__filename" },
-    plugins: [leaveOutside(/^\.\/(serve|mcp|data|bridge)\.ts$/, (path) => path.replace(/ts$/, "js"))],
+    plugins: [leaveOutside(/^\.\/(serve|mcp|data|bridge|setup)\.ts$/, (path) => path.replace(/ts$/, "js"))],
   });
 
 const quickHook = () =>

@@ -183,6 +183,13 @@ const TABLE = {
       example: "jobs nightly --ttl 30 -- echo mine",
     },
   },
+  setup: {
+    "setup [hosts...]": {
+      about: "give claude, codex or gemini this project's messages, tools and skill",
+      flags: ["agentNick", "teamUrl", "check", "remove"],
+      example: "claude codex",
+    },
+  },
   hosts: {
     open: { about: "open the server's page in a browser", flags: ["nick", "url"] },
     stop: { about: "stop this project's own server", flags: [] },

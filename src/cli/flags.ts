@@ -62,6 +62,16 @@ export const FLAGS = {
   values: ["--values", "print the values too"],
   wait: ["--wait", "wait until the lease is free"],
   wake: ["--wait", "wait until the agent is idle and has a message, then wake it"],
+  agentNick: [
+    "--nick <nick>",
+    "the name of these hosts' agents (default: TECHNOCORE_NICK, else the token's, else the host's)",
+  ],
+  teamUrl: [
+    "--url <url>",
+    'a team server (default: TECHNOCORE_URL, else as before); "" is the project\'s own',
+  ],
+  check: ["--check", "change nothing, and say what works and what to do"],
+  remove: ["--remove", "take out what setup added"],
 
   x25519: ["--x25519 <key>", "the public key to which others encrypt"],
   mailbox: ["--mailbox <room>", "the room in which you receive mail"],

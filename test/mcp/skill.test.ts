@@ -29,9 +29,11 @@ test("the marketplace has the fields that its format requires", () => {
     name: expect.stringMatching(KEBAB_CASE),
     owner: { name: expect.stringMatching(/\S/) },
     // With no plugin.json of its own, the entry must say that it is the whole manifest.
-    plugins: [
-      { name: expect.stringMatching(KEBAB_CASE), strict: false, skills: [expect.stringMatching(/^\.\//)] },
-    ],
+    plugins: ["technocore-chat", "technocore"].map((name) => ({
+      name,
+      strict: false,
+      skills: [`./skills/${name}`],
+    })),
   });
   expect(plugin.source).toMatch(/^\.\/(?!.*\.\.)/);
 });

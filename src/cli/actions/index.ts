@@ -11,6 +11,7 @@ const MODULES: { [Name in Section]: () => Promise<{ actions: Actions<Name> }> } 
   claims: () => import("./claims.ts"),
   notes: () => import("./notes.ts"),
   lease: () => import("./lease.ts"),
+  setup: () => import("./setup.ts"),
   hosts: () => import("./hosts.ts"),
   identity: () => import("./identity.ts"),
   ownership: () => import("./ownership.ts"),
