@@ -40,12 +40,12 @@ export class SqliteEngine extends SqliteQueries implements Engine {
   }
 
   async run(job: Job): Promise<JobReport> {
-    const report = await new Promise<WriterReport>((resolve) => {
+    const report = await this.whileWriting(() => new Promise<WriterReport>((resolve) => {
       this.#onReport = resolve;
       this.#worker ??= this.#startWriter();
       // Many small objects cross as JSON in half the time of a structured clone.
       this.#worker.postMessage(JSON.stringify(job));
-    });
+    }));
     const commit = this.#isListenerBehind ? EVERYTHING : report.commit;
     try {
       if (commit) await this.listener?.tell(commit);
@@ -60,9 +60,11 @@ export class SqliteEngine extends SqliteQueries implements Engine {
 
   async close(): Promise<void> {
     const worker = this.#worker;
-    worker?.postMessage("close");
-    // A thread that dies instead of closing is gone just the same.
-    if (worker) await once(worker, "exit").catch(() => {});
+    await this.whileWriting(async () => {
+      worker?.postMessage("close");
+      // A thread that dies instead of closing is gone just the same.
+      if (worker) await once(worker, "exit").catch(() => {});
+    });
     this.#directory.release();
   }
 

@@ -22,6 +22,8 @@ export class SqliteQueries implements Queries {
   readonly #totals: () => Totals;
   readonly #records;
   readonly #sql;
+  #isBeingWritten = false;
+  #hasSnapshot = false;
 
   constructor(db: Database) {
     this.#db = db;
@@ -32,7 +34,8 @@ export class SqliteQueries implements Queries {
     this.#records = forRecordTables((table) => ({
       lines: db
         .prepare<Bounds, Uint8Array | null>(
-          `SELECT ${DIALECT.joinLines("line")} FROM (SELECT line FROM ${table} WHERE ${IN_RANGE} ORDER BY id)`,
+          // A range of rowids is scanned in order. Asking for that order would take a subquery, which copies each line.
+          `SELECT ${DIALECT.joinLines("line")} FROM ${table} WHERE ${IN_RANGE}`,
         )
         .pluck(),
       size: db
@@ -120,8 +123,27 @@ export class SqliteQueries implements Queries {
     return this.#read(() => this.#sql.serverSeed.get() as Uint8Array);
   }
 
+  /**
+   * Beginning a read transaction costs as much as a short query. So all reads between two writes share one. It ends
+   * before each write, since it would hide that write and keep the log from being emptied.
+   */
+  protected async whileWriting<Result>(write: () => Promise<Result>): Promise<Result> {
+    if (this.#db.inTransaction) this.#db.prepare("ROLLBACK").run();
+    this.#hasSnapshot = false;
+    this.#isBeingWritten = true;
+    try {
+      return await write();
+    } finally {
+      this.#isBeingWritten = false;
+    }
+  }
+
   #read<Value>(query: () => Value): Value {
     try {
+      if (!this.#hasSnapshot && !this.#isBeingWritten) {
+        this.#db.prepare("BEGIN").run();
+        this.#hasSnapshot = true;
+      }
       return query();
     } catch (error) {
       if (!(error instanceof SqliteError)) throw error;
