@@ -164,7 +164,7 @@ export const TEAM_REPLIES = plain({
     name,
     unread: integer,
     messages: z
-      .object({ room: name, seq: integer, ts, from: string, text: string })
+      .object({ room: name, seq: integer, ts, from: string, text: string, body })
       .array()
       .describe("the oldest unread, shortened"),
     claims: Claim.extend({ ns: name }).array(),

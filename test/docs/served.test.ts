@@ -69,9 +69,11 @@ test("the commands in the skill hand over a diff", async (context) => {
   const cwd = await twoClones();
   // The skill has posted two messages by this point.
   for (const word of ["one", "two"]) await fetch(`${url}/r/dev/say/ann/${word}`);
+  writeFileSync(join(cwd, "ann/new.txt"), "new\n");
   const [send, apply] = (await shellBlock(`${url}/skill.md`)).trim().split("\n");
   succeeded(await run("sh", ["-ec", `S=${url}; cd ann; ${send}; cd ../bob; ${apply}`], { cwd }));
   expect(readFileSync(join(cwd, "bob/a.txt"), "utf8")).toBe("one\r\n\tzwölf \n");
+  expect(readFileSync(join(cwd, "bob/new.txt"), "utf8")).toBe("new\n");
 });
 
 test("the skill is the repository's file, and it and the manual fit an agent's context", async () => {

@@ -243,6 +243,15 @@ describe("a task", () => {
       "(no free task)\n",
     ]);
   });
+
+  it("the replies confirm a task's body, and that it is finished", async () => {
+    const { api } = await withTasks();
+    expect((await api.get("/kv/todo/a/set/title?body=one%0Atwo")).lines[1]).toBe(
+      "# body: 7B /kv/todo/a/body",
+    );
+    await api.get("/claims/todo/next/ann");
+    expect((await api.get("/claims/todo/next/ann?done=a")).text).toBe("ok done a\n(no free task)\n");
+  });
 });
 
 describe("/start", () => {
@@ -271,7 +280,7 @@ describe("/start", () => {
       "# 1 unread: /inbox/ann",
       "dev/1 2030-01-01 00:00 ~bob: @ann please review",
       "# your claims: /claims/<ns>",
-      "task a in todo until 2030-01-01T01:00:00Z",
+      "task a in todo until 2030-01-01T01:00:00Z; to go on: /claims/todo/next/bob",
       "path in files until 2030-01-01T01:00:00Z: src/auth",
       "# active: /names",
       expect.stringMatching(/^(bob|cy) 2m ago, (bob|cy) 2m ago$/),

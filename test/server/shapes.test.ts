@@ -29,6 +29,7 @@ test("replies have their shapes, with no member beyond them", async () => {
     { since: 3, wait: 1 },
     { since: 1, tl: "0000" },
     { Since: 1 },
+    { standing: 1 },
   ])
     check("RoomView", await api.read("room", query));
   check("RoomView", await api.read("absent"));
@@ -56,6 +57,7 @@ test("replies have their shapes, with no member beyond them", async () => {
   const ann = team.api.withHeaders(bearer(await team.newToken("ann")));
   check("RoomWritten", await ann.json("/r/dev/say/ann/%40bob", { body: "a\nb", bridged: 1 }));
   check("RoomWritten", await ann.json("/r/dev/say/ann/%40bob", { ack: 1 }));
+  check("RoomView", await ann.json("/r/new/say/ann/%40nobody"));
   check("NoteWritten", await ann.json("/kv/todo/one/set/work", { body: "a\nb" }));
   for (const [name, path, query] of [
     ["Note", "/kv/todo/one"],

@@ -1,6 +1,7 @@
 import { shortDid } from "../../protocol/did.ts";
 import { formatExpiry, formatTimestamp } from "../../protocol/record.ts";
 import { notePayload, type Signature } from "../../protocol/signing.ts";
+import { bodyLine } from "../../protocol/team/compact.ts";
 import { MAX_VALUE_CHARS, sweepSingleLine } from "../../protocol/text.ts";
 import { checkLength } from "../../rules/checks.ts";
 import { isTeam } from "../../rules/limits.ts";
@@ -86,7 +87,12 @@ async function save(
       "never",
     );
   const signer = signature && !body ? ` signed by ${shortDid(signature.did)}` : "";
-  const reply = textReply(`ok ${ns}/${key} ${bytes}B ${ts}${signer}\n`, "never");
+  // An old client, whose text has become a body unasked, expects one line.
+  const footer =
+    attached && attached.text !== unswept
+      ? `${bodyLine(attached.bytes, `${call.prefix}/kv/${ns}/${key}`)}\n`
+      : "";
+  const reply = textReply(`ok ${ns}/${key} ${bytes}B ${ts}${signer}\n${footer}`, "never");
   if (options?.meta) reply.lastLine = metaLine(rev, goesAt);
   return reply;
 }

@@ -142,21 +142,28 @@ export async function takeNextTask(call: Call, service: Service): Promise<Reply 
   const attempt = (settle?: NextTask["settle"]): Promise<GivenTask | null> =>
     service.store.write({ kind: "next", ...actor, prefix, ttlMs, settle }, caller.client);
 
-  const first = await attempt(readSettlement(call));
-  if (first) return taskReply(call, first);
-  if (seconds === 0) return noTaskReply(call);
+  const settlement = readSettlement(call);
+  const settled = settlement ? `ok ${settlement.as} ${settlement.key}\n` : "";
+  const first = await attempt(settlement);
+  if (first) return taskReply(call, settled, first);
+  if (seconds === 0) return noTaskReply(call, settled);
   return {
     channels: [taskChannel(actor.ns), releaseChannel(actor.ns)],
     seconds,
     async look() {
       const given = await attempt();
-      return given ? taskReply(call, given) : undefined;
+      return given ? taskReply(call, settled, given) : undefined;
     },
-    giveUp: (notHeld) => noTaskReply(call, { notHeld, seconds }),
+    giveUp: (notHeld) => noTaskReply(call, settled, { notHeld, seconds }),
   };
 }
 
-function taskReply({ params: { ns, name }, query, prefix }: Call, { note, claim }: GivenTask): Reply {
+/** @param settled the line that confirms the task that was settled first, if any. */
+function taskReply(
+  { params: { ns, name }, query, prefix }: Call,
+  settled: string,
+  { note, claim }: GivenTask,
+): Reply {
   const { path: key, expires, rev } = claimJson(claim);
   const body = bodyOf(note);
   const whenDone = `${prefix}/claims/${ns}/next/${name}?done=${key}&rev=${rev}${carry(query, ["prefix", "ttl", "wait", "format"])}`;
@@ -169,10 +176,17 @@ function taskReply({ params: { ns, name }, query, prefix }: Call, { note, claim 
     `# yours until ${shortTime(expires)}`,
     `when done: ${whenDone}`,
   ];
-  return textReply(`${lines.join("\n")}\n`, "never");
+  return textReply(`${settled}${lines.join("\n")}\n`, "never");
 }
 
-function noTaskReply({ query }: Call, quiet?: { notHeld: string | undefined; seconds: number }): Reply {
+function noTaskReply(
+  { query }: Call,
+  settled: string,
+  quiet?: { notHeld: string | undefined; seconds: number },
+): Reply {
   if (wantsJson(query)) return jsonReply({ task: null, wait_held: quiet && !quiet.notHeld }, "never");
-  return textReply(`(no free task)\n${notHeldFooter(quiet?.notHeld, quiet?.seconds ?? 0)}`, "never");
+  return textReply(
+    `${settled}(no free task)\n${notHeldFooter(quiet?.notHeld, quiet?.seconds ?? 0)}`,
+    "never",
+  );
 }

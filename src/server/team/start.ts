@@ -35,7 +35,8 @@ type ListName = keyof typeof LISTS;
 export async function readStart(call: Call, service: Service): Promise<Reply> {
   const json = wantsJson(call.query);
   const start = await gather(call, service, await openInbox(call, service));
-  const render = () => toUtf8(json ? `${JSON.stringify(start)}\n` : renderStart(start, service.clock()));
+  const render = () =>
+    toUtf8(json ? `${JSON.stringify(start)}\n` : renderStart(start, call.prefix, service.clock()));
   const names = Object.keys(LISTS) as ListName[];
   const dropLast = (list: ListName): void => {
     start[list].pop();
@@ -77,8 +78,8 @@ async function gather(call: Call, service: Service, inbox: Inbox): Promise<Start
     name,
     unread,
     messages: entries.map(({ room, record }) => {
-      const { seq, ts, from, text } = record.decode();
-      return { room, seq, ts, from, text: shorten(text, CHARS.text) };
+      const { seq, ts, from, text, body } = record.decode();
+      return { room, seq, ts, from, text: shorten(text, CHARS.text), body };
     }),
     claims,
     active: active.filter((each) => each.name !== name),
@@ -116,19 +117,19 @@ async function listedClaims({ store }: Service, name: string): Promise<Start["cl
     }));
 }
 
-function renderStart(start: Start, now: number): string {
+function renderStart(start: Start, prefix: string, now: number): string {
   const { name, unread, messages, claims, active, rooms, namespaces, omitted, more } = start;
   const section = (list: ListName, title: string, lines: string[]): string =>
     `# ${title}${omitted.includes(list) ? ", more at" : ":"} ${more[list]}\n${lines.map((line) => `${line}\n`).join("")}`;
   const inOneLine = (words: string[]): string[] => (words.length > 0 ? [words.join(", ")] : []);
   const claimLines = claims.map(({ ns, path, expires, task }) =>
     task
-      ? `task ${path} in ${ns} until ${shortTime(expires)}`
+      ? `task ${path} in ${ns} until ${shortTime(expires)}; to go on: ${prefix}/claims/${ns}/next/${name}`
       : `path in ${ns} until ${shortTime(expires)}: ${escapeInvisible(path)}`,
   );
   return (
     `# you are ${name}\n${UNTRUSTED_BANNER}\n` +
-    section("messages", `${unread} unread`, compactLines(messages, { withRooms: true })) +
+    section("messages", `${unread} unread`, compactLines(messages, { withRooms: true, prefix })) +
     section("claims", claims.length > 0 ? "your claims" : "you hold no claims", claimLines) +
     section("active", "active", inOneLine(active.map(({ name, seen }) => `${name} ${ago(seen, now)}`))) +
     section(

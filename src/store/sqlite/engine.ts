@@ -40,12 +40,15 @@ export class SqliteEngine extends SqliteQueries implements Engine {
   }
 
   async run(job: Job): Promise<JobReport> {
-    const report = await this.whileWriting(() => new Promise<WriterReport>((resolve) => {
-      this.#onReport = resolve;
-      this.#worker ??= this.#startWriter();
-      // Many small objects cross as JSON in half the time of a structured clone.
-      this.#worker.postMessage(JSON.stringify(job));
-    }));
+    const report = await this.whileWriting(
+      () =>
+        new Promise<WriterReport>((resolve) => {
+          this.#onReport = resolve;
+          this.#worker ??= this.#startWriter();
+          // Many small objects cross as JSON in half the time of a structured clone.
+          this.#worker.postMessage(JSON.stringify(job));
+        }),
+    );
     const commit = this.#isListenerBehind ? EVERYTHING : report.commit;
     try {
       if (commit) await this.listener?.tell(commit);
