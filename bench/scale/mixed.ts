@@ -1,11 +1,13 @@
 import { setTimeout as sleep } from "node:timers/promises";
-import { atLeast, atMost, type CheckedRow, worstOf } from "../harness/checks.ts";
+import { httpFloor } from "../floors/http.ts";
+import { atLeast, atMost, type CheckedRow, figure, worstOf } from "../harness/checks.ts";
 import { capture, itemAt } from "../harness/lookup.ts";
-import { type Contenders, percentile, type Sample } from "../harness/rounds.ts";
+import { type Contenders, medianOf, medianRatio, percentile, type Sample } from "../harness/rounds.ts";
 import type { RowOptions } from "../harness/row.ts";
 import { residentBytes } from "../harness/usage.ts";
 import { sendAtRate } from "../load/arrivals.ts";
 import { type Connection, HEALTH_PATH, withConnections } from "../load/connection.ts";
+import { sendAll } from "../load/send.ts";
 import { repeatFor } from "../load/timing.ts";
 import { serveStore } from "../stores/copies.ts";
 import { mixedRequests } from "../traffic/mix.ts";
@@ -14,7 +16,12 @@ import { take } from "../traffic/sequences.ts";
 import { admitWaiters } from "../traffic/waits.ts";
 import { exportFullRoom } from "./full-room.ts";
 
-const PER_SECOND = 7000;
+const FIRST_PER_SECOND = 3000;
+/** Each rate that is tried is this many times the one before. */
+const RATE_STEP = 1.2;
+const LONGEST_P99_MS = 25;
+/** How many real replies the size of the floor's body is averaged over. */
+const SAMPLE_SIZE = 1000;
 const WAITERS = 2000;
 const CONNECTIONS = 256;
 /** Turns are this much longer than asked, so that notes expire in the turn that wrote them. */
@@ -60,30 +67,49 @@ async function setUp({ scale, profileDir }: RowOptions): Promise<Contenders> {
   const { url, pid, shape, writes } = await serveStore({ scale, settings, profileDir, isWarm: true });
   const endless = mixedRequests(shape, writes);
 
-  async function p99(turnSeconds: number): Promise<Sample> {
+  /** @returns the p99 in milliseconds, or infinity if the server did not keep up or failed a request. */
+  async function p99At(perSecond: number, turnSeconds: number): Promise<number> {
     const seconds = LEAD_IN_SECONDS + turnSeconds * LONG_TURN;
-    const requests = take(endless, PER_SECOND * seconds);
+    const requests = take(endless, perSecond * seconds);
     const [{ latenciesMs, serverErrors, answeredPerSecond }] = await amongWaiters(url, () =>
       withConnections(url, CONNECTIONS, (connections) =>
-        Promise.all([sendAtRate(connections, requests, PER_SECOND), exportRepeatedly(url, seconds)]),
+        Promise.all([sendAtRate(connections, requests, perSecond), exportRepeatedly(url, seconds)]),
       ),
     );
-    const counted = latenciesMs.slice(LEAD_IN_SECONDS * PER_SECOND);
-    return {
-      value: percentile(counted, 0.99),
-      details: { answeredPerSecond, serverErrors, peakMegabytes: residentBytes(pid).peak / 1e6 },
-    };
+    if (serverErrors > 0 || answeredPerSecond < perSecond * MIN_SHARE_OF_RATE)
+      return Number.POSITIVE_INFINITY;
+    return percentile(latenciesMs.slice(LEAD_IN_SECONDS * perSecond), 0.99);
   }
-  return { p99 };
+
+  // Each turn begins where the last one ended, and steps up until a rate fails, or down until one holds.
+  let start = FIRST_PER_SECOND;
+  async function highestRate(seconds: number): Promise<Sample> {
+    const holds = async (rate: number): Promise<boolean> =>
+      (await p99At(Math.round(rate), seconds)) <= LONGEST_P99_MS;
+    let rate = start;
+    if (await holds(rate)) while (await holds(rate * RATE_STEP)) rate *= RATE_STEP;
+    else
+      do rate /= RATE_STEP;
+      while (rate > FIRST_PER_SECOND / 4 && !(await holds(rate)));
+    start = rate;
+    const fault = rate > FIRST_PER_SECOND / 4 ? undefined : "no rate held";
+    return { value: rate, fault, details: { peakMegabytes: residentBytes(pid).peak / 1e6 } };
+  }
+
+  const paths = take(endless, SAMPLE_SIZE);
+  return { ours: highestRate, floor: await httpFloor({ paths, ...(await sendAll(url, paths, 1)) }) };
 }
 
 export const MIXED_ROW: CheckedRow = {
   id: "mixed",
-  work: "the mix arriving at 7,000 a second, with 2,000 waiters, trims, expiry and exports",
+  work: "the highest rate of the mix with a p99 of 25 ms, among 2,000 waiters, trims, expiry and exports",
   checks: [
-    atLeast("answeredPerSecond", PER_SECOND * MIN_SHARE_OF_RATE, "a second"),
-    atMost("p99", 25, "ms p99"),
-    atMost("serverErrors", 0, "5xx", worstOf),
+    (rounds) => {
+      const verdict = atLeast("ours", 0.2, "of the floor", () => medianRatio(rounds, "ours", "floor"))(
+        rounds,
+      );
+      return { ...verdict, measured: `${figure(medianOf(rounds, "ours"))} a second, ${verdict.measured}` };
+    },
     atMost("peakMegabytes", 300, "MB resident", worstOf),
   ],
   setUp,
