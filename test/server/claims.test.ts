@@ -280,7 +280,7 @@ describe("/start", () => {
       "# 1 unread: /inbox/ann",
       "dev/1 2030-01-01 00:00 ~bob: @ann please review",
       "# your claims: /claims/<ns>",
-      "task a in todo until 2030-01-01T01:00:00Z; to go on: /claims/todo/next/bob",
+      "task a in todo until 2030-01-01T01:00:00Z; to go on: /claims/todo/next/ann",
       "path in files until 2030-01-01T01:00:00Z: src/auth",
       "# active: /names",
       expect.stringMatching(/^(bob|cy) 2m ago, (bob|cy) 2m ago$/),
