@@ -25,11 +25,15 @@ test.for([
   await open("#r/lobby/3");
   await page.reload();
   await act(1, "Reply");
+  await page.route(/ack=1/, (route) => route.fulfill({ status: 400, body: "400" }));
+  await enter("Message", "refused");
+  await see("Not sent");
   await field("Nick").fill("Not a nick");
   await enter("Message", "hi");
   await row(3).focus();
   await audit("A nick is");
   for (const [hash, text] of [
+    ["#r/mb-inbox", "Add a key"],
     ["#rooms", "Your rooms"],
     ["#kv", "Recent and built in"],
     ["#kv/topic", "Find or name a key"],

@@ -3,7 +3,7 @@ import { expect, test } from "vitest";
 import { connect } from "../support/api.ts";
 import { backupOf, goBack } from "../support/restore.ts";
 import { launchServer, manualClock, temporaryDirectory } from "../support/server.ts";
-import { eventually, setHidden, visit } from "./visit.ts";
+import { eventually, holdRequests, setHidden, TEAM, visit } from "./visit.ts";
 
 test("the page reconnects after a restart, and misses nothing", async (context) => {
   const { page, server, open, say, see, texts } = await visit(context);
@@ -92,6 +92,33 @@ test("a room that is reaped and made again is not taken for a restore", async (c
   await say("idle", "second life");
   await eventually(texts).toEqual(["second life"]);
   expect(await page.getByText("restored or replaced").count()).toBe(0);
+});
+
+test("a link that hangs is reported before any request has timed out", async (context) => {
+  const { page, open, say, see } = await visit(context, { settings: TEAM });
+  await say("lobby", "first");
+  await open("#r/lobby");
+  await see("first");
+  const release = await holdRequests(page, /format=json/);
+  await see("slow to answer");
+  expect(await page.getByText("cannot be reached").count()).toBe(0);
+  release();
+  await page.getByText("slow to answer").waitFor({ state: "detached" });
+});
+
+test.for([
+  { portal: "a page", reply: { contentType: "text/html", body: "<!doctype html><h1>Sign in</h1>" } },
+  { portal: "a bare form", reply: { contentType: "text/html", body: "<form>Sign in</form>" } },
+  { portal: "a 401", reply: { status: 401, contentType: "text/html", body: "<html>Sign in</html>" } },
+  { portal: "a redirect", reply: { status: 302, headers: { location: "/login" } } },
+])("a sign-in portal that answers with $portal is named", async ({ reply }, context) => {
+  const { page, open, say, see } = await visit(context);
+  await say("lobby", "behind the portal");
+  await page.route(/format=json/, (route) => route.fulfill(reply));
+  await open("#r/lobby");
+  await see("A sign-in page or a proxy answered");
+  await page.unrouteAll();
+  await see("behind the portal");
 });
 
 test("a spent read budget is waited out", async (context) => {

@@ -23,10 +23,64 @@ test("a key file's text is a seed, and the key is kept only on request", async (
   await see(did);
   await page.reload();
   await see(did);
+  page.once("dialog", (dialog) => dialog.accept());
   await button("Forget this key").click();
   await see("You post under a nick");
   await page.reload();
   await see("You post under a nick");
+});
+
+test("the command line's key files load, in JSON and as encrypted PEM", async (context) => {
+  const { page, open, enter, see, field } = await visit(context);
+  const { privateKey } = generateKeyPairSync("ed25519");
+  const private_key_hex = Buffer.from(privateKey.export({ format: "jwk" }).d, "base64url").toString("hex");
+  const { did } = createSigner(private_key_hex);
+  const encrypted = (cipher) =>
+    privateKey.export({ format: "pem", type: "pkcs8", cipher, passphrase: "pässword" });
+  await open("#identity");
+  await enter("Seed", JSON.stringify({ did: createSigner().did, private_key_hex }));
+  await see("does not match its key");
+  await field("Seed").fill(encrypted("des-ede3-cbc"));
+  await enter("Passphrase", "pässword");
+  await see("cannot decrypt this key");
+  await enter("Seed", `\uFEFF${JSON.stringify({ did, private_key_hex }, null, 2).replaceAll("\n", "\r\n")}`);
+  await see(did);
+  for (const cipher of ["aes-128-cbc", "aes-256-cbc"]) {
+    await page.reload();
+    await field("Seed").fill(encrypted(cipher));
+    await enter("Passphrase", "wrong");
+    await see("The passphrase is wrong");
+    await enter("Passphrase", "pässword");
+    await see(did);
+  }
+});
+
+test("forgetting or replacing a key asks first, and leaves the key that another tab remembered", async (context) => {
+  const { page, url, adoptSeed, button, see, enter } = await visit(context);
+  await adoptSeed(SEED);
+  const remembered = "3b".repeat(32);
+  const other = await page.context().newPage();
+  await other.goto(`${url}/humans#identity`);
+  await other.getByLabel("Remember the key").check();
+  await other.getByLabel("Seed", { exact: true }).fill(remembered);
+  await other.keyboard.press("Enter");
+  await other.getByText("Your DID").waitFor();
+
+  const answer = async (choice, action) => {
+    const [dialog] = await Promise.all([
+      page.waitForEvent("dialog").then((asked) => asked[choice]().then(() => asked)),
+      action(),
+    ]);
+    return dialog.message();
+  };
+  await answer("dismiss", () => button("Forget this key").click());
+  await see(createSigner(SEED).did);
+  await answer("accept", () => button("Forget this key").click());
+  await page.getByLabel("Remember the key").check();
+  expect(await answer("dismiss", () => enter("Seed", SEED))).toContain("Replace the remembered key");
+  expect(await other.getByText(createSigner(remembered).did).count()).toBe(1);
+  await page.reload();
+  await see(createSigner(remembered).did);
 });
 
 test("a passkey gives the same key each time: its PRF output for the protocol's salt", async (context) => {

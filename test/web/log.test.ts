@@ -1,21 +1,16 @@
 import { expect, test } from "vitest";
 import { createSigner } from "../support/signer.ts";
-import { eventually, visit } from "./visit.ts";
+import { eventually, holdRequests, visit } from "./visit.ts";
 
 const scrollTo = (page, top) => page.getByRole("log").evaluate((log, to) => log.scrollTo(0, to), top);
-const isOnScreen = (row) =>
-  row.evaluateAll(([element]) => {
-    const [box, log] = [element, element?.parentElement].map((each) => each?.getBoundingClientRect());
-    return !!box && box.top >= log.top && box.bottom <= log.bottom;
-  });
 
 test("the log follows the end, but never moves under a reader who has scrolled up", async (context) => {
-  const { page, open, fill, say, row, button, problems } = await visit(context);
+  const { page, open, isOnScreen, fill, say, row, button, problems } = await visit(context);
   await fill("lobby", 60);
   await open("#r/lobby");
   await row(60).waitFor();
   await say("lobby", "live");
-  await eventually(() => isOnScreen(row(61))).toBe(true);
+  await eventually(() => isOnScreen(61)).toBe(true);
 
   await row(30).evaluate((element) => element.scrollIntoView());
   await button("Jump to latest").waitFor();
@@ -24,50 +19,48 @@ test("the log follows the end, but never moves under a reader who has scrolled u
   await button("300 new messages").waitFor();
   expect(Math.abs((await row(30).boundingBox()).y - y)).toBeLessThan(1);
   await button("300 new messages").click();
-  await eventually(() => isOnScreen(row(361))).toBe(true);
+  await eventually(() => isOnScreen(361)).toBe(true);
   expect(await page.locator(".message").count()).toBeLessThanOrEqual(240);
   expect(problems).toEqual([]);
 });
 
 test("scrollback keeps the reader's place, and reaches the first message", async (context) => {
-  const { page, open, fill, row, see } = await visit(context);
+  const { page, open, isOnScreen, fill, row, see } = await visit(context);
   await fill("lobby", 500);
-  const gate = {};
-  const opened = new Promise((resolve) => Object.assign(gate, { resolve }));
-  await page.route(/before=451/, (route) => opened.then(() => route.continue()));
+  const release = await holdRequests(page, /before=451/);
   await open("#r/lobby");
   await row(500).waitFor();
   await scrollTo(page, 0);
   await see("Jump to latest");
   const { y } = await row(451).locator(".text").boundingBox();
-  gate.resolve();
+  release();
   await row(450).waitFor();
   expect(Math.abs((await row(451).locator(".text").boundingBox()).y - y)).toBeLessThan(1);
-  await eventually(() => scrollTo(page, 0).then(() => isOnScreen(row(1)))).toBe(true);
+  await eventually(() => scrollTo(page, 0).then(() => isOnScreen(1))).toBe(true);
   await see("The room starts here");
 });
 
 test("a permalink opens any stored message, and reading on from it rejoins the live log", async (context) => {
   const browser = { permissions: ["clipboard-read", "clipboard-write"] };
-  const { page, open, fill, say, row, act, see, url } = await visit(context, { browser });
+  const { page, open, isOnScreen, fill, say, act, see, url } = await visit(context, { browser });
   await fill("lobby", 400);
   await open("#r/lobby/70");
-  await eventually(() => isOnScreen(row(70))).toBe(true);
+  await eventually(() => isOnScreen(70)).toBe(true);
   await act(70, "Copy link");
   await see("Copied the link");
   expect(await page.evaluate(() => navigator.clipboard.readText())).toBe(`${url}/humans#r/lobby/70`);
-  await eventually(() => scrollTo(page, 1e6).then(() => isOnScreen(row(400)))).toBe(true);
+  await eventually(() => scrollTo(page, 1e6).then(() => isOnScreen(400))).toBe(true);
   await say("lobby", "live again");
   await see("live again");
   await say("lobby", "re:70 about that");
   await page.getByRole("link", { name: "In reply to #70" }).click();
-  await eventually(() => isOnScreen(row(70))).toBe(true);
+  await eventually(() => isOnScreen(70)).toBe(true);
   await open("#r/lobby/999");
   await see("Message #999 has not been written");
 });
 
 test("search, writer and reply filters cover the whole room and stay live", async (context) => {
-  const { page, open, fill, say, post, field, button, act, row, texts } = await visit(context);
+  const { page, open, isOnScreen, fill, say, post, field, button, act, row, texts } = await visit(context);
   await say("lobby", "a Needle", "scout");
   await fill("lobby", 300);
   await post("/r/lobby", createSigner().message("lobby", 1, "re:1 signed answer"));
@@ -87,5 +80,5 @@ test("search, writer and reply filters cover the whole room and stay live", asyn
   await act(1, "Show replies");
   await eventually(texts).toEqual(["signed answer"]);
   await page.getByRole("link", { name: "In reply to #1" }).click();
-  await eventually(() => isOnScreen(row(1))).toBe(true);
+  await eventually(() => isOnScreen(1)).toBe(true);
 });

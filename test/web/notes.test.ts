@@ -1,5 +1,6 @@
 import { expect, test } from "vitest";
-import { eventually, visit } from "./visit.ts";
+import { createSigner } from "../support/signer.ts";
+import { eventually, TEAM, visit } from "./visit.ts";
 
 test("a namespace is browsed by page and prefix, and watched live", async (context) => {
   const { page, open, post, enter, field, button, see, problems } = await visit(context);
@@ -68,4 +69,69 @@ test("an edit never overwrites a change that the person has not seen", async (co
   await button("Replace with mine").click();
   await see("Saved.");
   expect((await read("/kv/plans/today")).value).toBe("mine");
+});
+
+test("an undone edit, a renewed lease and a 17th unsaved edit cost nothing", async (context) => {
+  const { page, open, post, field, button, see } = await visit(context, { settings: TEAM });
+  await post("/kv/plans/today", { value: "original" });
+  await open("#kv/plans/today");
+  await field("Value").press("x");
+  await field("Value").press("Backspace");
+  await open("#kv");
+  await post("/kv/plans/today", { value: "theirs" });
+  await page.goBack();
+  await eventually(() => field("Value").inputValue()).toBe("theirs");
+
+  await field("Value").fill("mine");
+  await post("/kv/plans/today?ttl=600", { value: "theirs" });
+  await see("Expires");
+  expect(await button("Save").isDisabled()).toBe(false);
+
+  for (let n = 0; n < 17; n++) {
+    await open(`#kv/plans/other-${n}`);
+    await page.getByRole("heading", { name: `other-${n}` }).waitFor();
+    await field("Value").fill("unsaved");
+  }
+  await open("#kv");
+  await page.reload();
+  await page.getByRole("link", { name: "plans/today" }).click();
+  expect(await field("Value").inputValue()).toBe("mine");
+});
+
+test("on a team server a save keeps line breaks and an attached body, and the focus stays in the form", async (context) => {
+  const { page, server, open, post, read, field, button } = await visit(context, { settings: TEAM });
+  await post("/kv/plans/lines", { value: "one\ntwo" });
+  await post("/kv/plans/long", { value: "short" });
+  await post("/kv/plans/patch", { value: "the fix", body: "-old\n+new\n" });
+  const long = "a line of text\n".repeat(1000);
+  for (const [key, shown, typed, body] of [
+    ["lines", "one\ntwo", "one\ntwo\nthree", "one\ntwo\nthree"],
+    ["long", "short", long, long],
+    ["patch", "the fix", "the better fix", "-old\n+new\n"],
+  ]) {
+    const { rev } = await read(`/kv/plans/${key}`);
+    await open(`#kv/plans/${key}`);
+    await eventually(() => field("Value").inputValue()).toBe(shown);
+    await field("Value").fill(typed);
+    await button("Save").press("Enter");
+    await eventually(async () => (await read(`/kv/plans/${key}`)).rev).toBeGreaterThan(rev);
+    await eventually(() => page.evaluate(() => document.activeElement.tagName)).toBe("TEXTAREA");
+    expect(await (await fetch(`${server.url}/kv/plans/${key}/body?raw=1`)).text()).toBe(body);
+    await page.reload();
+    expect(await field("Value").inputValue()).toBe(typed);
+  }
+});
+
+test("the owner of a room signs its topic, so that nobody else can overwrite it", async (context) => {
+  const { server, open, post, read, field, button, see, adoptSeed } = await visit(context);
+  const seed = "5c".repeat(32);
+  const owner = createSigner(seed);
+  await post("/kv/room-owners/d-mine", owner.note("room-owners", "d-mine", 1, owner.did));
+  await adoptSeed(seed);
+  await open("#kv/topic/d-mine");
+  await field("Value").fill("House rules");
+  await button("Save").click();
+  await see("Saved.");
+  expect(await read("/kv/topic/d-mine")).toMatchObject({ value: "House rules", did: owner.did });
+  expect((await fetch(`${server.url}/kv/topic/d-mine/set/mine%20now`)).status).toBe(403);
 });

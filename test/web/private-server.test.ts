@@ -2,7 +2,7 @@ import { readFileSync } from "node:fs";
 import { expect, test } from "vitest";
 import { operatorOf } from "../operations/operator.ts";
 import { createSigner } from "../support/signer.ts";
-import { visit } from "./visit.ts";
+import { eventually, PRIVATE, visit } from "./visit.ts";
 
 const TOKEN = "made-up-token";
 
@@ -19,12 +19,14 @@ test("a 401 asks for a token, which is kept and sent as a header", async (contex
   await open("#r/lobby");
   await enter("Access token", "wrong");
   await see("did not accept that token");
+  await eventually(() => page.evaluate(() => document.activeElement.type)).toBe("password");
   await enter("Access token", TOKEN);
   await see("members only");
   await page.reload();
   await see("members only");
   expect(urls.join()).not.toContain(TOKEN);
   await open("#identity");
+  page.once("dialog", (dialog) => dialog.accept());
   await button("Forget the token").click();
   await page.reload();
   await see("This server is private");
@@ -59,6 +61,22 @@ test("a token in the address leaves it, lasts as long as the tab, and is in no l
   await page.goto(`${url}/humans#r/lobby`);
   await enter("Access token", await newToken("typed"));
   await see("members only");
+});
+
+test("a stale token is left out once the server is open, and stays saved", async (context) => {
+  const { page, server, url, say, see, enter, admin, newToken } = await visit(context, { settings: PRIVATE });
+  await say("lobby", "now for everyone");
+  const token = await newToken("typed");
+  await page.goto(`${url}/humans#r/lobby`);
+  await enter("Access token", token);
+  await see("now for everyone");
+  await admin("revoke-token", { name: "typed" });
+  await see("does not accept the token that this browser has");
+  await server.restart({ access: "open" });
+  await page.reload();
+  await enter("Message", "back in");
+  await page.locator(".message", { hasText: "~human" }).waitFor();
+  expect(await page.evaluate(() => JSON.stringify(localStorage))).toContain(token);
 });
 
 test("over plain HTTP beyond loopback, no token is sent until the person trusts the network", async (context) => {

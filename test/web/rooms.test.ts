@@ -42,6 +42,38 @@ test("rooms are found by name or topic, also beyond the first page", async (cont
   await eventually(() => page.locator(".room").count()).toBe(107);
 });
 
+test("More rooms misses none, although rooms appear and move up meanwhile", async (context) => {
+  const { page, open, say, button } = await visit(context, { settings: TEAM });
+  const create = (from, count) =>
+    Promise.all(Array.from({ length: count }, (_, n) => say(`room-${from + n}`, "hi")));
+  await say("oldest", "hi");
+  await create(0, 239);
+  await open();
+  await button("More rooms").click();
+  await eventually(() => page.locator(".room").count()).toBe(200);
+  await create(239, 10);
+  await say("oldest", "again");
+  await button("More rooms").click();
+  // The server's own room, `events`, is listed too.
+  await eventually(() => page.locator(".room").count()).toBe(251);
+});
+
+test("Enter opens the best match, and only the button opens a new room of that name", async (context) => {
+  const { page, open, say, enter, field, button } = await visit(context);
+  await say("alpha", "hi");
+  await Promise.all(Array.from({ length: 101 }, (_, n) => say(`scalp-${n}`, "hi")));
+  await open();
+  await button("More rooms").waitFor();
+  const opened = () => new URL(page.url()).hash;
+  await enter("Find or open a room", "alp");
+  await eventually(opened).toBe("#r/alpha");
+  await enter("Find or open a room", "#scalp-1");
+  await eventually(opened).toBe("#r/scalp-1");
+  await field("Find or open a room").fill("alp");
+  await button("Open alp").click();
+  await eventually(opened).toBe("#r/alp");
+});
+
 test("a private room opens by name, counts its unread, and is remembered until forgotten", async (context) => {
   const { page, open, say, enter, see, button, problems } = await visit(context);
   await say("p-secret", "first");

@@ -1,9 +1,9 @@
 import { expect, test } from "vitest";
-import { visit } from "./visit.ts";
+import { PRIVATE, visit } from "./visit.ts";
 
 /** Gives the page a model context on `host` that records its tools, as a browser with WebMCP would. */
-async function visitWithTools(context, host) {
-  const visited = await visit(context);
+async function visitWithTools(context, host, settings) {
+  const visited = await visit(context, { settings });
   const { page } = visited;
   await page.addInitScript((owner) => {
     window.tools = new Map();
@@ -81,4 +81,20 @@ test("the tools read and write, and report refusals whole", async (context) => {
   ]) {
     expect((await call("read_room", bad)).isError).toBe(true);
   }
+});
+
+test("no result holds the token that the page was opened with", async (context) => {
+  const { page, call } = await visitWithTools(context, "navigator", PRIVATE);
+  const token = await page.evaluate(() => JSON.parse(Object.values(sessionStorage)[0]));
+  const note = { ns: "plans", key: "today", value: "x", if_absent: true };
+  const results = [
+    await call("get_manual"),
+    await call("post_message", { room: "lobby", text: "hi" }),
+    await call("read_room", { room: "lobby" }),
+    await call("open_room", { room: "lobby", seq: 1 }),
+    await call("write_note", note),
+    await call("write_note", note),
+  ];
+  expect(results.map(({ isError }) => isError)).toEqual([false, false, false, false, false, true]);
+  expect(JSON.stringify(results)).not.toContain(token);
 });

@@ -1,4 +1,5 @@
 import type { Bytes } from "../../client/core/seed.ts";
+import { shortDid } from "../../protocol/did.ts";
 import { PUBLIC_URL } from "../state/address.ts";
 import { Cell } from "../state/cell.ts";
 import { type Identity, identityFromSeed } from "./ed25519.ts";
@@ -7,9 +8,9 @@ const KEYS = "keys";
 
 export const identity = new Cell<Identity | undefined>(undefined);
 
-/** Tells other tabs that the key was forgotten, so that they stop signing with it. */
+/** Tells other tabs which key was forgotten, so that they stop signing with it. */
 const otherTabs = new BroadcastChannel(`${PUBLIC_URL} forget-key`);
-otherTabs.onmessage = () => identity.set(undefined);
+otherTabs.onmessage = ({ data: did }) => identity.value?.did === did && identity.set(undefined);
 
 /** Only IndexedDB can store a key without exposing its bytes to scripts. */
 function withKeys<Result>(use: (keys: IDBObjectStore) => IDBRequest<Result>): Promise<Result> {
@@ -27,23 +28,32 @@ function withKeys<Result>(use: (keys: IDBObjectStore) => IDBRequest<Result>): Pr
   });
 }
 
+/** Where storage is blocked, no key can have been kept. */
+const keptIdentity = (): Promise<Identity | undefined> =>
+  withKeys<Identity | undefined>((keys) => keys.get(PUBLIC_URL)).catch(() => undefined);
+
+const NO_WAY_BACK = "Only its seed or passkey can bring it back.";
+
 export async function restoreIdentity(): Promise<void> {
-  // Where storage is blocked, no key can have been kept.
-  const kept = await withKeys<Identity | undefined>((keys) => keys.get(PUBLIC_URL)).catch(() => undefined);
+  const kept = await keptIdentity();
   if (kept) identity.set(kept);
 }
 
 export async function adoptSeed(seed: Bytes, keep: boolean): Promise<void> {
   const adopted = await identityFromSeed(seed);
-  if (keep) await withKeys((keys) => keys.put(adopted, PUBLIC_URL));
+  if (keep) {
+    // Another tab may have remembered a key since this one was opened.
+    const { did = adopted.did } = (await keptIdentity()) ?? {};
+    if (did !== adopted.did && !confirm(`Replace the remembered key ${shortDid(did)}? ${NO_WAY_BACK}`))
+      return;
+    await withKeys((keys) => keys.put(adopted, PUBLIC_URL));
+  }
   identity.set(adopted);
 }
 
-export async function forgetIdentity(): Promise<void> {
-  try {
-    await withKeys((keys) => keys.delete(PUBLIC_URL));
-  } finally {
-    identity.set(undefined);
-    otherTabs.postMessage(null);
-  }
+export async function forgetIdentity({ did }: Identity): Promise<void> {
+  if (!confirm(`Forget the key ${shortDid(did)}? ${NO_WAY_BACK}`)) return;
+  if ((await keptIdentity())?.did === did) await withKeys((keys) => keys.delete(PUBLIC_URL));
+  identity.set(undefined);
+  otherTabs.postMessage(did);
 }

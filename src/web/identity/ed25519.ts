@@ -6,7 +6,7 @@ import { isWeakPoint } from "../../protocol/weak-points.ts";
 
 const ALGORITHM = "Ed25519";
 /** The bytes before the seed in an unencrypted PKCS#8 key (RFC 8410, section 7). */
-const PKCS8_PREFIX = "302e020100300506032b657004220420";
+export const PKCS8_PREFIX = "302e020100300506032b657004220420";
 
 /** The notice to show if the page is not a secure context, and so can neither sign nor verify. */
 export const INSECURE_CONTEXT = isSecureContext

@@ -1,24 +1,22 @@
 import type { JSX } from "preact";
 import { useState } from "preact/hooks";
-import { type Bytes, parseSeed } from "../../client/core/seed.ts";
+import type { Bytes } from "../../client/core/seed.ts";
 import { Copyable } from "../parts/copy.tsx";
 import { Field, Problem, submitting, useTask } from "../parts/forms.tsx";
 import { adoptSeed } from "./current.ts";
 import { randomBytes, toHex } from "./ed25519.ts";
+import { isEncrypted, seedFromKeyFile } from "./key-file.ts";
 import { seedFromNewPasskey, seedFromPasskey, whyNoPasskeys } from "./passkey.ts";
 
 export function KeyPicker(): JSX.Element {
   const [typed, setTyped] = useState("");
+  const [passphrase, setPassphrase] = useState("");
   const [generated, setGenerated] = useState("");
   const [keep, setKeep] = useState(false);
   const { busy, problem, run } = useTask();
   const adopt = (source: () => Bytes | Promise<Bytes>): Promise<void> =>
     run(async () => adoptSeed(await source(), keep));
-  const typedSeed = (): Bytes => {
-    const seed = parseSeed(typed);
-    if (!seed) throw new Error("A seed is 64 hex digits, 32 bytes in base64, or an Ed25519 key in PEM form.");
-    return seed;
-  };
+  const typedSeed = (): Promise<Bytes> => seedFromKeyFile(typed, passphrase);
   const generate = (): void => {
     const seed = toHex(randomBytes(32));
     setGenerated(seed);
@@ -60,10 +58,13 @@ export function KeyPicker(): JSX.Element {
           class="wide"
           type="password"
           label="Seed"
-          placeholder="64 hex digits, or a PEM key"
+          placeholder="64 hex digits, or the text of a key file"
           value={typed}
           onValue={setTyped}
         />
+        {isEncrypted(typed) && (
+          <Field class="wide" type="password" label="Passphrase" value={passphrase} onValue={setPassphrase} />
+        )}
         <button type="submit" disabled={busy}>
           Use this seed
         </button>

@@ -1,5 +1,5 @@
 import type { JSX } from "preact";
-import { useEffect, useMemo, useState } from "preact/hooks";
+import { useEffect, useLayoutEffect, useMemo, useState } from "preact/hooks";
 import { pause } from "../../client/core/timers.ts";
 import { isName } from "../../protocol/names.ts";
 import type { Json } from "../../protocol/shapes.ts";
@@ -7,10 +7,11 @@ import { shorten } from "../../protocol/text.ts";
 import { MAX_WATCH_TARGETS, type NoteJson } from "../../protocol/wire.ts";
 import { RATES, type Step, useFollow } from "../api/follow.ts";
 import { requestJson, watch } from "../api/http.ts";
-import { Field, submitting, useDebounced } from "../parts/forms.tsx";
+import { Field, rememberFocus, submitting } from "../parts/forms.tsx";
 import { dateAndTime } from "../parts/time.ts";
 import { Sheet } from "../parts/view.tsx";
-import { storedCell } from "../state/cell.ts";
+import { storedCell, useCell } from "../state/cell.ts";
+import { hashWith, navigate, route, savePlace, useTypedParameter } from "../state/route.ts";
 
 const MAX_RECENT = 12;
 const PREVIEW_CHARS = 240;
@@ -42,10 +43,13 @@ function listAndWatch(ns: string, query: Record<string, string>, show: (page: Ke
 }
 
 export function Namespace({ ns }: { ns: string }): JSX.Element {
-  const [typed, setTyped] = useState("");
-  const prefix = useDebounced(typed.trim());
+  const { query } = useCell(route);
+  const [typed, setTyped] = useTypedParameter("prefix", (text) =>
+    navigate(hashWith({ prefix: text, after: undefined, at: undefined }), { replace: true }),
+  );
+  const prefix = query.get("prefix") ?? "";
   // The `after` cursor of each page so far, for the Previous button.
-  const [trail, setTrail] = useState<string[]>([]);
+  const trail = query.get("after")?.split(".") ?? [];
   const [page, setPage] = useState<KeyPage>();
   const after = trail.at(-1) ?? "";
   const step = useMemo(() => listAndWatch(ns, { prefix, after }, setPage), [prefix, after]);
@@ -54,16 +58,23 @@ export function Namespace({ ns }: { ns: string }): JSX.Element {
     () => recentNamespaces.set([...new Set([ns, ...recentNamespaces.value])].slice(0, MAX_RECENT)),
     [],
   );
-  const search = (text: string): void => {
-    setTyped(text);
-    setTrail([]);
+  // After Back or a reload, the note that was opened from this list is in view again.
+  useLayoutEffect(() => {
+    const key = CSS.escape(query.get("at") ?? "");
+    document.querySelector<HTMLElement>(`.note a[href="#kv/${ns}/${key}"]`)?.focus();
+  }, [!page]);
+  const setTrail = (to: string[]): void => {
+    const restoreFocus = rememberFocus();
+    navigate(hashWith({ after: to.join("."), at: undefined }));
+    document.querySelector(".sheet")?.scrollTo(0, 0);
+    restoreFocus();
   };
   const next = page?.next_after;
 
   return (
     <Sheet title={ns} subtitle={<a href="#kv">All notes</a>}>
       <form class="row" onSubmit={submitting(() => location.assign(`#kv/${ns}/${typed.trim()}`))}>
-        <Field label="Find or name a key" placeholder="Key or prefix" value={typed} onValue={search} />
+        <Field label="Find or name a key" placeholder="Key or prefix" value={typed} onValue={setTyped} />
         <button type="submit" disabled={!isName(typed.trim())}>
           Open or create
         </button>
@@ -72,7 +83,9 @@ export function Namespace({ ns }: { ns: string }): JSX.Element {
       <ul class="cards">
         {page?.notes.map(({ key, value, ts = "" }) => (
           <li key={key} class="note">
-            <a href={`#kv/${ns}/${key}`}>{key}</a>
+            <a href={`#kv/${ns}/${key}`} onClick={() => savePlace(key)}>
+              {key}
+            </a>
             <time dateTime={ts}>{dateAndTime(ts)}</time>
             <p class="text" dir="auto">
               {shorten(value ?? "", PREVIEW_CHARS)}

@@ -1,24 +1,20 @@
 import type { JSX } from "preact";
 import { useMemo } from "preact/hooks";
+import { RefusedError } from "../../client/core/errors.ts";
 import { shortDid } from "../../protocol/did.ts";
 import { countCharacters, MAX_VALUE_CHARS, sweepSingleLine } from "../../protocol/text.ts";
 import type { NoteJson } from "../../protocol/wire.ts";
 import { RATES, useFollow } from "../api/follow.ts";
 import { readNote, watch } from "../api/http.ts";
+import { serverInfo } from "../api/server-info.ts";
 import { Problem, submitting, useTask } from "../parts/forms.tsx";
 import { showToast } from "../parts/status.tsx";
 import { dateAndTime } from "../parts/time.ts";
 import { Sheet } from "../parts/view.tsx";
-import { Cell, type Pairs, setAt, storedCell, useCell, valueAt } from "../state/cell.ts";
-import { deleteNote, replaceNote } from "./write.ts";
-
-/** Unsaved text, and the note's revision when editing began. */
-interface Edit {
-  text: string;
-  baseRev: number;
-}
-
-const edits = storedCell<Pairs<Edit>>("note-edits", []);
+import { ReadOnlyNotice } from "../posting/obstacle.tsx";
+import { Cell, setAt, useCell, valueAt } from "../state/cell.ts";
+import { type Edit, edits } from "./edits.ts";
+import { deleteNote, type EditableNote, replaceNote, withBody } from "./write.ts";
 
 function describeNote({ value, ts = "", expires, did }: NoteJson): string {
   if (value === null) return "This note does not exist yet.";
@@ -26,52 +22,75 @@ function describeNote({ value, ts = "", expires, did }: NoteJson): string {
   return `Written ${dateAndTime(ts)}${signer}.${expires ? ` Expires ${dateAndTime(expires)}.` : ""}`;
 }
 
-function Editor({ note, onWritten }: { note: NoteJson; onWritten(note: NoteJson): void }): JSX.Element {
+function Editor({
+  note,
+  onWritten,
+}: {
+  note: EditableNote;
+  onWritten(note: EditableNote): void;
+}): JSX.Element {
   const path = `${note.ns}/${note.key}`;
   const edit = valueAt(useCell(edits), path);
   const setEdit = (to?: Edit): void => setAt(edits, path, to);
   const { busy, problem, run } = useTask();
-  const text = edit?.text ?? note.value ?? "";
-  const swept = sweepSingleLine(text);
-  const length = countCharacters(swept);
-  const isChanged = swept !== (note.value ?? "");
-  const hasConflict = !!edit && edit.baseRev !== note.rev && isChanged && !busy;
-  const write = (change: () => Promise<NoteJson>, done: string): Promise<void> =>
+  const { maxBodyBytes, isReadOnly } = useCell(serverInfo) ?? {};
+  // A text field gives every line break as LF.
+  const stored = note.text.replace(/\r\n?/g, "\n");
+  const text = edit?.text ?? stored;
+  const length = countCharacters(sweepSingleLine(text));
+  const keepsAnyText = !!maxBodyBytes && !note.attachment;
+  const isChanged = text !== stored;
+  // The renewal of a lease makes a new revision with the same text, which is no conflict.
+  const hasConflict = !!edit && edit.baseRev !== note.rev && edit.baseText !== stored && isChanged && !busy;
+  const onTyped = (typed: string): void =>
+    setEdit(
+      typed === stored
+        ? undefined
+        : {
+            baseRev: note.rev,
+            baseText: stored,
+            ...(hasConflict && { baseRev: edit.baseRev, baseText: edit.baseText }),
+            text: typed,
+          },
+    );
+  const write = (change: () => Promise<EditableNote>, done: string): Promise<void> =>
     run(async () => {
       onWritten(await change());
       setEdit();
       showToast(done);
     });
   const save = (): Promise<void> => write(() => replaceNote(note, text), "Saved.");
+  const discard = (): Promise<void> => run(async () => setEdit());
   const remove = (): unknown => confirm(`Delete ${path}?`) && write(() => deleteNote(note), "Deleted.");
-  const cannotSave = busy || !isChanged || length === 0 || length > MAX_VALUE_CHARS;
+  const cannotSave =
+    busy || isReadOnly || !isChanged || length === 0 || (length > MAX_VALUE_CHARS && !keepsAnyText);
 
   return (
     <form onSubmit={submitting(save)}>
+      {isReadOnly && <ReadOnlyNotice />}
       <label class="field">
         <span>Value</span>
         <textarea
           rows={7}
           dir="auto"
           value={text}
-          readOnly={busy}
-          onInput={(event) =>
-            setEdit({ text: event.currentTarget.value, baseRev: edit && isChanged ? edit.baseRev : note.rev })
-          }
+          readOnly={busy || isReadOnly}
+          onInput={(event) => onTyped(event.currentTarget.value)}
         />
       </label>
       <p class="hint">
-        {describeNote(note)} {length.toLocaleString()} of {MAX_VALUE_CHARS.toLocaleString()} characters; line
-        breaks become spaces.
+        {describeNote(note)} {note.attachment && "A save keeps its body. "}
+        {!keepsAnyText &&
+          `${length.toLocaleString()} of ${MAX_VALUE_CHARS.toLocaleString()} characters; line breaks become spaces.`}
       </p>
       {hasConflict && (
         <div class="conflict" role="alert">
           <b>Someone else {note.value === null ? "deleted" : "changed"} this note while you were editing.</b>
           <p class="text" dir="auto">
-            {note.value}
+            {stored}
           </p>
           <div class="buttons">
-            <button type="button" onClick={() => setEdit()}>
+            <button type="button" onClick={discard}>
               Keep theirs
             </button>
             <button type="button" disabled={cannotSave} onClick={save}>
@@ -86,10 +105,15 @@ function Editor({ note, onWritten }: { note: NoteJson; onWritten(note: NoteJson)
         <button type="submit" class="primary" disabled={cannotSave || hasConflict}>
           Save
         </button>
-        <button type="button" disabled={!isChanged} onClick={() => setEdit()}>
+        <button type="button" disabled={!isChanged} onClick={discard}>
           Discard changes
         </button>
-        <button type="button" class="danger" disabled={busy || note.value === null} onClick={remove}>
+        <button
+          type="button"
+          class="danger"
+          disabled={busy || isReadOnly || note.value === null}
+          onClick={remove}
+        >
           Delete
         </button>
       </div>
@@ -97,8 +121,12 @@ function Editor({ note, onWritten }: { note: NoteJson; onWritten(note: NoteJson)
   );
 }
 
+function ifRefused(error: unknown): undefined {
+  if (!(error instanceof RefusedError && error.status === 404)) throw error;
+}
+
 export function NoteEditor({ ns, name }: { ns: string; name: string }): JSX.Element {
-  const latest = useMemo(() => new Cell<NoteJson | undefined>(undefined), []);
+  const latest = useMemo(() => new Cell<EditableNote | undefined>(undefined), []);
   const note = useCell(latest);
   useFollow(
     RATES.notes,
@@ -107,7 +135,9 @@ export function NoteEditor({ ns, name }: { ns: string; name: string }): JSX.Elem
       const changed = known
         ? (await watch("notes", [[`${ns}/${name}`, known.rev]], turn)).notes[0]
         : await readNote(ns, name, turn.signal);
-      if (changed && latest.value === known) latest.set(changed);
+      // A note that is rewritten or deleted before its body is read is met again in the next turn.
+      const whole = changed && (await withBody(changed, turn.signal).catch(ifRefused));
+      if (whole && latest.value === known) latest.set(whole);
     },
     [],
   );

@@ -4,8 +4,25 @@ import { isName, ROOM_ALLOW, ROOM_OWNERS, TOPICS } from "../../protocol/names.ts
 import { Field, NAME_RULE, Problem, submitting } from "../parts/forms.tsx";
 import { Sheet } from "../parts/view.tsx";
 import { useCell } from "../state/cell.ts";
+import { edits } from "./edits.ts";
 import { Namespace, recentNamespaces } from "./namespace.tsx";
 import { NoteEditor } from "./note-editor.tsx";
+
+function Links({ heading, paths }: { heading: string; paths: string[] }): JSX.Element | null {
+  if (paths.length === 0) return null;
+  return (
+    <>
+      <h2>{heading}</h2>
+      <div class="buttons">
+        {paths.map((path) => (
+          <a key={path} class="button" href={`#kv/${path}`}>
+            {path}
+          </a>
+        ))}
+      </div>
+    </>
+  );
+}
 
 function NamespacePicker(): JSX.Element {
   const [typed, setTyped] = useState("");
@@ -35,14 +52,8 @@ function NamespacePicker(): JSX.Element {
         </button>
       </form>
       <Problem text={problem} />
-      <h2>Recent and built in</h2>
-      <div class="buttons">
-        {[...suggestions].map((ns) => (
-          <a key={ns} class="button" href={`#kv/${ns}`}>
-            {ns}
-          </a>
-        ))}
-      </div>
+      <Links heading="Unsaved edits" paths={useCell(edits).map(([path]) => path)} />
+      <Links heading="Recent and built in" paths={[...suggestions]} />
     </Sheet>
   );
 }

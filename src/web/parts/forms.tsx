@@ -52,6 +52,22 @@ export function submitting(action: () => unknown): (event: Event) => void {
   };
 }
 
+/**
+ * A control loses the focus when it is disabled or removed, which sends a keyboard back to the top of the page.
+ * @returns a function that then gives it back, or else to its form's first field or the view's heading.
+ */
+export function rememberFocus(): () => void {
+  const control = document.activeElement;
+  const field = control?.closest("form")?.querySelector("input, textarea");
+  return () =>
+    void requestAnimationFrame(() => {
+      const isUsable = (element?: Element | null): boolean =>
+        !!element?.isConnected && !element.matches("body, :disabled");
+      const next = [document.activeElement, control, field, document.querySelector("main h1")].find(isUsable);
+      (next as HTMLElement | undefined)?.focus({ preventScroll: true });
+    });
+}
+
 interface Task {
   busy: boolean;
   problem: string | undefined;
@@ -65,10 +81,12 @@ export function useTask(): Task {
   const run: Task["run"] = async (work) => {
     if (isRunning.current) return;
     isRunning.current = true;
+    const restoreFocus = rememberFocus();
     setState({ busy: true, problem: undefined });
     const problem = await work().then(() => undefined, explain);
     isRunning.current = false;
     setState({ busy: false, problem });
+    restoreFocus();
   };
   return { ...state, run };
 }

@@ -1,4 +1,4 @@
-import { useEffect, useState } from "preact/hooks";
+import { useLayoutEffect, useRef, useState } from "preact/hooks";
 import { isName } from "../../protocol/names.ts";
 import { PUBLIC_URL } from "./address.ts";
 import { Cell, useCell } from "./cell.ts";
@@ -65,13 +65,19 @@ export function useTypedParameter(
   const current = useCell(route);
   const saved = current.query.get(name) ?? "";
   const [typed, setTyped] = useState(saved);
-  useEffect(() => setTyped((old) => (old.trim() === saved ? old : saved)), [saved]);
-  useEffect(() => {
-    if (typed.trim() === saved) return;
-    const timer = setTimeout(() => commit(typed.trim()), typed ? TYPING_PAUSE_MS : 0);
-    return () => clearTimeout(timer);
-  }, [typed, saved]);
-  return [typed, setTyped];
+  const timer = useRef<number>(undefined);
+  // After a navigation the address is right, and text that had not yet reached it is dropped.
+  useLayoutEffect(() => {
+    setTyped((old) => (old.trim() === saved ? old : saved));
+    return () => clearTimeout(timer.current);
+  }, [current]);
+  const onTyped = (text: string): void => {
+    setTyped(text);
+    clearTimeout(timer.current);
+    if (text.trim() !== saved)
+      timer.current = setTimeout(() => commit(text.trim()), text ? TYPING_PAUSE_MS : 0);
+  };
+  return [typed, onTyped];
 }
 
 export function roomHash(room: string, seq?: number): string {
