@@ -6,7 +6,7 @@ import { shortDid } from "../../protocol/did.ts";
 import type { Json } from "../../protocol/shapes.ts";
 import { messagePayload } from "../../protocol/signing.ts";
 import { explain, mayPass } from "../api/explain.ts";
-import { retryMs } from "../api/follow.ts";
+import { retryMs, tabHidden } from "../api/follow.ts";
 import { requestJson, transport } from "../api/http.ts";
 import { identity } from "../identity/current.ts";
 import { randomBytes, signingKey, toHex } from "../identity/ed25519.ts";
@@ -60,10 +60,12 @@ export function remove({ id, room }: Outgoing): void {
   void sendInOrder(room);
 }
 
-/** Sends what an earlier visit left. */
+/** Sends what an earlier visit has left, or a tab that has been closed. */
 export function resumeSending(): void {
   for (const { room } of outbox.value) void sendInOrder(room);
 }
+
+tabHidden.subscribe(() => tabHidden.value || resumeSending());
 
 async function sendInOrder(room: string): Promise<void> {
   if (roomsSending.has(room)) return;
