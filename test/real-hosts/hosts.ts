@@ -31,9 +31,9 @@ export const HOSTS = {
         projects: { [folder]: { hasTrustDialogAccepted: true } },
       }),
     }),
-    headless: () => [
+    headless: (prompt) => [
       "-p",
-      "Begin.",
+      prompt,
       "--allowedTools",
       "Write,Bash,mcp__technocore,mcp__plugin_technocore_technocore",
     ],
@@ -56,9 +56,9 @@ model_providers.scripted = { name = "scripted", base_url = "${url}/v1", wire_api
 projects.${JSON.stringify(folder)}.trust_level = "trusted"
 `,
     }),
-    headless: (url) => [
+    headless: (prompt, url) => [
       ...["exec", "--dangerously-bypass-hook-trust", "--dangerously-bypass-approvals-and-sandbox"],
-      ...["-c", `model_providers.scripted.base_url="${url}/v1"`, "Begin."],
+      ...["-c", `model_providers.scripted.base_url="${url}/v1"`, prompt],
     ],
     conversation: (body) => body.input,
     findTools: {
@@ -89,7 +89,7 @@ projects.${JSON.stringify(folder)}.trust_level = "trusted"
       }),
       ".gemini/trustedFolders.json": JSON.stringify({ [folder]: "TRUST_FOLDER" }),
     }),
-    headless: () => ["-p", "Begin.", "--model", "gemini-2.5-pro", "--yolo"],
+    headless: (prompt) => ["-p", prompt, "--model", "gemini-2.5-pro", "--yolo"],
     conversation: (body) => body.contents,
     offered: (body) => body.tools[0].functionDeclarations.map(({ name }) => name),
     tool: (name, args) => ({ name: `mcp_technocore_${name}`, args }),

@@ -7,6 +7,7 @@ import { onTestFinished } from "vitest";
 
 const LAST_WORDS = "Finished.";
 
+/** Here a step can also be `{ words }`, which ends the turn with those. */
 export function anthropicApi(step, id) {
   const usage = { input_tokens: 1, output_tokens: 1 };
   const message = {
@@ -17,21 +18,21 @@ export function anthropicApi(step, id) {
     content: [],
     usage,
   };
-  const [content_block, delta] = step
+  const [content_block, delta] = step?.name
     ? [
         { type: "tool_use", id, name: step.name, input: {} },
         { type: "input_json_delta", partial_json: JSON.stringify(step.args) },
       ]
     : [
         { type: "text", text: "" },
-        { type: "text_delta", text: LAST_WORDS },
+        { type: "text_delta", text: step?.words ?? LAST_WORDS },
       ];
   return [
     { type: "message_start", message },
     { type: "content_block_start", index: 0, content_block },
     { type: "content_block_delta", index: 0, delta },
     { type: "content_block_stop", index: 0 },
-    { type: "message_delta", delta: { stop_reason: step ? "tool_use" : "end_turn" }, usage },
+    { type: "message_delta", delta: { stop_reason: step?.name ? "tool_use" : "end_turn" }, usage },
     { type: "message_stop" },
   ];
 }

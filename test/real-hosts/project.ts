@@ -53,11 +53,15 @@ export async function newProject({ command, path } = INSTALLS.tarball) {
     technocore,
 
     /** Runs a host without a terminal, up to its first request to the model. */
-    async start(name) {
+    async start(name, { prompt = "Begin.", args = [] } = {}) {
       const host = HOSTS[name];
       const model = await startModel(host.api);
       const options = { cwd: folder, env: prepare(host, model), detached: true };
-      const { child, finished, output } = launch(host.program, host.headless(model.url), options);
+      const { child, finished, output } = launch(
+        host.program,
+        [...host.headless(prompt, model.url), ...args],
+        options,
+      );
       // Two of the hosts run in a child of the process that is started.
       onTestFinished(() => void (child.exitCode ?? process.kill(-child.pid, "SIGKILL")));
       onTestFailed(() => console.error(`${name} printed:\n${output.stdout}${output.stderr}`));
@@ -141,8 +145,8 @@ function agentOf(host, folder, model, finished) {
     tryToStop: () => step(undefined),
     endTurn: () => request.reply(undefined),
     /** Ends the turn, after which the host must exit without another request. */
-    async finish() {
-      request.reply(undefined);
+    async finish(lastStep = undefined) {
+      request.reply(lastStep);
       const next = await Promise.race([model.nextRequest(), exit]);
       expect(next.body ? textsIn(host.conversation(next.body).at(-1)) : next).toEqual({ code: 0 });
     },

@@ -14,10 +14,15 @@ TEST_FOLDER=$(mktemp -d /var/tmp/technocore-XXXXXX)
 export TEST_FOLDER
 trap 'rm -rf "$TEST_FOLDER"' EXIT
 
-# The tarball has the working tree, and the git URL the last commit.
 npm pack --loglevel=error --pack-destination "$TEST_FOLDER" >/dev/null
 "${install[@]}" --global --prefix "$TEST_FOLDER/from a tarball" "$TEST_FOLDER"/*.tgz
-"${install[@]}" --prefix "$TEST_FOLDER/from git's URL" "git+file://$PWD"
+
+# A new repository holds the working tree, so that changes are tested before they are committed.
+git init --quiet --bare "$TEST_FOLDER/source.git"
+git=(git --git-dir "$TEST_FOLDER/source.git" --work-tree . -c user.name=test -c user.email=test@localhost)
+"${git[@]}" add --all
+"${git[@]}" commit --quiet --no-gpg-sign --no-verify --message "The working tree"
+"${install[@]}" --prefix "$TEST_FOLDER/from git's URL" "git+file://$TEST_FOLDER/source.git"
 
 # The process namespace ends every server and daemon that a host leaves behind.
 unshare --map-root-user --net --pid --fork --kill-child --mount-proc \
