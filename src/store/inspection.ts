@@ -4,6 +4,8 @@ import type { Totals } from "../rules/rows.ts";
 /** A look at a store before it is upgraded or served, so that a start which is refused changes nothing. */
 export interface Inspection {
   format: number;
+  /** Whether opening it will upgrade its format. */
+  isOutdated: boolean;
   totals: Totals;
   schema: string;
   /** Runs a query that both engines understand, and that gives one number. */

@@ -46,14 +46,15 @@ export async function formatOf({ root, databaseUrl }) {
 
 /** Starts today's server on a fixture. Unlike `startServer`, it names no profile of its own. */
 export async function serve({ settings, place, now, tokens }, given = {}, clock = manualClock(now)) {
+  const logged = [];
   const server = await createServer(
     { ...settings, ...place, port: 0, ...given },
-    { clock, logger: pino({ level: "silent" }) },
+    { clock, logger: pino({}, { write: (line) => logged.push(JSON.parse(line).msg) }) },
   );
   onTestFinished(() => server.close());
   const headersFor = (token) => ({ "x-stats-token": settings.statsToken, ...(token && bearer(token)) });
   /** A GET as the operator for an operator's route, and otherwise with the token of `ann`, if the store has one. */
   const get = (target, token = target.startsWith("/admin/") ? settings.adminToken : tokens.ann) =>
     exchange(server.url, target, { headers: headersFor(token) });
-  return { server, get, headers: headersFor(tokens.ann) };
+  return { server, get, logged, headers: headersFor(tokens.ann) };
 }

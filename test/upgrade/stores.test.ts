@@ -135,3 +135,11 @@ test("the killed server's last writes are only in its log, so the tests above de
   const { get } = await serve(fixture, AS_BEFORE);
   expect([(await get("/kv/team/plan")).status, (await get("/kv/team/last")).status]).toEqual([200, 404]);
 });
+
+test("a server says that it is upgrading a store, at the first start only", async (context) => {
+  const fixture = await unpack("killed", context);
+  const first = await serve(fixture, { profile: "team" });
+  expect(first.logged.join("\n")).toMatch(/upgrading the store from format 1.*\n.*to the feed/);
+  await first.server.close();
+  expect((await serve(fixture, { profile: "team" })).logged.join("\n")).not.toMatch(/upgrading|feed/);
+});

@@ -1,4 +1,5 @@
 import type { Logger } from "pino";
+import { isTeam } from "../../rules/limits.ts";
 import { findTrims, holdsTokens, type Inspection } from "../../store/inspection.ts";
 import { StartupError } from "../../store/startup-error.ts";
 import { inspectStore } from "../open-store.ts";
@@ -27,10 +28,24 @@ export async function settingsForStart(given: Partial<Settings>, start: Start): 
     });
     if (!profile && isExposed(settings)) checkMayDefaultToTeam(given, store);
     if (store && !start.allowTrim) await checkNothingIsTrimmed(store, settings, start.now);
+    if (store) announceSlowStart(store, settings, start.logger);
     return settings;
   } finally {
     await store?.close();
   }
+}
+
+/** Each of these steps reads the whole store, and the server answers nothing until they are done. */
+function announceSlowStart(
+  { isOutdated, format, totals }: Inspection,
+  settings: Settings,
+  logger: Logger,
+): void {
+  const size = { rooms: totals.rooms, notes: totals.notes };
+  if (isOutdated)
+    logger.info(size, `upgrading the store from format ${format}; a large one can take minutes`);
+  if (isTeam(settings) && (format === 1 || totals.needsBackfill))
+    logger.info(size, "adding the stored messages to the feed");
 }
 
 /** An exposed server with no profile may be a public one, which must not silently lose its budgets and expiry. */

@@ -2,7 +2,7 @@ import type { Logger } from "pino";
 import type { Inspection } from "../inspection.ts";
 import { Database } from "./database.ts";
 import { parseTotals } from "./rows.ts";
-import { checkedFormat, explainStartup } from "./schema.ts";
+import { checkedFormat, explainStartup, MIGRATIONS } from "./schema.ts";
 
 /** @returns nothing if the database has no store yet. */
 export async function inspectPostgres(url: string, logger: Logger): Promise<Inspection | undefined> {
@@ -16,6 +16,7 @@ export async function inspectPostgres(url: string, logger: Logger): Promise<Insp
     if (format === 0) return void (await database.close());
     return {
       format,
+      isOutdated: format < MIGRATIONS.length,
       // The lock makes this wait for a `technocore migrate` that is still filling the database.
       totals: parseTotals(await value("SELECT totals FROM technocore.state FOR SHARE")),
       schema: "technocore",

@@ -3,7 +3,7 @@ import { join } from "node:path";
 import type { Inspection } from "../inspection.ts";
 import { DATABASE_FILE, openDataDirectory } from "./data-directory.ts";
 import { totalsReader } from "./row-table.ts";
-import { formatVersion } from "./schema.ts";
+import { formatVersion, MIGRATIONS } from "./schema.ts";
 
 /** @returns nothing if the directory has no store yet. */
 export function inspectSqlite(root: string): Inspection | undefined {
@@ -13,6 +13,7 @@ export function inspectSqlite(root: string): Inspection | undefined {
   if (format === 0) return void release();
   return {
     format,
+    isOutdated: format < MIGRATIONS.length,
     totals: totalsReader(db)(),
     schema: "main",
     number: async (sql) => Number(db.prepare(sql).pluck().get()),
