@@ -1,6 +1,8 @@
 import { once } from "node:events";
+import { createConnection } from "node:net";
 import { createInterface } from "node:readline";
 import { expect, it, onTestFinished, vi } from "vitest";
+import { WAKES_PER_TURN } from "../../src/server/load/limits.ts";
 import { connect, largestText, range } from "../support/api.ts";
 import { listen, openStream } from "../support/event-stream.ts";
 import { expectOk, expectRefusal, footer, textsOf } from "../support/expectations.ts";
@@ -97,4 +99,43 @@ it("buffers nothing for a reader that pauses, and tells it what the ring dropped
   }
   expect(total.received + total.lost).toBe(RECORDS);
   expect(total.lost).toBeGreaterThan(0);
+});
+
+it("gives each of many streams its own events, whether or not others are at its cursors", async () => {
+  const { api } = await startScenario();
+  await api.say("a", "a1");
+  const expected = {
+    "r=a": ["a2", "a3"],
+    "r=a:0&limit=1": ["a1", "a2", "a3"],
+    "r=b": ["b1"],
+    "r=a,b": ["a2", "b1", "a3"],
+    "r=b,a": ["a2", "b1", "a3"],
+  };
+  const queries = range(1, 2 * WAKES_PER_TURN).map((number) => Object.keys(expected)[number % 5]);
+  const streams = await Promise.all(queries.map((query) => listen(api, `/watch?${query}`)));
+  for (const text of ["a2", "b1", "a3"]) await api.say(text[0], text);
+
+  const lastCursors = { "r=a": "3", "r=a:0&limit=1": "3", "r=b": "1", "r=a,b": "3.1", "r=b,a": "1.3" };
+  for (const [index, { received, events }] of streams.entries()) {
+    const query = queries[index];
+    const texts = textsOf(await received("message", expected[query].length));
+    expect(texts.toSorted(), query).toEqual(expected[query].toSorted());
+    expect(events.at(-1).id.split("@")[0], query).toBe(lastCursors[query]);
+  }
+});
+
+it("sends events without chunks to an HTTP/1.0 reader, such as a proxy", async () => {
+  const { api, server } = await startScenario();
+  await api.say("room", "héllo");
+  const { hostname, port } = new URL(server.url);
+  const socket = createConnection({ host: hostname, port: Number(port) }).setEncoding("utf8");
+  onTestFinished(() => void socket.destroy());
+  let heard = "";
+  socket.on("data", (text) => {
+    heard += text;
+  });
+  socket.write("GET /watch?r=room:0 HTTP/1.0\r\nHost: localhost\r\nAccept: text/event-stream\r\n\r\n");
+  await expect
+    .poll(() => heard.split("\r\n\r\n")[1], { timeout: 5000 })
+    .toMatch(/^retry: \d+\nevent: ready\n.*\n.*\n\nevent: message\n.*\n.*héllo.*\n\n$/);
 });

@@ -1,5 +1,6 @@
 import { setMaxListeners } from "node:events";
 import { expect, it, onTestFinished } from "vitest";
+import { WAKES_PER_TURN } from "../../src/server/load/limits.ts";
 import { range } from "../support/api.ts";
 import { expectOk, footer } from "../support/expectations.ts";
 import { startScenario } from "../support/scenario.ts";
@@ -103,4 +104,29 @@ it.each(["3600", "inf"])("cuts wait=%s to the longest wait allowed", async (wait
 it("does not wait at all when the longest wait is 0", async () => {
   const { api } = await startScenario({ maxWait: 0 });
   expect(await api.read("room", { since: 0, wait: 3600 })).not.toHaveProperty("wait_held");
+});
+
+it("gives each of many waiters what it would get by asking afterwards", async () => {
+  const { api } = await startScenario({ profile: "team" });
+  await api.say("room", "old");
+  const { cursor } = (await api.get("/feed?format=json")).json;
+  const { rev } = await api.put("ns", "key", "old");
+  const targets = [
+    "/r/room?since=1",
+    "/r/room?since=1&format=json",
+    "/r/room?since=1&format=compact",
+    "/r/room?since=1&q=new",
+    `/feed?since=${cursor}`,
+    "/watch?r=room:1",
+    "/watch?r=room:1&format=json",
+    `/kv/ns/key?since=${rev}`,
+  ].map((target) => `${target}&wait=10`);
+  const waits = await Promise.all(range(0, 2 * WAKES_PER_TURN).map((index) => api.hold(targets[index % 8])));
+  await api.say("room", "new");
+  await api.set("ns", "key", "new");
+  const afterwards = await Promise.all(targets.map(async (target) => (await api.get(target)).text));
+  for (const [index, { reply }] of waits.entries()) {
+    expect((await reply).text).toContain("new");
+    expect((await reply).text).toBe(afterwards[index % 8]);
+  }
 });

@@ -35,10 +35,16 @@ export class Body {
   }
 }
 
+/** Returns a promise only if the reader has fallen behind. It resolves once the reader has caught up or gone. */
+export type Write = (chunk: Utf8) => Promise<void> | undefined;
+
+/** A body that is written as things happen, and ends when the promise resolves. */
+export type LiveBody = (write: Write) => Promise<void>;
+
 export interface Reply {
   status: number;
   type: string;
-  body: Body | AsyncIterable<Utf8>;
+  body: Body | AsyncIterable<Utf8> | LiveBody;
   caching: Caching;
   /** Further headers, as name, value, name, value. */
   headers?: readonly string[] | undefined;
@@ -85,13 +91,14 @@ export function refusalReply(refusal: RefusalData, prefix: string): Reply {
 
 export async function wholeBody({ body }: Reply): Promise<Utf8> {
   if (body instanceof Body) return body.toString();
+  if (typeof body === "function") throw new Error("a live body can only be sent to a socket");
   let bytes = "";
   for await (const chunk of body) bytes += chunk;
   return bytes as Utf8;
 }
 
 export function withFooter(reply: Reply, lines: string): Reply {
-  if (reply.type !== TEXT || reply.isExact) return reply;
+  if (reply.type !== TEXT || reply.isExact || typeof reply.body === "function") return reply;
   const footer = toUtf8(lines);
   const body =
     reply.body instanceof Body

@@ -6,7 +6,7 @@ import { LINGER_MS, MAX_COMPRESSING_BYTES, STALLED_READER_MS } from "../load/lim
 import { reset, UnreadReplies } from "../load/unread-replies.ts";
 import type { Settings } from "../settings/settings.ts";
 import { chooseEncoding, compress, compressingStream, MIN_COMPRESSED_BYTES } from "./compression.ts";
-import { Body, type Caching, type Encoding, EVENT_STREAM, type Reply } from "./reply.ts";
+import { Body, type Caching, type Encoding, EVENT_STREAM, type LiveBody, type Reply } from "./reply.ts";
 
 /** Roughly how many copies of an unread reply are in memory, counting the strings that it was made from. */
 const COPIES = { ofBody: 2, ofChunk: 5 };
@@ -45,7 +45,14 @@ export class Sender {
     const mayCompress = compressible && this.#compressingBytes < MAX_COMPRESSING_BYTES;
     const encoding = mayCompress ? chooseEncoding(request.headers["accept-encoding"]) : undefined;
     const headers = this.#headers(request, reply, compressible, encoding);
-    if (!(body instanceof Body)) return this.#stream(response.writeHead(status, headers), body, encoding);
+    if (!(body instanceof Body)) {
+      response.writeHead(status, headers);
+      if (request.method === "HEAD") return void response.end();
+      response.setTimeout(STALLED_READER_MS, () => reset(response));
+      const sending =
+        typeof body === "function" ? this.#sendLive(response, body) : this.#stream(response, body, encoding);
+      return sending.finally(() => this.#unread.release(response));
+    }
 
     const end = (payload: Utf8 | Buffer): void => {
       headers.push("Content-Length", String(payload.length));
@@ -74,8 +81,6 @@ export class Sender {
 
   /** If the source fails, the connection is cut before the last chunk, so the body never looks whole. */
   async #stream(response: ServerResponse, chunks: AsyncIterable<Utf8>, encoding?: Encoding): Promise<void> {
-    if (response.req.method === "HEAD") return void response.end();
-    response.setTimeout(STALLED_READER_MS, () => reset(response));
     const unread = this.#unread;
     const buffers = (async function* (): AsyncGenerator<Buffer> {
       try {
@@ -89,10 +94,40 @@ export class Sender {
         throw error;
       }
     })();
-    const piping = encoding
-      ? pipeline(buffers, compressingStream(encoding), response)
-      : pipeline(buffers, response);
-    await piping.finally(() => unread.release(response));
+    await (encoding ? pipeline(buffers, compressingStream(encoding), response) : pipeline(buffers, response));
+  }
+
+  /**
+   * Thousands of streams get each event, so a chunk goes to the socket in one piece. `response.write` would send
+   * it in four, at half as much again.
+   */
+  async #sendLive(response: ServerResponse, body: LiveBody): Promise<void> {
+    const { socket } = response.req;
+    let resume: (() => void) | undefined;
+    const caughtUp = (): void => {
+      this.#unread.release(response);
+      resume?.();
+    };
+    socket.on("drain", caughtUp);
+    response.on("close", caughtUp).flushHeaders();
+    try {
+      await body((chunk) => {
+        // An empty chunk would end the body.
+        if (chunk === "" || !socket.writable) return undefined;
+        const framed = response.chunkedEncoding ? `${chunk.length.toString(16)}\r\n${chunk}\r\n` : chunk;
+        if (socket.write(framed, "latin1")) return undefined;
+        this.#unread.hold(response, COPIES.ofChunk * chunk.length);
+        return new Promise((resolve) => {
+          resume = resolve;
+        });
+      });
+    } catch (error) {
+      reset(response);
+      throw error;
+    } finally {
+      socket.off("drain", caughtUp);
+    }
+    response.end();
   }
 
   #headers(

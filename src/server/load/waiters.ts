@@ -12,6 +12,8 @@ import { WAKES_PER_TURN } from "./limits.ts";
 export interface Wait {
   readonly channels: readonly string[];
   readonly seconds: number;
+  /** Waits with the same key can take the same reply, whoever their callers are. It starts with the URL. */
+  readonly key?: string | undefined;
   /** Called when the wait begins and after each change to a channel, until it returns a reply. */
   look(changed: readonly string[], waiter: Waiter): Promise<Reply | undefined>;
   /** The reply when the time is up, or when the wait is not held for the reason given. */
@@ -77,13 +79,16 @@ export class Waiter {
     return changed;
   }
 
-  async changes(): Promise<readonly string[]> {
-    if (!this.hasChanges && !this.over) {
-      await new Promise<void>((resume) => {
-        this.onWake = resume;
-      });
-    }
-    return this.takeChanges();
+  /** Calls `look` after each change, one call at a time, until the wait is over. No async frame is kept in between. */
+  follow(look: (changed: readonly string[]) => Promise<void>): Promise<void> {
+    return new Promise((resolve, reject) => {
+      const step = (): void => {
+        if (this.over) resolve();
+        else if (this.hasChanges) look(this.takeChanges()).then(step, reject);
+        else this.onWake = step;
+      };
+      step();
+    });
   }
 }
 
@@ -96,6 +101,8 @@ export class Waiters {
   /** Those that have news and have not been resumed yet. */
   readonly #due = new Set<Waiter>();
   readonly #perClient = new Map<string, number>();
+  /** The looks that have begun in this turn, since the last commit. */
+  readonly #looks = new Map<string, Promise<unknown>>();
   #closed = false;
 
   constructor(settings: Settings, access: Access) {
@@ -110,8 +117,13 @@ export class Waiters {
     const look = async (): Promise<void> => {
       try {
         let reply: Reply | undefined;
-        while (!reply && waiter.hasChanges && !waiter.over)
-          reply = await wait.look(waiter.takeChanges(), waiter);
+        while (!reply && waiter.hasChanges && !waiter.over) {
+          const changed = waiter.takeChanges();
+          const others = wait.key && this.#looks.get(wait.key);
+          // Another's look can give this wait its reply, but only its own can move its cursor and set its alarm.
+          if (others) reply = (await others) as Reply | undefined;
+          reply ??= await this.#offer(wait.key, wait.look(changed, waiter));
+        }
         if (!reply && !waiter.over) {
           waiter.onWake = look;
           return;
@@ -163,7 +175,20 @@ export class Waiters {
     }
   }
 
+  /** Waiters who look for the same thing at the same moment share one look. `key` must cover all that it depends on. */
+  share<Found>(key: string, look: () => Promise<Found>): Promise<Found> {
+    return (this.#looks.get(key) as Promise<Found> | undefined) ?? this.#offer(key, look());
+  }
+
+  #offer<Found>(key: string | undefined, looking: Promise<Found>): Promise<Found> {
+    if (key === undefined) return looking;
+    if (this.#looks.size === 0) setImmediate(() => this.#looks.clear());
+    this.#looks.set(key, looking);
+    return looking;
+  }
+
   wake(changed: Changed): void {
+    if (this.#looks.size > 0) this.#looks.clear();
     if (this.#all.size === 0) return;
     const wasIdle = this.#due.size === 0;
     if (changed === "all") for (const waiter of this.#all) this.#due.add(waiter.markChanged());

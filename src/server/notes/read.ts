@@ -31,6 +31,7 @@ export async function readNote(call: Call, { store, settings, clock }: Service):
   return {
     channels: [noteId(ns, key)],
     seconds,
+    key: call.url,
     async look(_, waiter) {
       read = await store.readNote(ns, key);
       if (revOf(read) !== since) return reply();

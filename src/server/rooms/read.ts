@@ -114,6 +114,11 @@ class RoomRead {
     return { ...describePage(name, page, since), ...links, older: since === undefined ? older : undefined };
   }
 
+  /** A search takes its caller's slots, and `max_bytes` counts its caller's footer, so those are not shared. */
+  get waitKey(): string | undefined {
+    return this.#history ? undefined : `${this.#call.url} ${this.#timeline}`;
+  }
+
   shouldWait(view: RoomView): boolean {
     const { before = Number.POSITIVE_INFINITY } = this.selection;
     return this.seconds > 0 && before > view.room.head + 1 && this.isQuiet(view);
@@ -176,12 +181,14 @@ class RoomRead {
 class RoomWait implements Wait {
   readonly channels: readonly string[];
   readonly seconds: number;
+  readonly key: string | undefined;
   readonly #read: RoomRead;
   #view: RoomView;
 
   constructor(read: RoomRead, view: RoomView) {
     this.channels = read.knownStanding ? [read.name, ...standingChannels(read.name)] : [read.name];
     this.seconds = read.seconds;
+    this.key = read.waitKey;
     this.#read = read;
     this.#view = view;
   }

@@ -97,9 +97,12 @@ class FeedRead {
     const isQuiet = ({ entries, isPartial }: Page): boolean => entries.length === 0 && !isPartial;
     let page = await this.#read(inbox);
     if (seconds === 0 || !isQuiet(page)) return this.#reply(page);
+    // An inbox's links, a search's slots and the space for a footer all depend on the caller.
+    const isSameForAll = name === undefined && !this.#filter && !this.#call.query.has("max_bytes");
     return {
       channels: name === undefined ? [FEED_CHANNEL] : [inboxChannel(name), inboxChannel(EVERYONE)],
       seconds,
+      key: isSameForAll ? `${this.#call.url} ${this.#timeline.id}` : undefined,
       look: async () => {
         if (store.timeline.id !== this.#timeline.id) return this.#reply(page);
         this.#after = page.end;

@@ -13,16 +13,16 @@ import {
   renderJson,
 } from "../rooms/view.ts";
 import type { Call, Service } from "../service.ts";
-import { eventStream, wantsEvents } from "./stream.ts";
+import { streamEvents, wantsEvents } from "./stream.ts";
 import { type News, NO_NEWS, Watch } from "./watch.ts";
 
 export async function watchMany(call: Call, service: Service): Promise<Reply | Wait> {
   const { query, headers } = call;
-  const watch = new Watch(query, service);
+  const watch = Watch.parse(query, service);
   if (wantsEvents(headers)) {
     // The header keeps nginx from holding events back until its buffer is full.
     return {
-      ...success(EVENT_STREAM, eventStream(call, service, watch), "never"),
+      ...success(EVENT_STREAM, (write) => streamEvents(call, service, watch, write), "never"),
       headers: ["X-Accel-Buffering", "no"],
     };
   }
@@ -33,8 +33,10 @@ export async function watchMany(call: Call, service: Service): Promise<Reply | W
   return {
     channels: watch.channels,
     seconds,
+    key: `${call.url} ${watch.cursors}`,
     async look(channels, waiter) {
-      const news = await watch.look(channels, waiter);
+      const news = await watch.look(channels);
+      waiter.wakeIn(watch.nextExpiry - service.clock());
       return news && reply(news);
     },
     giveUp: (notHeld) => reply(NO_NEWS, { notHeld }),

@@ -5,7 +5,6 @@ import { resetFor, rewind } from "../../rules/operator/restore.ts";
 import { badField } from "../../rules/refusals.ts";
 import { noteId } from "../../rules/rows.ts";
 import type { Query } from "../http/target.ts";
-import type { Waiter } from "../load/waiters.ts";
 import { noteJson, revOf } from "../notes/view.ts";
 import { readInteger, readLimit, readTimeline } from "../parameters/lenient.ts";
 import { badValue } from "../parameters/strict.ts";
@@ -47,16 +46,42 @@ export class Watch {
   readonly #limit: number;
   readonly #maxBytes: number;
 
-  constructor(query: Query, service: Service) {
-    this.#service = service;
-    this.timeline = readTimeline(query) ?? service.store.timeline.id;
-    this.#limit = readLimit(query);
-    this.#maxBytes = Math.min(MAX_REPLY_BYTES, readInteger(query, "max_bytes") ?? MAX_REPLY_BYTES);
-    this.#addTargets("r", query);
-    this.#addTargets("kv", query);
-    if (this.targets.size === 0) {
+  static parse(query: Query, service: Service): Watch {
+    const timeline = readTimeline(query) ?? service.store.timeline.id;
+    const limit = readLimit(query);
+    const maxBytes = Math.min(MAX_REPLY_BYTES, readInteger(query, "max_bytes") ?? MAX_REPLY_BYTES);
+    const watch = new Watch(service, timeline, limit, maxBytes);
+    watch.#addTargets("r", query);
+    watch.#addTargets("kv", query);
+    if (watch.targets.size === 0) {
       throw badField("r", "name a target, as in", `/watch?r=${TARGETS.r.form}&kv=${TARGETS.kv.form}`);
     }
+    return watch;
+  }
+
+  private constructor(service: Service, timeline: string, limit: number, maxBytes: number) {
+    this.#service = service;
+    this.timeline = timeline;
+    this.#limit = limit;
+    this.#maxBytes = maxBytes;
+  }
+
+  copy(): Watch {
+    const copy = new Watch(this.#service, this.timeline, this.#limit, this.#maxBytes);
+    for (const [channel, target] of this.targets) copy.targets.set(channel, { ...target });
+    return copy;
+  }
+
+  /** Equal for two watches that would find the same news. */
+  get key(): string {
+    return `${this.cursors} ${this.#limit} ${this.#maxBytes}`;
+  }
+
+  /** When the earliest lease ends, as of the last look. That causes no commit, so a waiter needs an alarm. */
+  get nextExpiry(): number {
+    return Math.min(
+      ...[...this.targets.values()].map(({ expiresAt }) => expiresAt ?? Number.POSITIVE_INFINITY),
+    );
   }
 
   get channels(): string[] {
@@ -82,9 +107,8 @@ export class Watch {
     }
   }
 
-  /** @param waiter is woken when the earliest lease expires, since expiry causes no commit. */
-  async look(channels: readonly string[], waiter?: Waiter): Promise<News | undefined> {
-    const { store, clock } = this.#service;
+  async look(channels: readonly string[]): Promise<News | undefined> {
+    const { store } = this.#service;
     const news: News = { rooms: [], notes: [] };
     const changedRooms: [string, Target, Reset | undefined][] = [];
     const { timeline } = store;
@@ -119,8 +143,6 @@ export class Watch {
       target.cursor = view.lastSeq;
       news.rooms.push(view);
     }
-    const ends = [...this.targets.values()].map(({ expiresAt }) => expiresAt ?? Number.POSITIVE_INFINITY);
-    waiter?.wakeIn(Math.min(...ends) - clock());
     return news.rooms.length + news.notes.length > 0 ? news : undefined;
   }
 
