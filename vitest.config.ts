@@ -12,7 +12,7 @@ const SLOW_FILES = [
   "proof/{crashes,disk-faults,fuzz-requests,interrupted-jobs,overload,soak}",
   "server/slow-upload",
   "upgrade/bridges",
-  "web/{accessibility,connection,firefox,identity,log,outbox,phone,place,standing}",
+  "web/{accessibility,connection,firefox,identity,log,notes,outbox,phone,place,rooms,standing}",
 ];
 
 /**

@@ -35,6 +35,9 @@ const page = () =>
   compile({
     entryPoints: ["src/web/page.tsx", "src/web/page.css"],
     outdir: "dist/web",
+    // Calls of `h` are shorter than those of the automatic JSX runtime, and the page has a size limit.
+    tsconfigRaw: { compilerOptions: { jsx: "react", jsxFactory: "h", jsxFragmentFactory: "Fragment" } },
+    inject: ["preact"],
     bundle: true,
     minify: true,
   });

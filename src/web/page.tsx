@@ -52,9 +52,8 @@ function Workspace(): JSX.Element {
     <div class={`workspace ${showsList ? "shows-list" : "shows-view"}`}>
       <Sidebar route={route} views={views} directory={directory} unread={unread} />
       <main>{content || (mayBeOffered ? null : <NoSuchPage />)}</main>
-      <Status>
-        <UnsentElsewhere />
-      </Status>
+      <UnsentElsewhere />
+      <Status />
     </div>
   );
 }

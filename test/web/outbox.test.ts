@@ -72,7 +72,7 @@ test("a send that fails after the person has left is told, holds back the next, 
   await admin("freeze", { room: "lobby" });
   release();
   await see("has not been sent");
-  await page.getByRole("status").getByRole("link", { name: "lobby" }).click();
+  await page.getByRole("alert").getByRole("link", { name: "lobby" }).click();
   await see("Not sent. The operator has frozen this room.");
   await see("Waiting for the message above");
   await button("Edit").click();

@@ -1,4 +1,4 @@
-import type { ComponentChildren, JSX } from "preact";
+import type { JSX } from "preact";
 import { warnings } from "../api/warnings.ts";
 import { Cell, storageFailed, useCell } from "../state/cell.ts";
 
@@ -14,7 +14,7 @@ export function showToast(text: string): void {
 }
 
 /** Floats above the page, so that showing it never shifts the layout. */
-export function Status({ children }: { children: ComponentChildren }): JSX.Element {
+export function Status(): JSX.Element {
   const [warning] = useCell(warnings).values();
   const text = useCell(toast);
   return (
@@ -25,7 +25,6 @@ export function Status({ children }: { children: ComponentChildren }): JSX.Eleme
           This browser's storage is full or blocked, so drafts last only as long as the tab.
         </p>
       )}
-      {children}
       {text && <p>{text}</p>}
     </div>
   );

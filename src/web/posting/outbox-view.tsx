@@ -62,7 +62,7 @@ export function UnsentElsewhere(): JSX.Element | null {
   const shown = useCell(shownRoom);
   const stuck = useCell(outbox).find(({ room, problem }) => problem && room !== shown);
   return stuck ? (
-    <p class="trouble">
+    <p class="notice" role="alert">
       A message to <a href={roomHash(stuck.room)}>{stuck.room}</a> has not been sent.
     </p>
   ) : null;

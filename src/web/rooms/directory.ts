@@ -6,6 +6,7 @@ import { RATES, useFollow } from "../api/follow.ts";
 import { requestJson } from "../api/http.ts";
 
 const PAGE_SIZE = 100;
+const MAX_SEARCH_PAGES = 5;
 
 export interface Directory {
   /** Latest write first. Absent until the server has answered. */
@@ -26,8 +27,16 @@ function readPage(
   return requestJson("rooms", { query, signal });
 }
 
+/** The names of the rooms that match, as far as a few requests find them. */
 export async function searchRooms(q: string): Promise<string[]> {
-  return (await readPage(q)).rooms.map(({ room }) => room);
+  const names: string[] = [];
+  let cursor: string | null | undefined;
+  for (let pages = 0; pages < MAX_SEARCH_PAGES && cursor !== null && !names.includes(q); pages++) {
+    const page = await readPage(q, cursor);
+    names.push(...page.rooms.map(({ room }) => room));
+    cursor = page.next_cursor;
+  }
+  return names;
 }
 
 /** The rooms loaded so far, and where the list goes on. */
