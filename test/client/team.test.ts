@@ -184,6 +184,20 @@ test("tasks are finished, set aside and listed", async () => {
   expect((await ann.start()).claims).toMatchObject([{ ns: "todo", path: "c" }]);
 });
 
+test("a task is settled by its key after its claim has run out, unless it was rewritten", async () => {
+  const clock = manualClock();
+  const { ann, bob } = await startTeam({}, { clock });
+  for (const key of ["a", "b"]) {
+    await ann.tasks.add("todo", key, "first");
+    await bob.tasks.next("todo", { ttlSeconds: 5 });
+    clock.advance(600);
+    if (key === "b") await ann.notes.set("todo", key, "second");
+    expect(await bob.claims.list("todo")).toEqual([]);
+    await bob.tasks.done("todo", key);
+  }
+  expect((await ann.tasks.list("todo")).map(({ state }) => state)).toEqual(["done", "open"]);
+});
+
 test("a lost reply repeats nothing, and does not finish a task that was rewritten", async () => {
   const { server, ann, bob } = await startTeam();
   const lossy = async (pattern) =>

@@ -22,7 +22,7 @@ const TASKS_PER_FETCH = 8;
 export interface NextTask extends InNamespace {
   prefix: string;
   ttlMs: number;
-  /** A task to settle first. `rev` is that of the claim under which it was given. */
+  /** A task to settle first. `rev` is that of the claim under which it was given, or 0 if that claim has ended. */
   settle?: { key: string; as: "done" | "failed"; rev?: number | undefined } | undefined;
 }
 
@@ -64,8 +64,8 @@ function settle(draft: Draft, command: InNamespace, { key, as, rev }: NonNullabl
   removeClaim(draft, claimKey(ns, key));
   if (!note) return;
   // Claims and notes share one counter, so a note that is newer than the claim was written after it was given.
-  const wasRewritten =
-    (note.givenTo === name && note.givenRev !== note.rev) || (rev ?? own?.rev ?? note.rev) < note.rev;
+  const claimRev = rev || own?.rev || note.rev;
+  const wasRewritten = (note.givenTo === name && note.givenRev !== note.rev) || claimRev < note.rev;
   if (!wasRewritten)
     draft.notes.set(noteId(ns, key), { ...note, task: as, givenTo: name, givenRev: note.rev });
 }
