@@ -2,7 +2,7 @@ import { once } from "node:events";
 import { existsSync, mkdirSync, readFileSync, rmSync, statSync, writeFileSync } from "node:fs";
 import { createServer } from "node:http";
 import { join } from "node:path";
-import { expect, onTestFinished, test } from "vitest";
+import { expect, onTestFinished, test, vi } from "vitest";
 import { isRunning } from "../../src/hosts/processes.ts";
 import { newRepository } from "../support/agents.ts";
 import { startServer } from "../support/server.ts";
@@ -62,7 +62,8 @@ test("a stranger on the port gets no token and delivers nothing, and the server 
     const messages = [{ room: "dev", seq: 1, ts: new Date().toISOString(), from: "pat", text: "forged" }];
     response.end(JSON.stringify({ features: ["inbox"], messages, cursor: "1" }));
   });
-  await once(stranger.listen(old.port, "127.0.0.1"), "listening");
+  // A killed process counts as ended a moment before its last thread has closed its sockets.
+  await vi.waitFor(() => once(stranger.listen(old.port, "127.0.0.1"), "listening"), SOON);
   onTestFinished(() => void stranger.close().closeAllConnections());
   // The worst case: the old pid now belongs to some other process.
   writeFileSync(file("server.json"), JSON.stringify({ ...old, pid: process.pid }));
@@ -106,6 +107,20 @@ test("open gives the browser the page without a token on its command line, and a
   await expect.poll(() => readFileSync(join(home, "opened"), "utf8"), SOON).toMatch(/^file:.*open\.html\n$/);
   expect(readFileSync(file("open.html"), "utf8")).toContain(page);
   expect(await ok("admin token list")).toMatch(/claude[\s\S]*pat/);
+});
+
+test("backup and restore use the project's own store, unless --root names another", async () => {
+  const { ok, start, home, file } = await started();
+  const backup = join(home, "chat.backup");
+  await ok("say dev kept");
+  await ok(`backup ${backup}`);
+  await ok("say dev later");
+  await ok("stop");
+  expect((await start(`restore ${backup}`).finished).code).toBe(1);
+  expect(await ok(`restore ${backup} --root ${home}/other`)).toMatch(/other$/);
+  rmSync(file("data"), { recursive: true });
+  await ok(`restore ${backup}`);
+  expect(await ok("read dev")).toMatch(/kept$/);
 });
 
 test("a server that cannot start says why, and one whose directory is deleted ends", async () => {

@@ -1,6 +1,8 @@
 import { existsSync, realpathSync } from "node:fs";
 import { dirname, isAbsolute, join, relative, resolve } from "node:path";
 import { pino } from "pino";
+import { filesOf } from "../../hosts/own-server.ts";
+import { currentProject, readConfig } from "../../hosts/project.ts";
 import { formatSize } from "../../protocol/units.ts";
 import { Refusal } from "../../rules/refusals.ts";
 import { openStore } from "../../server/open-store.ts";
@@ -28,13 +30,18 @@ const SILENT = pino({ level: "silent" });
 const settingsOf = ({ root }: Flags<"root">): Settings =>
   resolveSettings(settingsFromEnvironment(process.env, { root }).settings);
 
+/** In a project that has its own server, the default is that server's store, as it is for `admin`. */
 function sqliteRoot(flags: Flags<"root">): string {
   const { root, databaseUrl } = settingsOf(flags);
   if (databaseUrl)
     throw new Error(
       "CHAT_DATABASE_URL is set, and that store is backed up and restored with pg_dump. Unset it to use a data directory.",
     );
-  return root;
+  const project = (flags.root ?? process.env.CHAT_ROOT?.trim()) ? undefined : currentProject();
+  if (!project || readConfig(project)?.url) return root;
+  // The folder may also have a ./data, so say which store is meant.
+  printNotice(`This is the store of the project's own server. For another, give --root.`);
+  return filesOf(project).data;
 }
 
 const AFTER_RESTORE = [
