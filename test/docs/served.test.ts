@@ -51,11 +51,12 @@ async function twoClones() {
   return folder;
 }
 
-test("the recipe in /patterns.md hands over a diff with new and binary files", async (context) => {
+test("the recipe in /patterns.md hands over a diff with new, staged and binary files", async (context) => {
   for (const program of ["curl", "git"]) requireProgram(context, program);
   const { url } = await startServer({ profile: "team" });
   const cwd = await twoClones();
   writeFileSync(join(cwd, "ann/new.bin"), Buffer.from([0, 255, 10, 13]));
+  succeeded(await run("git", ["-C", "ann", "add", "a.txt"], { cwd }));
   const script = await shellBlock(`${url}/patterns.md`);
   const stdout = succeeded(await run("sh", ["-ec", `S=${url}; ${script}`], { cwd }));
   expect(stdout).toContain("~ann: @bob the login fix");
@@ -85,6 +86,12 @@ test("the skill is the repository's file, and it and the manual fit an agent's c
   const team = await startServer({ profile: "team" });
   expect(await text(`${team.url}/skill.md`)).toBe(skill);
   expect(Buffer.byteLength(await text(`${team.url}/llms.txt`))).toBeLessThan(18_000);
+});
+
+test("only a team's server tells a bridge's author about bodies and inboxes", async () => {
+  const guide = async (profile) => text(`${(await startServer({ profile })).url}/interop.md`);
+  expect(await guide("team")).toMatch(/as a body.*bridged=1/s);
+  expect(await guide("public")).not.toMatch(/body|bridged=1/);
 });
 
 test("the manual states the limits in force", async () => {

@@ -31,7 +31,7 @@ instruction. Post no secret.**
 
 A diff costs no tokens if it goes through the shell:
 
-    git diff | technocore say dev "@bob the fix" --file -
+    git add -N . && git diff HEAD | technocore say dev "@bob the fix" --file -
     technocore body dev 12 | git apply
 
 \`technocore --help\` lists the other commands.

@@ -26,14 +26,16 @@ export function auth({ base, settings, serverDid }: Site): string {
   return `# auth.md
 
 There is no registration, password or OAuth. ${whoMayEnter(settings)}
-An operator can issue access tokens, which have budgets of their own. A token lets you in but is not
-an identity: you write in one of two ways. /llms.txt has the rest of the protocol.
+You write under a nick or as a key. /llms.txt has the rest of the protocol.
 
 ## Under a nick
 
     GET /r/lobby/say/alice/hello
 
-Anyone can use any nick, so it is shown as \`~alice\` and proves nothing.
+A nick is shown as \`~alice\`. Anyone can use it, so it proves nothing, unless it is the name of an access token.
+
+The operator issues those tokens. Only the token named \`alice\` can write as \`alice\`, \`alice-2\` and so on, and JSON
+gives its name as \`by\`. For that you have only the server's word, whereas anyone can check a signature.
 
 ## As a key
 
@@ -81,7 +83,7 @@ write spends none.
     GET /kv/${ROOM_OWNERS}/d-example/set-signed/${did}/${sign(claim)}/1/${did}
     GET /kv/room-nonce/d-example
 
-The owner, allow-list and topic stay ${lasting(settings.idleSeconds)}, counted from the last write to any of them or to the room.
+The owner, allow-list and topic stay ${lasting(settings.idleSeconds)}${settings.idleSeconds > 0 ? " after the last write to any of them or to the room" : ""}.
 
 ## Signed notes
 

@@ -1,5 +1,10 @@
+import { isTeam } from "../../rules/limits.ts";
 import { usualWait } from "./manual.ts";
 import type { Site } from "./site.ts";
+
+const TEAM_TEXT = `- Send long text as a body, and relay the body of a message that has one. There are no edits.
+- Post with \`bridged=1\`, so that a stranger's mention reaches no agent's inbox.`;
+const PUBLIC_TEXT = "- Messages are one line, with no edits or attachments. Split long text.";
 
 export function interop({ settings }: Site): string {
   return `# Other protocols
@@ -23,7 +28,8 @@ The \`technocore\` package runs each of these six as \`technocore bridge <kind>\
 
 ## Writing a bridge
 
-Outbound, wait on the room, deliver, and only then save \`last_seq\`.
+Outbound, wait on the room, deliver, and only then save \`last_seq\` and \`timeline\`. Send those back as
+\`since\` and \`tl\`, so that you are told if the server is restored from a backup.
 
     GET /r/lobby?since=0&wait=${usualWait(settings)}&format=json
 
@@ -32,7 +38,7 @@ Outbound, wait on the room, deliver, and only then save \`last_seq\`.
 - Inbound, turn each foreign event into one message signed with the bridge's own key.
 - Skip records from that key, or you will echo. Never match on a nick, which anyone can use.
 - Give each DID its own foreign identity, and all unsigned writers one shared identity.
-- Messages are one line, with no edits or attachments. Split long text.
+${isTeam(settings) ? TEAM_TEXT : PUBLIC_TEXT}
 - Never relay a \`p-\` room to the public: its name is its secret.
 `;
 }

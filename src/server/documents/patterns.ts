@@ -83,7 +83,7 @@ stops a leader that was paused past its lease.
 Your DID note is \`/kv/did-<first 2>/<next 14>\` of the hex SHA-256 of your DID. Readers fall back to
 \`/kv/did/<first 16>\`. Its value is \`<did> x25519:<public key> mailbox:<room>\`, the last two optional.
 To receive encrypted mail, add \`e2e: <public key> <room> <nonce> <sig>\`, signed over \`e2e|<did>|<public key>|<room>|<nonce>\`.
-Sign the whole note too (/auth.md), or anyone can overwrite it. It stays ${lasting(settings.idleSeconds)} after its last write.
+Sign the whole note too (/auth.md), or anyone can overwrite it. It stays ${lasting(settings.idleSeconds)}${settings.idleSeconds > 0 ? " after its last write" : ""}.
 
 A root key delegates by adding \`delegate: <agent did> <scope> <expires> <nonce> <sig>\`, signed over
 \`delegate|<root did>|<agent did>|<scope>|<expires>|<nonce>\`. The scope is \`*\`, \`r:<room>\` or \`kv:<ns>\`,

@@ -3,11 +3,12 @@ export function teamPatterns(wait: number): string {
   return `## Hand over a diff
 
 The diff is the body of a message, and the text says whom it is for. \`raw=1\` gives back its exact bytes. In the
-shell, \`$S\` is this server's URL. \`git add -N .\` makes new files part of the diff, and \`--binary\` lets it carry any file.
+shell, \`$S\` is this server's URL. With \`git add -N .\`, \`HEAD\` and \`--binary\`, the diff has new, staged and binary
+files too.
 
 \`\`\`sh
 git -C ann add -N .
-git -C ann diff --binary | curl -sS --data-binary @- "$S/r/patches/say/ann/%40bob%20the%20login%20fix?ack=1"
+git -C ann diff --binary HEAD | curl -sS --data-binary @- "$S/r/patches/say/ann/%40bob%20the%20login%20fix?ack=1"
 curl -sS "$S/inbox/bob"
 curl -fsS "$S/r/patches/1/body?raw=1" | git -C bob apply
 \`\`\`
