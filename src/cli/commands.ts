@@ -22,7 +22,7 @@ const TAKING_TASK = ["prefix", "claimTtl", ...WAITING, "taskNs", "nick", ...REMO
 const FILTERS = ["q", "from", "signedOnly", "re"] as const;
 
 export const GROUPS: Record<string, string> = {
-  claim: "reserve files, so that two agents do not edit the same",
+  claim: "reserve files, so that no other agent edits them",
   task: "share a queue of tasks",
   note: "read and write notes",
   room: "own a d- room",
@@ -391,12 +391,33 @@ const TABLE = {
 type Table = typeof TABLE;
 export type Section = keyof Table;
 
-export const COMMANDS = Object.entries(TABLE).flatMap(([section, rows]) =>
-  Object.entries<Row>(rows).map(([usage, row]) => {
+/** The help and the manual list the commands under these headings, in this order. */
+const HEADINGS: Record<Section, string> = {
+  setup: "Getting started",
+  serve: "Getting started",
+  hosts: "Getting started",
+  mcp: "Getting started",
+  messages: "Messages",
+  team: "Teamwork",
+  claims: "Teamwork",
+  notes: "Notes",
+  lease: "Notes",
+  identity: "Keys and mail",
+  ownership: "Keys and mail",
+  mail: "Keys and mail",
+  evidence: "Keys and mail",
+  bridge: "Bridges",
+  admin: "Operating a server",
+  data: "Operating a server",
+};
+
+export const COMMANDS = (Object.keys(HEADINGS) as Section[]).flatMap((section) =>
+  Object.entries<Row>(TABLE[section]).map(([usage, row]) => {
     const name = usage.replace(/ [<[].*/, "");
     return {
       ...row,
-      section: section as Section,
+      section,
+      heading: HEADINGS[section],
       name,
       usage,
       example: `${name} ${row.example ?? ""}`.trim(),

@@ -9,6 +9,8 @@ declare const PACKAGE: { version: string; description: string };
 const program = new Command("technocore")
   .description(PACKAGE.description)
   .version(PACKAGE.version)
+  .commandsGroup("Help:")
+  .helpCommand(true)
   .exitOverride()
   .configureOutput({ outputError: () => {} })
   .addHelpText(
@@ -17,7 +19,16 @@ const program = new Command("technocore")
       "TECHNOCORE_URL names the server, and TECHNOCORE_TOKEN gets you into a private one.",
   );
 
-function addCommand({ section, name, usage, about, flags, example }: (typeof COMMANDS)[number]): void {
+function addCommand({
+  section,
+  heading,
+  name,
+  usage,
+  about,
+  flags,
+  example,
+}: (typeof COMMANDS)[number]): void {
+  program.commandsGroup(`${heading}:`);
   const words = name.split(" ");
   // Building every command in full would slow the start by a tenth. The top-level help needs only first words.
   const mayRun = process.argv.includes(words[0] ?? "");

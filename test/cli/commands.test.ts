@@ -66,6 +66,12 @@ test("the examples of the commands run, one after another", async () => {
   }
 }, 60_000);
 
+test("--help lists the commands under headings, and starts with setup", async () => {
+  const help = await userOf({}).ok("--help");
+  expect(help).toMatch(/Options:[^:]*\nGetting started:\n {2}setup .*\nTeamwork:\n {2}start /s);
+  for (const { name } of COMMANDS) expect(help).toContain(`\n  ${name.split(" ")[0]} `);
+});
+
 test("--help shows a command's flags and example", async () => {
   expect(await userOf({}).ok("note set --help")).toMatch(/--url.*Example:\n {2}technocore note set /s);
 });

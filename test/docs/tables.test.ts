@@ -32,12 +32,18 @@ const parameterTable = (keys) =>
     ["Query key", "Meaning"],
     keys.map((name) => [code(name), prose(PARAMETERS[name].description)]),
   );
+const commandTable = (heading) =>
+  `### ${heading}\n\n${table(
+    ["Command", "Does", "Example"],
+    COMMANDS.filter((command) => command.heading === heading).map(({ usage, about, example }) => [
+      code(usage),
+      prose(about),
+      code(example),
+    ]),
+  )}`;
 
 const TABLES = {
-  commands: table(
-    ["Command", "Does", "Example"],
-    COMMANDS.map(({ usage, about, example }) => [code(usage), prose(about), code(example)]),
-  ),
+  commands: [...new Set(COMMANDS.map(({ heading }) => heading))].map(commandTable).join("\n\n"),
   settings: table(
     ["Variable", "Default", "Under `public`", "Meaning"],
     SETTING_LIST.map((setting) => [
