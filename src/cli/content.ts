@@ -16,12 +16,14 @@ export interface Content {
 /**
  * The text that was given, or else the file, or else stdin. A text beside a file is that file's summary.
  * @param how names the flag or argument, for the error.
+ * @param options without `exact`, input is treated like an argument, so the library decides whether it needs a body.
  */
 export async function readContent(
   client: TechnocoreClient,
   { file }: Flags<"file">,
   given: string | undefined,
   how: string,
+  { exact = true } = {},
 ): Promise<Content> {
   if (given !== undefined && given !== "-") {
     if (file !== undefined) return { text: given, body: await readFile(file) };
@@ -35,7 +37,7 @@ export async function readContent(
   // One line is printed with a newline after it, so it needs no body to come back as it was.
   const line = sweepSingleLine(text);
   const isOneLine = text === `${line}\n` || (text === line && file === undefined);
-  const needsBody = line !== "" && !isOneLine && (await client.info()).features.includes("bodies");
+  const needsBody = exact && line !== "" && !isOneLine && (await client.info()).features.includes("bodies");
   return needsBody ? { text, body: text } : { text };
 }
 

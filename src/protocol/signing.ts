@@ -22,3 +22,8 @@ export function messagePayload(room: string, nonce: string, sweptText: string): 
 export function notePayload(namespace: string, key: string, nonce: string, sweptValue: string): string {
   return `${namespace}|${key}|${nonce}|${sweptValue}`;
 }
+
+/** A signature covers a body only if the signed line has the body's SHA-256, which is given in hex. */
+export function hasDigest(line: string, sha256: string): boolean {
+  return line.toLowerCase().includes(`sha256:${sha256}`);
+}

@@ -64,6 +64,18 @@ test.each([
     expect(stdout).toBe(text);
 });
 
+test("a piped line is stored as that line, in a message and in a signed note", async () => {
+  const { ann } = await startTeam();
+  const did = await ann.ok("keygen");
+  await ann.ok("say dev", { input: "      5\n" });
+  await ann.ok("say dev --signed", { input: "\uFEFFdone\r\n" });
+  expect(await ann.ok("read dev")).toBe(`1\tann: 5\n2\t${did}: done`);
+
+  await ann.ok("room claim d-news");
+  await ann.ok("note set topic d-news --signed", { input: "News\r\n" });
+  expect(await ann.ok("note list topic --values")).toBe("d-news\tNews");
+}, 30_000);
+
 test("on a public server, lines are joined with a notice, and the team's commands say what is missing", async () => {
   const ann = userOf(await startServer(), { TECHNOCORE_NICK: "ann" });
   expect(await ann.run("say dev", { input: "one\ntwo\n" })).toEqual({

@@ -1,6 +1,14 @@
 import { hash } from "node:crypto";
 import { describe, expect, test } from "vitest";
-import { ConflictError, PathHeldError, UnsupportedError, verifyRecord } from "../../src/client/index.ts";
+import {
+  ConflictError,
+  captureEvidence,
+  PathHeldError,
+  provenBy,
+  UnsupportedError,
+  verifyEvidence,
+  verifyRecord,
+} from "../../src/client/index.ts";
 import { agentOf, all, clientOf, failureOf, numbered, postAll, textsOf } from "../support/client.ts";
 import { startOlderServer } from "../support/older-server.ts";
 import { inTurn, startProxy } from "../support/proxy.ts";
@@ -78,8 +86,41 @@ describe("bodies", () => {
   test("a signed note's body is covered by its signature", async () => {
     const { client, did } = agentOf((await startTeam()).server);
     await client.rooms.claim("d-news");
-    await client.notes.set("topic", "d-news", "one\ntwo", { signed: true });
+    await client.notes.set("topic", "d-news", "one", { signed: true, body: "one\ntwo" });
     expect(await client.notes.get("topic", "d-news")).toMatchObject({ value: "one\ntwo", signedBy: did });
+  });
+
+  test("a signed note that fits a line gets no digest, which would spoil an allow-list or a condition", async () => {
+    const { server } = await startTeam();
+    const [{ client, did }, guest] = [agentOf(server), agentOf(server)];
+    await client.rooms.claim("d-news");
+    await client.notes.set("room-allow", "d-news", `${did}\n${guest.did}\n`, { signed: true });
+    await guest.client.rooms.post("d-news", "let in");
+
+    const setTopic = (value, options) =>
+      client.notes.set("topic", "d-news", value, { signed: true, ...options });
+    expect(await setTopic("one\ntwo\n")).toMatchObject({ value: "one two", joined: true });
+    await setTopic(LONG, { ifEquals: (await client.notes.get("topic", "d-news")).value });
+    await setTopic("last", { ifEquals: LONG });
+  });
+
+  test("evidence holds the body, and does not verify with another", async () => {
+    const { client } = agentOf((await startTeam()).server);
+    const { seq } = await client.rooms.post("deals", LONG);
+    const evidence = await captureEvidence(client, { room: "deals", seq });
+    expect(provenBy(evidence).body).toBe(LONG);
+    for (const body of [`${LONG}!`, "", null, 7]) expect(verifyEvidence({ ...evidence, body })).toBe(false);
+  });
+
+  test("a subscriber is told that a message has a body", async () => {
+    const { ann } = await startTeam();
+    const { body } = await ann.rooms.post("dev", LONG);
+    let subscription;
+    const message = await new Promise((resolve) => {
+      subscription = ann.subscribe("dev", resolve, { since: "0" });
+    });
+    subscription.stop();
+    expect([message.body, body.bytes]).toEqual([body, LONG.length]);
   });
 
   test("hidden characters can be shown, and a text past the limit is not sent", async () => {

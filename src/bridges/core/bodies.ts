@@ -1,6 +1,7 @@
 import { hash } from "node:crypto";
 import { type Message, RefusedError } from "../../client/internal.ts";
 import { isDid } from "../../protocol/did.ts";
+import { hasDigest } from "../../protocol/signing.ts";
 import { revealHidden, sweepSingleLine } from "../../protocol/text.ts";
 import type { Bridge } from "./bridge.ts";
 import { Undeliverable } from "./retry.ts";
@@ -23,7 +24,7 @@ export async function bodyOf(
       throw new Undeliverable("it has been redacted or has expired");
     throw error;
   });
-  const isCovered = !isDid(from) || text.toLowerCase().includes(`sha256:${body.sha256}`);
+  const isCovered = !isDid(from) || hasDigest(text, body.sha256);
   if (!isCovered || hash("sha256", stored) !== body.sha256)
     throw new Undeliverable("its body is not the one that was posted");
   return stored;

@@ -1,4 +1,5 @@
 import { captureEvidence, createPrivateFile, type Evidence, provenBy } from "../../client/internal.ts";
+import { formatSize } from "../../protocol/units.ts";
 import type { Actions } from "../commands.ts";
 import { readJsonObject } from "../input.ts";
 import { print, printDetails, printJsonText, printNotice } from "../output.ts";
@@ -22,13 +23,14 @@ export const actions: Actions<"evidence"> = {
       process.exitCode = 1;
       return;
     }
-    const { did, room, nonce, text, receipt } = proven;
+    const { did, room, nonce, text, body, receipt } = proven;
     await print(flags, { file, valid: true, ...proven, seq: receipt?.seq }, `VALID    ${file}`);
     await printDetails(
       flags,
       `  signed by  ${did}`,
       `  in room    ${room} (nonce ${nonce})`,
       ["  text       ", { text }],
+      body && `  body       ${formatSize(Buffer.byteLength(body))}, in the file and covered by the signature`,
       receipt && `  accepted   ${receipt.ts} as seq ${receipt.seq}, says ${receipt.server}`,
       receipt
         ? "  unproven   whose key that is: compare it with server_did in the server's /.well-known/agent.json"

@@ -47,7 +47,8 @@ async function preparePost(flags: PostFlags, args: { room?: string; text?: strin
   if (texts.length > 1)
     throw new Error("there is more than one text. Put quotes around a text that has spaces.");
   const client = signed ? await connectSigned(flags) : connect(flags);
-  const { text, body } = await readContent(client, flags, texts[0], "an argument or with --text <text>");
+  const how = "an argument or with --text <text>";
+  const { text, body } = await readContent(client, flags, texts[0], how, { exact: flags.file !== undefined });
   const nick = signed ? undefined : ((await client.name()) ?? ANONYMOUS);
   return { rooms: client.rooms, room, text, options: { nick, id, re, body } };
 }

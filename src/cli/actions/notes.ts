@@ -11,7 +11,7 @@ export const actions: Actions<"notes"> = {
   async "note set"(flags, { ns, key, value: given }) {
     const { ifAbsent, ifRev, ttl, signed } = flags;
     const client = signed ? await connectSigned(flags) : connect(flags);
-    const { text, body } = await readContent(client, flags, given, "the third argument");
+    const { text, body } = await readContent(client, flags, given, "the third argument", { exact: !signed });
     const options = { ifEquals: flags.if, ifAbsent, ifRev, ttlSeconds: ttl, signed, body };
     const written = await client.notes.set(ns, key, text, options);
     printWriteNotices(written);

@@ -2,6 +2,7 @@ import { hash } from "node:crypto";
 import { Verifier } from "../../ed25519/verify.ts";
 import { isDid } from "../../protocol/did.ts";
 import { type Receipt, receiptPayload } from "../../protocol/receipt.ts";
+import { hasDigest } from "../../protocol/signing.ts";
 import type { TechnocoreClient } from "../client.ts";
 import { RefusedError, TechnocoreError, UnsupportedError } from "../core/errors.ts";
 import { EVIDENCE_VERSION, type Evidence, evidenceFromRecord } from "../core/evidence.ts";
@@ -38,7 +39,7 @@ export function findSignedRecord(
 }
 
 /** The part of a piece of evidence that its signatures cover. */
-export interface Proven extends Pick<Evidence, "did" | "room" | "nonce" | "text"> {
+export interface Proven extends Pick<Evidence, "did" | "room" | "nonce" | "text" | "body"> {
   /** Signed by `receipt.server`, and covers `generation`, `seq` and `ts`. Anyone can sign one, so check whose it is. */
   receipt?: Receipt;
 }
@@ -46,22 +47,24 @@ export interface Proven extends Pick<Evidence, "did" | "room" | "nonce" | "text"
 /** What the evidence proves, or `undefined` if it does not verify. Anyone may have edited its other members. */
 export function provenBy(evidence: Evidence): Proven | undefined {
   if (!verifyEvidence(evidence)) return undefined;
-  const { did, room, nonce, text, receipt } = evidence;
-  if (!receipt) return { did, room, nonce, text };
+  const { did, room, nonce, text, body, receipt } = evidence;
+  const signed = { did, room, nonce, text, ...(body !== undefined && { body }) };
+  if (!receipt) return signed;
   const { v, server, generation, seq, ts, from, sha256, sig } = receipt;
-  return { did, room, nonce, text, receipt: { v, server, room, generation, seq, ts, from, sha256, sig } };
+  return { ...signed, receipt: { v, server, room, generation, seq, ts, from, sha256, sig } };
 }
 
 /**
- * Checks the signature offline, and the receipt too if there is one. It never throws.
+ * Checks the signature offline, and any body and receipt too. It never throws.
  * No signature covers some members: {@link provenBy} gives only those that are proven.
  */
 export function verifyEvidence(evidence: Evidence): boolean {
-  const { v, room, did, nonce, text, sig, receipt } = evidence ?? {};
+  const { v, room, did, nonce, text, sig, body, receipt } = evidence ?? {};
   if (v !== EVIDENCE_VERSION || ![room, did, nonce, text, sig].every((member) => typeof member === "string"))
     return false;
   return (
     verifyRecord(room, { from: did, nonce, text, sig }) &&
+    (body === undefined || (typeof body === "string" && hasDigest(text, hash("sha256", body)))) &&
     (receipt === undefined || isReceiptFor(evidence, receipt))
   );
 }
@@ -84,7 +87,7 @@ function isReceiptFor(evidence: Evidence, receipt: Receipt): boolean {
   return verifyReceipt(receipt) && covered.every((name) => receipt[name] === expected[name]);
 }
 
-/** Finds a signed record in a room, verifies it, and adds the server's receipt if it gives one. */
+/** Finds a signed record in a room, verifies it, and adds any body and the server's receipt. */
 export async function captureEvidence(
   client: TechnocoreClient,
   { room, ...selector }: RecordSelector & { room: string },
@@ -97,7 +100,8 @@ export async function captureEvidence(
       "no single signed record matches: it may be unsigned, be one of several (add its seq), or already have left the ring.",
     );
   }
-  const evidence = evidenceFromRecord(record, { origin: client.origin, room, generation });
+  const body = record.body && (await client.rooms.body(room, record.seq));
+  const evidence = evidenceFromRecord(record, { origin: client.origin, room, generation, body });
   if (!verifyEvidence(evidence))
     throw new TechnocoreError(`the signature of record ${record.seq} did not verify.`);
 

@@ -87,7 +87,7 @@ export class Mail {
   }
 
   /** Every letter in a mailbox after `since`, oldest first. Check each one's `problem`. */
-  async *read(mailbox: MailboxKey, options: MailReadOptions = {}): AsyncGenerator<Letter> {
+  async *read(mailbox: Mailbox, options: MailReadOptions = {}): AsyncGenerator<Letter> {
     const rooms = new Map<string, LetterLines>();
     for await (const { isVerified, ...invitation } of this.#handshakes(mailbox, options)) {
       const { room, keyB64u, from } = invitation;

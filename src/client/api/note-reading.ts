@@ -1,6 +1,7 @@
 import { isDid } from "../../protocol/did.ts";
 import { parseObject } from "../../protocol/json.ts";
 import { ROOM_NONCE } from "../../protocol/names.ts";
+import { hasDigest } from "../../protocol/signing.ts";
 import type { NoteJson } from "../../protocol/wire.ts";
 import { checkSupported, parseNoteText } from "../compat/python-server.ts";
 import { RefusedError, UnexpectedReplyError } from "../core/errors.ts";
@@ -61,8 +62,7 @@ export async function withBody(
 ): Promise<Note | undefined> {
   if (!note?.body) return note;
   const exact = await exactValue(transport, note, signal);
-  // A signature covers a body only through the digest in the signed line.
-  const isCovered = note.value.toLowerCase().includes(`sha256:${note.body.sha256}`);
+  const isCovered = hasDigest(note.value, note.body.sha256);
   if (exact) return { ...note, ...exact, signedBy: isCovered ? note.signedBy : undefined };
   const newer = await getNote(transport, note, { signal });
   if (newer?.rev === note.rev)

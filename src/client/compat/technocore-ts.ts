@@ -6,6 +6,7 @@ import { writeMessage, writeNote } from "../api/writes.ts";
 import { type MessagesLostError, TechnocoreError } from "../core/errors.ts";
 import type { FollowOptions } from "../core/follow.ts";
 import { namespacePlace, notePlace, type Place, query, roomPlace } from "../core/paths.ts";
+import type { BodyInfo } from "../core/team/bodies.ts";
 import type { Transport } from "../core/transport.ts";
 import {
   checkSecretKey,
@@ -38,6 +39,8 @@ export interface SubscriptionMessage {
   from: string;
   seq: number;
   text: string;
+  /** Set if `text` may be only a summary. `rooms.body` gives the whole. */
+  body?: BodyInfo;
   /** With `keyB64u`, for a line that decrypts. */
   plaintext?: string;
 }
@@ -197,7 +200,7 @@ export abstract class TechnocoreTsMethods {
     };
 
     const deliver = async (): Promise<void> => {
-      for await (const { from, seq, text } of this.rooms.follow(room, {
+      for await (const { from, seq, text, body } of this.rooms.follow(room, {
         since,
         wait,
         retryMs,
@@ -205,9 +208,10 @@ export abstract class TechnocoreTsMethods {
         onError,
         onLoss,
       })) {
+        const message = { from, seq, text, ...(body && { body }) };
         const plaintext = keyB64u && tryDecrypt(() => decryptRoomMessage(keyB64u, text));
         try {
-          await onMessage({ from, seq, text, ...(keyB64u && plaintext !== undefined && { plaintext }) });
+          await onMessage({ ...message, ...(keyB64u && plaintext !== undefined && { plaintext }) });
         } catch (error) {
           onError(error);
         }

@@ -1,5 +1,6 @@
 import { isUtf8 } from "node:buffer";
 import { hash } from "node:crypto";
+import { hasDigest } from "../../protocol/signing.ts";
 import { sweepSingleLine } from "../../protocol/text.ts";
 import { isTeam } from "../../rules/limits.ts";
 import { badField, refuse } from "../../rules/refusals.ts";
@@ -55,7 +56,7 @@ export async function readAttachedBody(
   const bytes = Buffer.byteLength(text);
   if (bytes > maxBodyBytes) throw refuse("body-too-large", maxBodyBytes);
   const sha256 = hash("sha256", text);
-  if (isSigned && !swept.toLowerCase().includes(`sha256:${sha256}`))
+  if (isSigned && !hasDigest(swept, sha256))
     throw badField(
       "body",
       `a signature covers a body only if the signed text has its digest, sha256:${sha256}`,

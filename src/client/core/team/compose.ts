@@ -65,7 +65,8 @@ export async function composeNote(
   options: ComposeOptions = {},
 ): Promise<Composed> {
   const swept = sweepSingleLine(value);
-  const needsBody = swept !== value || countCharacters(swept) > MAX_VALUE_CHARS;
+  // Signed notes are DID notes, allow-lists and topics, which are read as one line that a digest would spoil.
+  const needsBody = (swept !== value && !options.isSigned) || countCharacters(swept) > MAX_VALUE_CHARS;
   const body = await chooseBody(transport, value, options, needsBody);
   const digest = body && options.isSigned ? await digestOf(body) : "";
   const isLong = countCharacters(swept + digest) > MAX_VALUE_CHARS;
