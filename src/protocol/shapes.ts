@@ -145,12 +145,16 @@ export const TEAM_REPLIES = plain({
     unread: integer.describe("not yet acknowledged, this page included; counted up to 10000"),
   }),
   Claims: z.object({
-    claims: Claim.array().describe("after take or release: those that were taken or released"),
+    claims: Claim.array().describe("after a write: those that were taken, released or revoked"),
     done: z
       .object({ key: name, name, failed: onlyTrue })
       .array()
       .optional()
       .describe("tasks that are finished or set aside"),
+    next: string.optional().describe("the URL of the rest of a long list"),
+  }),
+  AllClaims: z.object({
+    claims: Claim.extend({ ns: name }).array(),
     next: string.optional().describe("the URL of the rest of a long list"),
   }),
   NextTask: z.object({

@@ -7,6 +7,7 @@ import { dropSlice } from "./rooms/large-rooms.ts";
 import { say } from "./rooms/say.ts";
 import { release, renew, take } from "./team/claims.ts";
 import { recordTokenUse, visit } from "./team/names.ts";
+import { revoke } from "./team/revoke.ts";
 import { nextTask } from "./team/tasks.ts";
 
 // Every write is a command: a plain object whose `kind` names its rule. Its text arrives swept and its
@@ -25,6 +26,7 @@ const RULES = {
   take,
   release,
   renew,
+  revoke,
   next: nextTask,
   "token-used": recordTokenUse,
 };

@@ -74,5 +74,7 @@ export interface Route {
   /** The route needs a token on a private server, although it has no budget. */
   isGuarded?: true;
   isTeamOnly?: true;
+  /** Keeps it out of the manual, from which agents learn what to do. */
+  isForPeople?: true;
   handle: Handler;
 }

@@ -64,6 +64,7 @@ test("replies have their shapes, with no member beyond them", async () => {
     ["Feed", "/feed"],
     ["Inbox", "/inbox/bob"],
     ["Claims", "/claims/files/take/ann", { path: "src" }],
+    ["AllClaims", "/claims"],
     ["NextTask", "/claims/todo/next/ann"],
     ["Start", "/start/ann"],
     ["NextTask", "/claims/todo/next/ann", { done: "one", wait: 1 }],

@@ -6,6 +6,8 @@ export const MAX_PATH_CHARS = 1024;
 export const MAX_PATHS_PER_REQUEST = 64;
 /** The path that covers a whole namespace. */
 export const ROOT_PATH = ".";
+/** Where a holder is told that someone has ended its claim. */
+export const REVOKED_CLAIMS_ROOM = "claims";
 
 /** A path in its one spelling, apart from letter case, or what is wrong with it. */
 export function normalizePath(given: string): { path: string } | { problem: string } {

@@ -34,7 +34,7 @@ export function whoMayEnter({ access }: Settings): string {
 }
 
 export function manual({ base, settings, routes }: Site): string {
-  const api = routes.filter(({ budget, id }) => budget && id !== "postToEvents");
+  const api = routes.filter(({ budget, id, isForPeople }) => budget && !isForPeople && id !== "postToEvents");
   const common = api.filter(({ isTeamOnly, body }) => !isTeamOnly && body !== "upload");
   const parameters = new Set(common.flatMap(({ query = [] }) => query));
   return `# ${DISPLAY_NAME}

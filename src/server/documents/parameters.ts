@@ -74,7 +74,7 @@ export const PARAMETERS = {
   offset: count("the byte of the body to start at"),
   done: text("an inbox acknowledges through this cursor; next marks the task with this key as finished"),
   failed: text("sets the task with this key aside"),
-  rev: count("the rev under which that task was given; a repeat with it cannot settle a rewritten task"),
+  rev: count("the rev of the claim that is meant, so that a repeat cannot settle or end a newer one"),
   path: text(
     `a file or folder, of up to ${MAX_PATH_CHARS} characters; repeat it for up to ${MAX_PATHS_PER_REQUEST}`,
   ),

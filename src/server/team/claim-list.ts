@@ -1,3 +1,4 @@
+import { isPrivate } from "../../protocol/names.ts";
 import type { Json } from "../../protocol/shapes.ts";
 import { overlap, ROOT_PATH } from "../../protocol/team/paths.ts";
 import { escapeInvisible } from "../../protocol/text.ts";
@@ -7,10 +8,12 @@ import type { KeyRange } from "../../rules/draft.ts";
 import { parseNoteId } from "../../rules/rows.ts";
 import {
   claimKey,
+  isPrivatePath,
   keysAbove,
   keysBelow,
   keysStartingWith,
   listedKeysBelow,
+  namespaceOfClaim,
 } from "../../rules/team/claim-keys.ts";
 import type { KeyedClaim, TeamReader } from "../../store/team/reader.ts";
 import { jsonReply, type Reply, textReply } from "../http/reply.ts";
@@ -18,10 +21,11 @@ import { carry } from "../http/target.ts";
 import { readInteger, wantsJson } from "../parameters/lenient.ts";
 import { strictText } from "../parameters/strict.ts";
 import type { Call, Service } from "../service.ts";
-import { claimJson, readPaths, shortTime } from "./claims.ts";
+import { type ClaimJson, claimJson, readPaths, shortTime } from "./claims.ts";
 import { checkQueryKeys } from "./parameters.ts";
 
 export const LIST_PARAMETERS = ["path", "limit", "cursor", "format"] as const;
+export const LIST_ALL_PARAMETERS = ["limit", "cursor", "format"] as const;
 
 /** Text is read by a model, so it comes in shorter pages. */
 const PAGE = { text: 100, most: 1000 };
@@ -64,15 +68,30 @@ async function findSettled(team: TeamReader, ns: string, paths: string[], afterK
   );
 }
 
+function readPaging({ query }: Call): { json: boolean; limit: number; cursor: string } {
+  const json = wantsJson(query);
+  return {
+    json,
+    limit: Math.min(PAGE.most, readInteger(query, "limit") || (json ? PAGE.most : PAGE.text)),
+    cursor: strictText("cursor", query.get("cursor"), CURSOR, "the cursor of an earlier page") ?? "c",
+  };
+}
+
+const claimLine = ({ name, expires, path, task }: ClaimJson): string =>
+  `${name} until ${shortTime(expires)} holds ${task ? "task " : ""}${escapeInvisible(path)}`;
+
+function listReply(lines: string[], next: string | undefined): Reply {
+  const text = lines.length > 0 ? `${UNTRUSTED_BANNER}\n${lines.join("\n")}\n` : "(no claims)\n";
+  return textReply(text + (next ? `# next: ${next}\n` : ""), "never");
+}
+
 export async function listClaims(call: Call, { store: { team } }: Service): Promise<Reply> {
   const { query, prefix } = call;
   checkQueryKeys(query, LIST_PARAMETERS);
   const ns = checkName(call.params.ns);
   const given = readPaths(call);
   const paths = given.length > 0 ? given : [ROOT_PATH];
-  const json = wantsJson(query);
-  const limit = Math.min(PAGE.most, readInteger(query, "limit") || (json ? PAGE.most : PAGE.text));
-  const cursor = strictText("cursor", query.get("cursor"), CURSOR, "the cursor of an earlier page") ?? "c";
+  const { json, limit, cursor } = readPaging(call);
 
   const held = cursor[0] === "c" ? await findClaims(team, ns, paths, cursor.slice(1), limit + 1) : [];
   const left = limit - held.length;
@@ -102,12 +121,34 @@ export async function listClaims(call: Call, { store: { team } }: Service): Prom
   };
   if (json) return jsonReply(list, "never");
   const lines = [
-    ...list.claims.map(
-      ({ name, expires, path, task }) =>
-        `${name} until ${shortTime(expires)} holds ${task ? "task " : ""}${escapeInvisible(path)}`,
-    ),
+    ...list.claims.map(claimLine),
     ...list.done.map(({ name, key, failed }) => `${name} ${failed ? "set aside" : "finished"} ${key}`),
   ];
-  const text = lines.length > 0 ? `${UNTRUSTED_BANNER}\n${lines.join("\n")}\n` : "(no claims)\n";
-  return textReply(text + (list.next ? `# next: ${list.next}\n` : ""), "never");
+  return listReply(lines, list.next);
+}
+
+/** A namespace of claims on files has no notes, so no other list would lead to it. */
+export async function listAllClaims(call: Call, { store: { team } }: Service): Promise<Reply> {
+  const { query, prefix } = call;
+  checkQueryKeys(query, LIST_ALL_PARAMETERS);
+  const { json, limit, cursor } = readPaging(call);
+  const listed: KeyedClaim[] = [];
+  for (let lastKey = cursor.slice(1); listed.length <= limit; ) {
+    const rows = await team.claims(after(keysStartingWith(""), lastKey), PAGE.most);
+    listed.push(...rows.filter(({ key, path }) => !isPrivate(namespaceOfClaim(key)) && !isPrivatePath(path)));
+    if (rows.length < PAGE.most) break;
+    lastKey = rows.at(-1)?.key ?? "";
+  }
+  const claims = listed
+    .slice(0, limit)
+    .map((claim) => ({ ...claimJson(claim), ns: namespaceOfClaim(claim.key) }));
+  const next =
+    listed.length > limit
+      ? `${prefix}/claims?cursor=c${encodeURIComponent(listed[limit - 1]?.key ?? "")}${carry(query, ["limit", "format"])}`
+      : undefined;
+  if (json) return jsonReply({ claims, next } satisfies Json<"AllClaims">, "never");
+  return listReply(
+    claims.map((claim) => `${claim.ns}: ${claimLine(claim)}`),
+    next,
+  );
 }

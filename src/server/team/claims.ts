@@ -22,6 +22,7 @@ import { checkQueryKeys } from "./parameters.ts";
 
 export const TAKE_PARAMETERS = ["path", "ttl", "wait", "renew", "format"] as const;
 export const RELEASE_PARAMETERS = ["path", "format"] as const;
+export const REVOKE_PARAMETERS = ["path", "rev", "format"] as const;
 export const NEXT_PARAMETERS = ["done", "failed", "rev", "prefix", "ttl", "wait", "format"] as const;
 
 const DEFAULT_TTL_MS = 3_600_000;
@@ -122,6 +123,20 @@ export async function releasePaths(call: Call, { store }: Service): Promise<Repl
   } as const;
   const released = await store.write(command, call.caller.client);
   return claimsReply(call, released, ({ path }) => `ok released ${path}`, "ok, nothing was held there");
+}
+
+export async function revokeClaim(call: Call, { store }: Service): Promise<Reply> {
+  const { query, caller } = call;
+  checkQueryKeys(query, REVOKE_PARAMETERS);
+  const actor = readActor(call);
+  const [path, ...others] = readPaths(call);
+  if (path === undefined || others.length > 0) throw badField("path", "name the one claim to end.");
+  const rev = strictInteger("rev", query.get("rev"));
+  if (rev === undefined)
+    throw badField("rev", "give the rev of the claim, as the list of claims has it in JSON.");
+  const payer = { client: caller.client, roomsPerDay: caller.token?.rateRoomsPerDay };
+  const ended = await store.write({ kind: "revoke", ...actor, path, rev, ...payer }, caller.client);
+  return claimsReply(call, ended, (claim) => `ok revoked ${claim.path}`, "ok, that claim had already ended");
 }
 
 function readSettlement({ url, query }: Call): NextTask["settle"] {

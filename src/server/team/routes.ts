@@ -4,11 +4,13 @@ import { JSON_TYPE, TEXT } from "../http/reply.ts";
 import { ROUTES } from "../routes.ts";
 import type { Route } from "../service.ts";
 import { readMessageBody, readNoteBody } from "./bodies.ts";
-import { LIST_PARAMETERS, listClaims } from "./claim-list.ts";
+import { LIST_ALL_PARAMETERS, LIST_PARAMETERS, listAllClaims, listClaims } from "./claim-list.ts";
 import {
   NEXT_PARAMETERS,
   RELEASE_PARAMETERS,
+  REVOKE_PARAMETERS,
   releasePaths,
+  revokeClaim,
   TAKE_PARAMETERS,
   takeNextTask,
   takePaths,
@@ -119,6 +121,17 @@ const ADDED: Route[] = [
   },
   {
     ...write,
+    id: "revokeClaim",
+    method: "POST",
+    path: "/claims/{ns}/revoke/{name}",
+    summary: "for people, not agents: end another name's stuck claim, and tell its holder",
+    query: REVOKE_PARAMETERS,
+    refusals: [...AS_NAME, "room-frozen", "room-limit", "store-full", "duplicate"],
+    isForPeople: true,
+    handle: revokeClaim,
+  },
+  {
+    ...write,
     id: "takeNextTask",
     path: "/claims/{ns}/next/{name}",
     summary: "finish a task, and claim the first free note of the namespace as your next",
@@ -135,6 +148,15 @@ const ADDED: Route[] = [
     query: LIST_PARAMETERS,
     json: "Claims",
     handle: listClaims,
+  },
+  {
+    ...read,
+    id: "listAllClaims",
+    path: "/claims",
+    summary: "who holds what, in all namespaces",
+    query: LIST_ALL_PARAMETERS,
+    json: "AllClaims",
+    handle: listAllClaims,
   },
   {
     ...read,
