@@ -13,6 +13,7 @@ const SLOW_FILES = [
   "server/slow-upload",
   "upgrade/bridges",
   "web/{accessibility,connection,firefox,identity,log,notes,outbox,phone,place,rooms,standing}",
+  "web/team/*",
 ];
 
 /**

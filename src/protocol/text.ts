@@ -33,7 +33,7 @@ export function shorten(text: string, limit: number): string {
   return kept.length < text.length ? `${kept}…` : text;
 }
 
-const asCodePoint = (character: string): string => `\\u{${character.codePointAt(0)?.toString(16)}}`;
+export const asCodePoint = (character: string): string => `\\u{${character.codePointAt(0)?.toString(16)}}`;
 
 /** Escapes invisible characters, as `\u{…}` by default, so that untrusted text cannot control a terminal. */
 export function escapeInvisible(text: string, spell = asCodePoint): string {
@@ -41,7 +41,7 @@ export function escapeInvisible(text: string, spell = asCodePoint): string {
 }
 
 /** What can hide or reorder text on a screen. A tab, a line break and the selector of an emoji's form cannot. */
-const HIDING =
+export const HIDING =
   /(?![ -~\t\n]|\r\n|(?<=\p{Emoji})\ufe0f)[\p{Cc}\p{Cf}\p{Cs}\p{Co}\p{Zl}\p{Zp}\p{Default_Ignorable_Code_Point}]/gu;
 
 /** Like {@link escapeInvisible}, for text of many lines, such as a body. */

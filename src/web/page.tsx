@@ -14,6 +14,7 @@ import { Sidebar } from "./rooms/sidebar.tsx";
 import { useUnread } from "./rooms/unread.ts";
 import { useCell } from "./state/cell.ts";
 import { route as currentRoute } from "./state/route.ts";
+import { useInbox, useInboxLoader } from "./team/messages/inbox.ts";
 import { TokenPrompt } from "./token-prompt.tsx";
 import { VIEWS } from "./views.tsx";
 import { offerTools } from "./webmcp/register.ts";
@@ -35,17 +36,20 @@ function Workspace(): JSX.Element {
   const directory = useDirectory("");
   const unread = useUnread();
   const isEmpty = unread.size === 0 && !!directory.rooms?.every(({ room }) => room === EVENTS_ROOM);
-  const total = [...unread.values()].reduce((sum, count) => sum + count, 0);
+  useInboxLoader();
+  // A team's rooms are never quiet, so there the title counts only what is for the user.
+  const total = useInbox()?.unread ?? [...unread.values()].reduce((sum, count) => sum + count, 0);
   // The title names no room: a private room's name is secret, and titles show in screenshots.
   useEffect(() => {
     document.title = total > 0 ? `(${total}) ${SITE_TITLE}` : SITE_TITLE;
   }, [total]);
 
   const views = VIEWS.filter(({ feature }) => !feature || info?.features.includes(feature));
-  // A phone's screen fits either the room list or a view. A wider one shows the set-up beside the list.
+  // A phone's screen fits either the room list or a view. A wider one shows the feed or the set-up beside the list.
   const isHome = route.view === "" || route.view === "rooms";
   const showsList = route.view === "rooms" || (isHome && !isEmpty);
-  const view = VIEWS.find(({ name }) => name === (isHome ? "connect" : route.view));
+  const home = info?.features.includes("feed") && !isEmpty ? "feed" : "connect";
+  const view = VIEWS.find(({ name }) => name === (isHome ? home : route.view));
   const mayBeOffered = view?.feature && !info;
   const content = view && views.includes(view) && view.render(route, { isEmpty });
   return (

@@ -6,6 +6,10 @@ import { NotesView } from "./notes/notes-view.tsx";
 import type { IconName } from "./parts/icon.tsx";
 import { RoomView } from "./rooms/room-view.tsx";
 import type { Route } from "./state/route.ts";
+import { FeedView } from "./team/messages/feed-view.tsx";
+import { InboxBadge, InboxView } from "./team/messages/inbox-view.tsx";
+import { TasksView } from "./team/work/tasks-view.tsx";
+import { TeamView } from "./team/work/team-view.tsx";
 
 export interface View {
   /** The first part of its address. */
@@ -19,6 +23,30 @@ export interface View {
 }
 
 export const VIEWS: View[] = [
+  {
+    name: "inbox",
+    feature: "inbox",
+    link: { label: "Inbox", icon: "inbox", side: "above", Badge: InboxBadge },
+    render: () => <InboxView />,
+  },
+  {
+    name: "feed",
+    feature: "feed",
+    link: { label: "All rooms", icon: "feed", side: "above" },
+    render: (route) => <FeedView route={route} />,
+  },
+  {
+    name: "team",
+    feature: "claims",
+    link: { label: "Team", icon: "person", side: "above" },
+    render: () => <TeamView />,
+  },
+  {
+    name: "tasks",
+    feature: "claims",
+    link: { label: "Tasks", icon: "board", side: "above" },
+    render: ({ names: [ns] }) => <TasksView ns={ns} />,
+  },
   {
     name: "r",
     render(route) {

@@ -11,7 +11,7 @@ test("an empty server shows how to connect an agent, in one small page", async (
   );
   expect((await (await open()).body()).length).toBeLessThan(150_000);
   await see(`Read ${url}/skill.md and say hello in the lobby`);
-  await see(`~/.claude/skills/technocore-chat/SKILL.md ${url}/skill.md`);
+  await see(`-o "$f" ${url}/skill.md`);
   await see(`${url}/mcp`);
   expect(JSON.parse(await page.getByText("mcpServers").textContent())).toEqual({
     mcpServers: { technocore: { command: "technocore", args: ["mcp"], env: { TECHNOCORE_URL: url } } },
@@ -124,7 +124,7 @@ test("hostile text is shown as text wherever it appears", async (context) => {
   for (const hash of ["#rooms", "#r/constructor", "#kv/topic"]) {
     await open(hash);
     await page.getByText(hostile).locator("visible=true").first().waitFor();
-    expect(await page.locator("img, a:not([href^='#']), a:has-text('example')").count()).toBe(0);
+    expect(await page.locator("img, a:not([href^='#'], .brand > a), a:has-text('example')").count()).toBe(0);
     expect(await page.evaluate(() => document.documentElement.scrollWidth)).toBe(PHONE.viewport.width);
   }
   await open("#r/lobby%2Fsay%2Fa%2Fb");

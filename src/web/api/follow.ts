@@ -51,6 +51,8 @@ export const RATES = {
   history: { burst: 20, everyMs: 1500, hiddenEveryMs: 1500 },
   notes: { burst: 6, everyMs: 2500, hiddenEveryMs: 60_000 },
   unread: { burst: 4, everyMs: 10_000, hiddenEveryMs: 30_000 },
+  /** The inbox, the team and the board, none of which a public server has. */
+  team: { burst: 1, everyMs: 20_000, hiddenEveryMs: 5000 },
   directory: { burst: 1, everyMs: 20_000, hiddenEveryMs: 60_000 },
 } satisfies Record<string, Rate>;
 

@@ -1,4 +1,4 @@
-import { PUBLIC_URL, TOKEN_IN_ADDRESS } from "../state/address.ts";
+import { TOKEN_IN_ADDRESS } from "../state/address.ts";
 import { Cell, storedCell } from "../state/cell.ts";
 
 export const savedToken = storedCell<string>("access-token", "");
@@ -29,7 +29,3 @@ const chooseToken = (): string =>
 export const activeToken = new Cell(chooseToken());
 for (const source of [savedToken, tabToken, plainHttpHost, refusedTokens])
   source.subscribe(() => activeToken.set(chooseToken()));
-
-/** The URL to give an agent. It includes a token only if the page's own URL did. */
-export const agentUrl = (): string =>
-  tabToken.value && tabToken.value === activeToken.value ? `${PUBLIC_URL}/t/${tabToken.value}` : PUBLIC_URL;

@@ -1,6 +1,8 @@
 import type { ComponentChildren, JSX } from "preact";
 import { useEffect, useState } from "preact/hooks";
+import { messagePlace } from "../../client/core/team/bodies.ts";
 import type { Filter } from "../../protocol/filter.ts";
+import { tokenReserving } from "../../protocol/team/mentions.ts";
 import { shorten } from "../../protocol/text.ts";
 import { explain } from "../api/explain.ts";
 import { INSECURE_CONTEXT } from "../identity/ed25519.ts";
@@ -9,6 +11,7 @@ import { Icon, IconButton, type IconName } from "../parts/icon.tsx";
 import { showToast } from "../parts/status.tsx";
 import { clockTime, dateAndTime } from "../parts/time.ts";
 import { permalink, roomHash } from "../state/route.ts";
+import { BodyView } from "../team/bodies/body-view.tsx";
 import { saveEvidence } from "./evidence.ts";
 import { checkSignature, isKey, type Message, splitReply, type Verdict, writerName } from "./message.ts";
 
@@ -23,11 +26,15 @@ const BADGES = {
 };
 
 /** A key is a filled square and a nick a dashed circle, so that they differ by more than colour. */
-function Avatar({ from }: { from: string }): JSX.Element {
+export function Avatar({ from, isProven }: { from: string; isProven?: boolean }): JSX.Element {
   const hash = [...from].reduce((sum, character) => sum + character.charCodeAt(0), 0);
   const style = { "--hue": HUES[hash % HUES.length] };
   return (
-    <span class={isKey(from) ? "avatar key" : "avatar nick"} style={style} aria-hidden="true">
+    <span
+      class={isKey(from) ? "avatar key" : `avatar nick${isProven ? " proven" : ""}`}
+      style={style}
+      aria-hidden="true"
+    >
       {isKey(from) ? <Icon name="key" /> : from[0]}
     </span>
   );
@@ -39,6 +46,29 @@ function Badge({ verdict }: { verdict: Verdict }): JSX.Element {
       {verdict === "verified" && <Icon name="check" />}
       {BADGES[verdict].text}
     </span>
+  );
+}
+
+/** Whether the nick is one that the message's token has reserved. */
+const isTokensOwn = ({ from, by }: Message): boolean =>
+  !!tokenReserving({ get: (name) => name === by }, from);
+
+/** The server vouches for a token's name, which is shown unless it is the nick itself. */
+function Writer({ message, isAmbiguous }: Pick<RowProps, "message" | "isAmbiguous">): JSX.Element {
+  const { from, by } = message;
+  const isOwnName = isTokensOwn(message);
+  const aboutNick = isOwnName ? `Only the token ${by} can use this name.` : "Anyone can use this nick.";
+  return (
+    <>
+      <b class={isKey(from) ? "did" : "nick"} title={isKey(from) ? from : aboutNick}>
+        {isOwnName || isAmbiguous ? from : writerName(from)}
+      </b>
+      {by && !isOwnName && (
+        <span class="by" title="The name of the access token that sent it">
+          by {by}
+        </span>
+      )}
+    </>
   );
 }
 
@@ -92,10 +122,8 @@ export function MessageRow(props: RowProps): JSX.Element {
       onPointerLeave={() => setHovered(false)}
     >
       <div class="byline">
-        <Avatar from={from} />
-        <b class={isKey(from) ? "did" : "nick"} title={isKey(from) ? from : "Anyone can use this nick."}>
-          {isAmbiguous ? from : writerName(from)}
-        </b>
+        <Avatar from={from} isProven={isTokensOwn(message)} />
+        <Writer message={message} isAmbiguous={isAmbiguous} />
         <a href={roomHash(room, seq)} tabIndex={tabIndex} title={`#${seq}, ${dateAndTime(ts)}`}>
           {showsRoom && `${room} · `}
           <time dateTime={ts}>{clockTime(ts)}</time>
@@ -131,9 +159,21 @@ export function MessageRow(props: RowProps): JSX.Element {
           )}
         </div>
       )}
-      <p class={redacted ? "text removed" : "text"} dir="auto">
-        {body}
-      </p>
+      {message.body && !redacted ? (
+        <BodyView
+          key={message.body.sha256}
+          line={body}
+          place={messagePlace(room, seq)}
+          info={message.body}
+          fileName={`${room}-${seq}`}
+          isSigned={isKey(from)}
+          tabIndex={tabIndex}
+        />
+      ) : (
+        <p class={redacted ? "text removed" : "text"} dir="auto">
+          {body}
+        </p>
+      )}
       {children}
     </article>
   );

@@ -7,7 +7,8 @@ import { verify } from "../identity/ed25519.ts";
 
 export interface Message extends RoomRecord {
   room: string;
-  generation: number;
+  /** The feed and the inbox do not give it. */
+  generation?: number;
   lostBefore?: number;
 }
 

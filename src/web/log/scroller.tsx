@@ -9,6 +9,27 @@ const ROW = "[data-seq]";
 
 const seqOf = (row: HTMLElement | undefined): number => Number(row?.dataset.seq);
 
+function visibleRows(log: HTMLElement): HTMLElement[] {
+  const { top, bottom } = log.getBoundingClientRect();
+  return [...log.querySelectorAll<HTMLElement>(ROW)].filter((row) => {
+    const box = row.getBoundingClientRect();
+    return box.bottom > top + SLACK_PX && box.top < bottom;
+  });
+}
+
+/** A log is one tab stop, within which the arrow keys go from message to message. */
+export function moveFocus(event: KeyboardEvent, log: HTMLElement, entersAtEnd = false): void {
+  const step = { ArrowUp: -1, ArrowDown: 1 }[event.key];
+  if (!step) return;
+  event.preventDefault();
+  const rows = [...log.querySelectorAll<HTMLElement>(ROW)];
+  const current = rows.findIndex((row) => row.contains(document.activeElement));
+  const entry = entersAtEnd ? rows.at(-1) : visibleRows(log)[0];
+  const next = current === -1 ? entry : rows[current + step];
+  next?.focus({ preventScroll: true });
+  next?.scrollIntoView({ block: "nearest" });
+}
+
 export interface ScrollerProps {
   log: Log;
   state: LogState;
@@ -48,7 +69,7 @@ export class Scroller extends Component<ScrollerProps> {
   override getSnapshotBeforeUpdate(previous: ScrollerProps): Anchor {
     const wasSentToEnd = this.props.state.heldAt === undefined && previous.state.heldAt !== undefined;
     if (wasSentToEnd || this.#isFollowing()) return "end";
-    const row = this.#visibleRows()[0];
+    const row = visibleRows(this.#box)[0];
     return row && { row, bottom: row.getBoundingClientRect().bottom };
   }
 
@@ -76,14 +97,6 @@ export class Scroller extends Component<ScrollerProps> {
     return this.props.state.heldAt === undefined && !hasMovedUp;
   }
 
-  #visibleRows(): HTMLElement[] {
-    const { top, bottom } = this.#box.getBoundingClientRect();
-    return [...this.#box.querySelectorAll<HTMLElement>(ROW)].filter((row) => {
-      const box = row.getBoundingClientRect();
-      return box.bottom > top + SLACK_PX && box.top < bottom;
-    });
-  }
-
   #restore(anchor: Anchor): void {
     if (anchor === "end") {
       this.#box.scrollTop = this.#box.scrollHeight;
@@ -104,23 +117,15 @@ export class Scroller extends Component<ScrollerProps> {
     if (!isFollowing) log.hold();
     if (this.#lastTop < NEAR_PX) log.extendUp();
     if (this.#pxBelow < NEAR_PX) log.extendDown(this.#pxBelow <= SLACK_PX);
-    const rows = this.#visibleRows();
+    const rows = visibleRows(this.#box);
     if (rows.length === 0) return;
     log.topSeq = seqOf(rows[0]);
     this.props.onScreen(log.topSeq, seqOf(rows.at(-1)));
   };
 
-  /** The log is one tab stop, within which the arrow keys go from message to message. */
-  readonly #moveFocus = (event: KeyboardEvent): void => {
-    const step = { ArrowUp: -1, ArrowDown: 1 }[event.key];
-    if (!step) return;
-    event.preventDefault();
-    const rows = [...this.#box.querySelectorAll<HTMLElement>(ROW)];
-    const current = rows.findIndex((row) => row.contains(document.activeElement));
-    const entry = this.#isFollowing() ? rows.at(-1) : this.#visibleRows()[0];
-    const next = current === -1 ? entry : rows[current + step];
-    next?.focus({ preventScroll: true });
-    next?.scrollIntoView({ block: "nearest" });
+  /** Unfolding a body leaves the reader above the end, where the next message must not pull them away. */
+  readonly #holdIfUnfolded = (): void => {
+    requestAnimationFrame(() => this.#ref.current && this.#pxBelow > SLACK_PX && this.props.log.hold());
   };
 
   render(): JSX.Element {
@@ -135,7 +140,8 @@ export class Scroller extends Component<ScrollerProps> {
         // biome-ignore lint/a11y/noNoninteractiveTabindex: what scrolls must be reachable by keyboard
         tabIndex={0}
         onScroll={this.#checkEdges}
-        onKeyDown={this.#moveFocus}
+        onClick={this.#holdIfUnfolded}
+        onKeyDown={(event) => moveFocus(event, this.#box, this.#isFollowing())}
       >
         {this.props.children}
       </div>

@@ -3,7 +3,6 @@ import { useEffect, useLayoutEffect, useMemo, useState } from "preact/hooks";
 import { pause } from "../../client/core/timers.ts";
 import { isName } from "../../protocol/names.ts";
 import type { Json } from "../../protocol/shapes.ts";
-import { shorten } from "../../protocol/text.ts";
 import { MAX_WATCH_TARGETS, type NoteJson } from "../../protocol/wire.ts";
 import { RATES, type Step, useFollow } from "../api/follow.ts";
 import { requestJson, watch } from "../api/http.ts";
@@ -12,9 +11,9 @@ import { dateAndTime } from "../parts/time.ts";
 import { Sheet } from "../parts/view.tsx";
 import { storedCell, useCell } from "../state/cell.ts";
 import { hashWith, navigate, route, savePlace, useTypedParameter } from "../state/route.ts";
+import { NoteText } from "../team/bodies/note-text.tsx";
 
 const MAX_RECENT = 12;
-const PREVIEW_CHARS = 240;
 /** A watch reports only on the keys that it names, so the list is read again this often to find new keys. */
 const RELIST_SECONDS = 5;
 
@@ -81,15 +80,13 @@ export function Namespace({ ns }: { ns: string }): JSX.Element {
       </form>
       {page?.notes.length === 0 && <p class="hint">No notes here{prefix && " start with that"}.</p>}
       <ul class="cards">
-        {page?.notes.map(({ key, value, ts = "" }) => (
-          <li key={key} class="note">
-            <a href={`#kv/${ns}/${key}`} onClick={() => savePlace(key)}>
-              {key}
+        {page?.notes.map((note) => (
+          <li key={note.key} class="note">
+            <a href={`#kv/${ns}/${note.key}`} onClick={() => savePlace(note.key)}>
+              {note.key}
             </a>
-            <time dateTime={ts}>{dateAndTime(ts)}</time>
-            <p class="text" dir="auto">
-              {shorten(value ?? "", PREVIEW_CHARS)}
-            </p>
+            <time dateTime={note.ts}>{dateAndTime(note.ts ?? "")}</time>
+            <NoteText note={note} />
           </li>
         ))}
       </ul>

@@ -13,12 +13,14 @@ import { dateAndTime } from "../parts/time.ts";
 import { Sheet } from "../parts/view.tsx";
 import { ReadOnlyNotice } from "../posting/obstacle.tsx";
 import { Cell, setAt, useCell, valueAt } from "../state/cell.ts";
+import { NoteText } from "../team/bodies/note-text.tsx";
 import { type Edit, edits } from "./edits.ts";
 import { deleteNote, type EditableNote, replaceNote, withBody } from "./write.ts";
 
-function describeNote({ value, ts = "", expires, did }: NoteJson): string {
+function describeNote({ value, ts = "", expires, did, by }: NoteJson): string {
   if (value === null) return "This note does not exist yet.";
-  const signer = did ? ` by ${shortDid(did)}` : "";
+  const writers = [did && shortDid(did), by && `the token ${by}`].filter(Boolean);
+  const signer = writers.length > 0 ? ` by ${writers.join(", with ")}` : "";
   return `Written ${dateAndTime(ts)}${signer}.${expires ? ` Expires ${dateAndTime(expires)}.` : ""}`;
 }
 
@@ -117,6 +119,8 @@ function Editor({
           Delete
         </button>
       </div>
+      {note.body && <h2>With its body</h2>}
+      {note.body && <NoteText note={note} />}
     </form>
   );
 }

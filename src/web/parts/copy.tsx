@@ -2,6 +2,8 @@ import type { JSX } from "preact";
 import { IconButton } from "./icon.tsx";
 import { showToast } from "./status.tsx";
 
+const REVOKE_URL_AFTER_MS = 60_000;
+
 export async function copy(text: string, what: string): Promise<void> {
   try {
     await navigator.clipboard.writeText(text);
@@ -12,10 +14,26 @@ export async function copy(text: string, what: string): Promise<void> {
   }
 }
 
-export function Copyable({ text, what }: { text: string; what: string }): JSX.Element {
+export function download(text: string, fileName: string): void {
+  const href = URL.createObjectURL(new Blob([text], { type: "application/octet-stream" }));
+  Object.assign(document.createElement("a"), { href, download: fileName }).click();
+  setTimeout(() => URL.revokeObjectURL(href), REVOKE_URL_AFTER_MS);
+}
+
+/** `secret` is a part of the text that is covered on screen. */
+export function Copyable({
+  text,
+  what,
+  secret,
+}: {
+  text: string;
+  what: string;
+  secret?: string;
+}): JSX.Element {
+  const parts = secret ? text.split(secret) : [text];
   return (
     <div class="copyable">
-      <pre>{text}</pre>
+      <pre>{parts.map((part, index) => [index > 0 && <span class="secret">{secret}</span>, part])}</pre>
       <IconButton icon="copy" label={`Copy ${what}`} onClick={() => copy(text, what)} />
     </div>
   );

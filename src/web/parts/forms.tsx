@@ -33,7 +33,9 @@ export function Field({ label, bare, onValue, class: className, ...input }: Fiel
   );
 }
 
-export function SearchField(props: Pick<FieldProps, "label" | "value" | "onValue">): JSX.Element {
+export function SearchField(
+  props: Pick<FieldProps, "label" | "value" | "onValue" | "placeholder">,
+): JSX.Element {
   return <Field bare type="search" placeholder={props.label} maxLength={MAX_SEARCH_CHARS} {...props} />;
 }
 

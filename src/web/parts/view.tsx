@@ -36,10 +36,14 @@ export function ViewHeader({ title, subtitle, about, children }: HeaderProps): J
 }
 
 /** A view that is one scrolling column. */
-export function Sheet({ children, ...header }: HeaderProps): JSX.Element {
+export function Sheet({
+  children,
+  tools,
+  ...header
+}: HeaderProps & { tools?: ComponentChildren }): JSX.Element {
   return (
     <>
-      <ViewHeader {...header} />
+      <ViewHeader {...header}>{tools}</ViewHeader>
       <div class="sheet">
         <div>{children}</div>
       </div>

@@ -9,6 +9,7 @@ import { identity } from "../identity/current.ts";
 import { Field, NAME_RULE, Problem, submitting } from "../parts/forms.tsx";
 import { Icon, IconButton } from "../parts/icon.tsx";
 import { useCell } from "../state/cell.ts";
+import { useMentions } from "../team/mentions.tsx";
 import { type Draft, draftFor, drafts, editDraft } from "./drafts.ts";
 import { obstacleToPosting } from "./obstacle.tsx";
 import { MAX_UNSENT, outbox, send } from "./outbox.ts";
@@ -69,9 +70,10 @@ export function Composer({ room, standing, inputRef, onSend }: Props): JSX.Eleme
     inputRef.current?.focus();
     onSend?.();
   });
+  const mentions = useMentions(inputRef, nick, (text) => editDraft(room, { text }));
   const cancelReply = (): void => editDraft(room, { replyTo: undefined });
   const onKeyDown = (event: KeyboardEvent): void => {
-    if (event.isComposing) return;
+    if (event.isComposing || mentions.takeKey(event)) return;
     if (event.key === "Enter" && !event.shiftKey) submit(event);
     if (event.key === "Escape" && draft.replyTo) cancelReply();
   };
@@ -89,7 +91,9 @@ export function Composer({ room, standing, inputRef, onSend }: Props): JSX.Eleme
             <IconButton icon="close" label="Cancel the reply" onClick={cancelReply} />
           </p>
         )}
+        {mentions.list}
         <textarea
+          {...mentions.attributes}
           ref={inputRef}
           rows={draft.text.split("\n", MAX_ROWS).length}
           dir="auto"

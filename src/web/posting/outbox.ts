@@ -34,7 +34,9 @@ export interface Outgoing extends Draft, Writer {
 /** The messages that the server has not confirmed, oldest first. They outlast a reload. */
 export const outbox = storedCell<Outgoing[]>("outbox", []);
 /** The last message that the server confirmed to this tab. */
-export const lastSent = new Cell<{ room: string; seq: number } | undefined>(undefined);
+export const lastSent = new Cell<{ room: string; seq: number; replyTo: Draft["replyTo"] } | undefined>(
+  undefined,
+);
 
 const roomsSending = new Set<string>();
 
@@ -104,7 +106,7 @@ async function post({ id, room, text: typed, replyTo, nick, did }: Outgoing): Pr
     const { posted } = await (did && key
       ? sendSigned(signingKey(key), (nonce) => messagePayload(room, nonce, text), write)
       : write({ from: nick }));
-    if (posted) lastSent.set({ room, seq: posted.seq });
+    if (posted) lastSent.set({ room, seq: posted.seq, replyTo });
   } catch (error) {
     // An earlier attempt was stored with another summary, as the names that a summary mentions can change.
     if (!(error instanceof RefusedError && error.code === "id-reused")) throw error;

@@ -28,7 +28,7 @@ function describeRoom(room: string): string {
   return traits.filter(Boolean).join(" · ");
 }
 
-function Chip({ label, onRemove }: { label: string; onRemove(): void }): JSX.Element {
+export function Chip({ label, onRemove }: { label: string; onRemove(): void }): JSX.Element {
   return (
     <button type="button" class="chip" aria-label={`Remove the filter: ${label}`} onClick={onRemove}>
       {label}

@@ -132,7 +132,12 @@ export function Sidebar({ route, views, directory, unread }: Props): JSX.Element
 
   return (
     <nav class="sidebar" aria-label="Rooms and tools">
-      <h1 class="brand">Technocore</h1>
+      <div class="brand">
+        <h1>Technocore</h1>
+        <a href="llms.txt" target="_blank" rel="noreferrer">
+          Manual
+        </a>
+      </div>
       <ViewLinks views={views} route={route} side="above" />
       <form onSubmit={submitting(() => name && paging.run(openBestMatch))}>
         <SearchField label="Find or open a room" value={typed} onValue={setTyped} />
