@@ -9,6 +9,7 @@ import type { Cells, Group, Result, Row } from "./harness/row.ts";
 import { markdownTable } from "./harness/table.ts";
 import { interfaces } from "./interfaces/index.ts";
 import { operations } from "./operations/index.ts";
+import { upgrade } from "./operations/upgrade.ts";
 import { page } from "./page/index.ts";
 import { postgres } from "./postgres/index.ts";
 import { checkWritable, writeGroup } from "./report/document.ts";
@@ -28,6 +29,7 @@ const GROUPS: Group[] = [
   postgres,
   bridges,
   sweep,
+  upgrade,
 ];
 
 /** Measures one row. Progress goes to stderr, which leaves stdout to the Markdown. */
@@ -37,6 +39,7 @@ async function measureRow(row: Row, options: Options): Promise<Result> {
     const contenders = await row.setUp({
       profileDir: options.profileRoot && resolve(options.profileRoot, row.id),
       scale: options.scale,
+      released: options.released,
     });
     const rounds = await runRounds(contenders, options);
     if (rounds.length === 0) throw new Error("every round was void");

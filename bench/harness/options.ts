@@ -10,6 +10,7 @@ const FLAGS = {
   write: { type: "boolean", default: false },
   "cpu-prof": { type: "string" },
   checkout: { type: "string", default: PROJECT },
+  released: { type: "string" },
   help: { type: "boolean", short: "h", default: false },
 } as const;
 
@@ -35,6 +36,7 @@ Options:
   --write           put the tables in docs/benchmarks.md and draw docs/throughput.svg
   --cpu-prof <dir>  write the server's CPU profiles to <dir>/<row id>/
   --checkout <dir>  measure another built checkout, with this one's load and floors
+  --released <dir>  a built checkout of 0.1.0, which writes the store for the upgrade group
   -h, --help        show this
 
 ${sections.join("\n\n")}`;
@@ -53,6 +55,7 @@ export interface Options {
   write: boolean;
   profileRoot?: string;
   checkout: string;
+  released?: string;
   help: boolean;
 }
 
@@ -66,6 +69,7 @@ export function readOptions(): Options {
     write: values.write,
     profileRoot: values["cpu-prof"],
     checkout: values.checkout,
+    released: values.released,
     help: values.help,
   };
 }

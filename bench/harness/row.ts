@@ -5,6 +5,8 @@ export interface RowOptions {
   profileDir?: string;
   /** The size of the large store, in percent. */
   scale: number;
+  /** A built checkout of 0.1.0, if one was given. */
+  released?: string;
 }
 
 /** Starts a row's contenders. Their processes and directories are released when the row is done. */

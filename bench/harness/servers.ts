@@ -18,6 +18,7 @@ export interface ServerOptions {
   settings?: ServerSettings;
   profileDir?: string;
   core?: Core;
+  startTimeoutMs?: number;
 }
 
 const START_TIMEOUT_MS = 20_000;
@@ -40,6 +41,7 @@ export async function startNodeServer(
   args: string[],
   env?: NodeJS.ProcessEnv,
   core: Core = "server",
+  startTimeoutMs: number = START_TIMEOUT_MS,
 ): Promise<Server> {
   const command = pinned(core, [process.execPath, ...args]);
   const child = track(spawn("taskset", command, { env, stdio: ["ignore", "pipe", "pipe"] }));
@@ -51,7 +53,7 @@ export async function startNodeServer(
     child.once("close", (code, signal) =>
       reject(new Error(`the server exited at start (${signal ?? code})`)),
     );
-    setTimeout(() => reject(new Error("the server did not start in time")), START_TIMEOUT_MS).unref();
+    setTimeout(() => reject(new Error("the server did not start in time")), startTimeoutMs).unref();
   });
   const [url] = firstLine.match(/http:\/\/127\.0\.0\.1:\d+/) ?? [];
   if (!url) throw new Error(`the server's first line names no loopback URL: ${firstLine}`);
@@ -62,9 +64,20 @@ export async function startNodeServer(
  * Starts the built server with raised rate budgets. Durability and all other limits are the
  * public profile's defaults, whatever `CHAT_` variables the caller's shell holds.
  */
-export function startTechnocore({ root, settings, profileDir, core }: ServerOptions): Promise<Server> {
+export function startTechnocore({
+  root,
+  settings,
+  profileDir,
+  core,
+  startTimeoutMs,
+}: ServerOptions): Promise<Server> {
   const inherited = Object.entries(process.env).filter(([name]) => !name.startsWith("CHAT_"));
   const env = { ...Object.fromEntries(inherited), ...PUBLIC_PROFILE, ...RAISED_BUDGETS, ...settings };
   const profiling = profileDir ? ["--cpu-prof", `--cpu-prof-dir=${profileDir}`] : [];
-  return startNodeServer([...profiling, cliPath(), "serve", "--port", "0", "--root", root], env, core);
+  return startNodeServer(
+    [...profiling, cliPath(), "serve", "--port", "0", "--root", root],
+    env,
+    core,
+    startTimeoutMs,
+  );
 }

@@ -15,3 +15,12 @@ export function cpuMicroseconds(pid: number): number {
     Number.parseInt(readFileSync(`/proc/${pid}/task/${thread}/schedstat`, "utf8"), 10);
   return readdirSync(`/proc/${pid}/task`).reduce((sum, thread) => sum + nanosecondsOf(thread), 0) / 1000;
 }
+
+/** The same for all the children of this process that have ended, to the nearest tick of 10 ms. */
+export function childrenCpuMicroseconds(): number {
+  const afterName = readFileSync("/proc/self/stat", "utf8")
+    .replace(/^.*\) /, "")
+    .split(" ");
+  const [user, system] = afterName.slice(13, 15);
+  return (Number(user) + Number(system)) * 10_000;
+}

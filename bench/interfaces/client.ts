@@ -77,7 +77,7 @@ export const CLIENT_ROWS: CheckedRow[] = [
   {
     id: "client-catch-up",
     work: "client, catching up on 50,000 messages",
-    checks: [atMost("ours", 3000, "ms")],
+    checks: [atMost("ours", 1000, "ms")],
     setUp: setUpCatchUp,
   },
   {

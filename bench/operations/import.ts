@@ -63,7 +63,7 @@ export const IMPORT_ROWS: CheckedRow[] = [
   {
     id: "import",
     work: "import at two sizes, with the start of the process",
-    checks: [atLeast("small", 50_000, "records/s"), atLeast("large", 50_000, "records/s"), peakMemory],
+    checks: [atLeast("small", 100_000, "records/s"), atLeast("large", 100_000, "records/s"), peakMemory],
     async setUp({ scale }) {
       const rooms = 10 + 5 * scale;
       return { small: await importing("small", rooms), large: await importing("large", 10 * rooms) };

@@ -15,6 +15,7 @@ export interface Peer {
   }) => Promise<Contender>;
   write: (work: { names: string[] }) => Promise<Contender>;
   wake: (work: { room: string; waiterCount: number }) => Promise<Contender>;
+  stream: Peer["wake"];
 }
 
 export const PEERS: Peer[] = [ntfy, nchan];

@@ -5,7 +5,7 @@ import { capture } from "../harness/lookup.ts";
 import { makeTempDirectory } from "../harness/resources.ts";
 import { HEALTH_PATH, type Request } from "../load/connection.ts";
 import { sendAll } from "../load/send.ts";
-import { wakingLoad } from "../load/waiters.ts";
+import { streamingLoad, wakingLoad } from "../load/waiters.ts";
 import { advancingLoad, repeatingLoad } from "../load/wrk.ts";
 import { inTurn } from "../traffic/sequences.ts";
 import { distinctTexts } from "../traffic/texts.ts";
@@ -45,6 +45,7 @@ function configuration(address: string): string {
         location ~ ^/pub/(.+)$ { nchan_publisher; nchan_channel_id $1; }
         location ~ ^/oldest/(.+)$ { nchan_subscriber longpoll; nchan_channel_id $1; nchan_subscriber_first_message oldest; }
         location ~ ^/next/(.+)$ { nchan_subscriber longpoll; nchan_channel_id $1; nchan_subscriber_first_message newest; }
+        location ~ ^/events/(.+)$ { nchan_subscriber eventsource; nchan_channel_id $1; nchan_subscriber_first_message newest; }
       }
     }`;
 }
@@ -94,6 +95,18 @@ export const nchan: Peer = {
     return wakingLoad(await start(), waiterCount, async () => {
       const text = texts.next().value;
       return { wait: `/next/${room}`, write: publish(room, text), expected: serialOf(text) };
+    });
+  },
+
+  async stream({ room, waiterCount }) {
+    const texts = distinctTexts();
+    return streamingLoad(await start(), waiterCount, {
+      request: { path: `/events/${room}`, headers: { Accept: "text/event-stream" } },
+      opened: ": hi",
+      nextWrite() {
+        const text = texts.next().value;
+        return { write: publish(room, text), expected: serialOf(text) };
+      },
     });
   },
 };

@@ -47,6 +47,20 @@ function publishing(topics: string[]): Endless<string> {
   return inTurn(topics, (topic) => publish(topic, texts.next().value));
 }
 
+function subscribing(format: "json" | "sse"): Peer["stream"] {
+  return async ({ room, waiterCount }) => {
+    const texts = distinctTexts();
+    return streamingLoad(await start(), waiterCount, {
+      request: `/${room}/${format}`,
+      opened: '"event":"open"',
+      nextWrite() {
+        const text = texts.next().value;
+        return { write: publish(room, text), expected: serialOf(text) };
+      },
+    });
+  };
+}
+
 export const ntfy: Peer = {
   name: "ntfy",
 
@@ -66,15 +80,7 @@ export const ntfy: Peer = {
   write: async ({ names }) => advancingLoad(await start(), publishing(names)),
 
   /** It has no long poll, so its waiters hold streams, and are spared a request for each message. */
-  async wake({ room, waiterCount }) {
-    const texts = distinctTexts();
-    return streamingLoad(await start(), waiterCount, {
-      request: `/${room}/json`,
-      opened: '"event":"open"',
-      nextWrite() {
-        const text = texts.next().value;
-        return { write: publish(room, text), expected: serialOf(text) };
-      },
-    });
-  },
+  wake: subscribing("json"),
+
+  stream: subscribing("sse"),
 };

@@ -2,7 +2,7 @@ import { times } from "../traffic/sequences.ts";
 
 interface ChartRow {
   label: string;
-  target: number;
+  target: number | undefined;
   /** A value for each series. */
   values: (number | undefined)[];
 }
@@ -66,7 +66,7 @@ function legend({ series, rows }: Chart): string[] {
   );
 }
 
-function drawRow({ label, target, values }: ChartRow, top: number, xOf: (value: number) => number) {
+function drawRow({ label, target = 0, values }: ChartRow, top: number, xOf: (value: number) => number) {
   const bars = values.flatMap((value, index) => (value === undefined ? [] : [{ index, value }]));
   const shapes = bars.flatMap(({ index, value }, place) => {
     const y = top + place * BAR.pitch;
@@ -77,7 +77,8 @@ function drawRow({ label, target, values }: ChartRow, top: number, xOf: (value: 
       text("value", end + 6, y + BAR.height / 2, value.toFixed(value < 0.1 ? 3 : 2)),
     ];
   });
-  shapes.push(text("label", PLOT.left - 12, top + BAR.height / 2, label), targetMark(xOf(target), top));
+  shapes.push(text("label", PLOT.left - 12, top + BAR.height / 2, label));
+  if (target > 0) shapes.push(targetMark(xOf(target), top));
   return { shapes, height: bars.length * BAR.pitch + ROW_GAP };
 }
 
@@ -87,7 +88,7 @@ function drawRow({ label, target, values }: ChartRow, top: number, xOf: (value: 
  */
 export function barChart(chart: Chart): string {
   const largest = Math.max(
-    ...chart.rows.flatMap(({ target, values }) => [target, ...values.filter((value) => value !== undefined)]),
+    ...chart.rows.flatMap(({ target, values }) => [target, ...values].filter((value) => value !== undefined)),
   );
   const tickCount = Math.ceil(largest / TICK);
   const xOf = (value: number) => PLOT.left + ((PLOT.right - PLOT.left) * value) / (tickCount * TICK);

@@ -1,13 +1,15 @@
 import { setTimeout as sleep } from "node:timers/promises";
-import { atMost, type CheckedRow, worstOf } from "../harness/checks.ts";
+import type { DirectoryJson } from "../../src/protocol/wire.ts";
+import { atLeast, atMost, type CheckedRow, worstOf } from "../harness/checks.ts";
 import type { Contender } from "../harness/rounds.ts";
 import type { RowOptions } from "../harness/row.ts";
 import { type Server, startTechnocore } from "../harness/servers.ts";
+import { bareFetch } from "../interfaces/room.ts";
 import { type Connection, HEALTH_PATH, withConnections } from "../load/connection.ts";
 import { sendAll } from "../load/send.ts";
 import { repeatFor, time } from "../load/timing.ts";
 import { copyStore, serveStore } from "../stores/copies.ts";
-import { ROOM_CAP } from "../stores/shape.ts";
+import { KEEP_EVERYTHING, ROOM_CAP } from "../stores/shape.ts";
 import { LOBBY } from "../traffic/names.ts";
 import { Writes } from "../traffic/writes.ts";
 import { exportFullRoom, SEARCHES_WITHOUT_MATCH } from "./full-room.ts";
@@ -15,6 +17,7 @@ import { exportFullRoom, SEARCHES_WITHOUT_MATCH } from "./full-room.ts";
 /** One piece of the work that might stall the server. */
 type Step = () => Promise<unknown>;
 
+const NO_STALL = atMost("ours", 50, "ms", worstOf);
 const HALF_TURN = 0.5;
 const PROBE_PAUSE_MS = 1;
 const TRIMMING_WRITERS = 8;
@@ -44,7 +47,7 @@ function stallRow(
   return {
     id: `stall-${id}`,
     work: `longest stall ${during}`,
-    checks: [atMost("ours", 50, "ms", worstOf)],
+    checks: [NO_STALL],
     async setUp(options) {
       const { url } = await start(options);
       return { ours: longestStall(url, stepOn(url)) };
@@ -52,11 +55,37 @@ function stallRow(
   };
 }
 
-/** With the default retention, everything in a generated store is overdue. */
+/**
+ * A shorter retention or a long stop makes every idle time start again. With a second of it, the whole store is
+ * overdue a second after the start.
+ */
 async function serveOverdueStore({ scale, profileDir }: RowOptions): Promise<Server> {
   const { root } = await copyStore(scale);
-  return startTechnocore({ root, settings: ROOM_CAP, profileDir });
+  const retention = Object.fromEntries(Object.keys(KEEP_EVERYTHING).map((name) => [name, "1"]));
+  return startTechnocore({ root, settings: { ...ROOM_CAP, ...retention }, profileDir });
 }
+
+async function countListed(url: string): Promise<number> {
+  const { total, notes } = (await bareFetch(`${url}/rooms?limit=1&format=json`)) as DirectoryJson;
+  return total + notes.total;
+}
+
+const EXPIRY_ROW: CheckedRow = {
+  id: "stall-expiry",
+  work: "longest stall while the whole large store expires",
+  checks: [NO_STALL, atLeast("expired", 1000, "rooms and notes gone", worstOf)],
+  async setUp(options) {
+    const { url } = await serveOverdueStore(options);
+    const atStart = await countListed(url);
+    const probing = longestStall(url, () => sleep(100));
+    return {
+      ours: async (seconds) => ({
+        ...(await probing(seconds)),
+        details: { expired: atStart - (await countListed(url)) },
+      }),
+    };
+  },
+};
 
 /** Long messages go round the ring within a turn. */
 function trimming(url: string): Step {
@@ -80,5 +109,5 @@ export const STALL_ROWS: CheckedRow[] = [
   stallRow("search", "during four searches of full rooms", serveStore, searching),
   stallRow("export", "during exports", serveStore, exporting),
   stallRow("trims", "while a ring trims", serveStore, trimming),
-  stallRow("expiry", "while the whole large store expires", serveOverdueStore, () => () => sleep(100)),
+  EXPIRY_ROW,
 ];

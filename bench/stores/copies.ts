@@ -22,7 +22,10 @@ const shared: Map<number, Store> = new Map();
 
 /** Copies a generated store, and returns the copy's directory. */
 export async function copyOf(recipe: Recipe, options?: { outlastsRow?: boolean }): Promise<string> {
-  const original = await cachedStore(recipe);
+  return copyDirectory(await cachedStore(recipe), options);
+}
+
+export async function copyDirectory(original: string, options?: { outlastsRow?: boolean }): Promise<string> {
   const root = makeTempDirectory(options);
   for (const name of await readdir(original)) {
     await copyFile(join(original, name), join(root, name));

@@ -20,7 +20,19 @@ export interface CustomJob extends JobBase {
   run: Run;
 }
 
-export type Job = RequestJob | CustomJob;
+/** A program of ours that calls the server. */
+export interface Caller {
+  operate: (serial: number) => Promise<unknown>;
+  /** The processor time that it has used so far. */
+  cpuMicroseconds: () => number;
+}
+
+/** A job whose operation is a tool call or a command. The time of that program counts too. */
+export interface CallerJob extends JobBase {
+  open: (url: string) => Promise<Caller>;
+}
+
+export type Job = RequestJob | CustomJob | CallerJob;
 
 export type Size = [count: number, unit: string];
 

@@ -7,10 +7,12 @@ import { cpuMicroseconds } from "../harness/usage.ts";
 import { type Connection, withConnections } from "../load/connection.ts";
 import { sendAll } from "../load/send.ts";
 import { repeatFor, SHORT_TURN } from "../load/timing.ts";
-import type { Case, Job, RequestJob, Run } from "./case.ts";
+import { AGENT_CASES } from "./agents.ts";
+import type { Caller, Case, Job, RequestJob, Run } from "./case.ts";
 import { FAN_OUT_CASES } from "./fan-out.ts";
 import { NOTE_CASES } from "./notes.ts";
 import { READ_CASES } from "./reads.ts";
+import { TEAM_CASES } from "./team.ts";
 import { WRITE_CASES } from "./writes.ts";
 
 interface SweepRow extends Row {
@@ -37,19 +39,35 @@ function requesting(request: RequestJob["request"]): Run {
     });
 }
 
-/** Microseconds of the server's processor time for each operation. A slow load generator cannot add to it. */
-async function serverCost(job: Job, profileDir?: string): Promise<Contender> {
+function calling({ operate }: Caller): Run {
+  let serial = 0;
+  return async (_url, seconds, start) => {
+    start();
+    return (await repeatFor(seconds, () => operate(serial++))).length;
+  };
+}
+
+async function prepare(job: Job, url: string): Promise<{ run: Run; caller?: Caller }> {
+  if ("run" in job) return job;
+  if ("request" in job) return { run: requesting(job.request) };
+  const caller = await job.open(url);
+  return { run: calling(caller), caller };
+}
+
+/** Microseconds of processor time for each operation. A slow load generator cannot add to it. */
+async function cost(job: Job, profileDir?: string): Promise<Contender> {
   const { fill = [], settings } = job;
-  const run = "run" in job ? job.run : requesting(job.request);
   const { url, pid } = await startTechnocore({ root: makeTempDirectory(), settings, profileDir });
   await sendAll(url, fill);
+  const { run, caller } = await prepare(job, url);
+  const spent = () => cpuMicroseconds(pid) + (caller?.cpuMicroseconds() ?? 0);
   await run(url, COMPILING_SECONDS, () => {});
   return async (seconds) => {
     let before = 0;
     const operations = await run(url, seconds * SHORT_TURN, () => {
-      before = cpuMicroseconds(pid);
+      before = spent();
     });
-    return { value: (cpuMicroseconds(pid) - before) / operations };
+    return { value: (spent() - before) / operations };
   };
 }
 
@@ -59,17 +77,19 @@ function rowOf({ id, work, size: [usual, unit], at }: Case): SweepRow {
     work,
     sizes: `${figure(usual)} → ${figure(usual * GROWTH)} ${unit}`,
     setUp: async ({ profileDir }) => ({
-      usual: await serverCost(at(usual)),
-      tenfold: await serverCost(at(usual * GROWTH), profileDir),
+      usual: await cost(at(usual)),
+      tenfold: await cost(at(usual * GROWTH), profileDir),
     }),
   };
 }
 
-/** What each kind of request costs the server, and how that grows with its size. */
+/** What each kind of request, tool and command costs, and how that grows with its size. */
 export const sweep: Group<SweepRow> = {
   name: "sweep",
   isOptional: true,
-  rows: [...READ_CASES, ...WRITE_CASES, ...NOTE_CASES, ...FAN_OUT_CASES].map(rowOf),
+  rows: [...READ_CASES, ...WRITE_CASES, ...NOTE_CASES, ...FAN_OUT_CASES, ...TEAM_CASES, ...AGENT_CASES].map(
+    rowOf,
+  ),
 
   cells({ sizes }, rounds) {
     const growth = medianRatio(rounds, "tenfold", "usual");

@@ -5,6 +5,7 @@ import { atMost, type CheckedRow } from "../harness/checks.ts";
 import { capture } from "../harness/lookup.ts";
 import { makeTempDirectory } from "../harness/resources.ts";
 import { startTechnocore } from "../harness/servers.ts";
+import { cliRunner, startTools, TEAM_TOOLS } from "../interfaces/programs.ts";
 import { diffOf } from "../traffic/diffs.ts";
 import { cycle, take, times } from "../traffic/sequences.ts";
 import { distinctTexts } from "../traffic/texts.ts";
@@ -62,10 +63,20 @@ async function fillRoom({ get }: Team, room: string): Promise<void> {
     await get(`/r/${room}/say/${nicks.next().value}/${encodeURIComponent(text)}`);
 }
 
-async function postDiff({ get }: Team): Promise<void> {
-  const [body] = cutTo(4126, [diffOf(1, 18_000)]);
-  if (countTokens(body ?? "") < 4120) throw new Error("the diff is too short");
+async function postDiff({ get }: Team): Promise<string> {
+  const [body = ""] = cutTo(4126, [diffOf(1, 18_000)]);
+  if (countTokens(body) < 4120) throw new Error("the diff is too short");
   await get("/r/dev/say/ann/the%20fix", { method: "POST", body });
+  return body;
+}
+
+function readingDiff(id: string, way: string, read: (team: Team) => Promise<string>): CheckedRow {
+  return counted(`diff-${id}`, `read a diff of 4,126, by ${way}`, 4200, "tokens", async (team) => {
+    const diff = await postDiff(team);
+    const output = await read(team);
+    if (!output.includes(diff)) throw new Error("the diff did not arrive whole");
+    return countTokens(output);
+  });
 }
 
 /** Counts requests until `isDone` holds for a reply. */
@@ -92,10 +103,11 @@ export const TOKEN_ROWS: CheckedRow[] = [
     await fillRoom(team, "dev");
     return countTokens(await team.get("/r/dev?format=compact"));
   }),
-  counted("diff", "read a diff of 4,126", 4200, "tokens", async (team) => {
-    await postDiff(team);
-    return countTokens(await team.get("/r/dev/1/body"));
-  }),
+  readingDiff("http", "HTTP", ({ get }) => get("/r/dev/1/body")),
+  readingDiff("mcp", "MCP", async ({ url }) =>
+    (await startTools(url, TEAM_TOOLS)).call("read_body", { path: "/r/dev/1/body" }),
+  ),
+  readingDiff("cli", "the CLI", ({ url }) => cliRunner({ TECHNOCORE_URL: url })(["body", "dev/1"])),
   counted("catch-up", "find five mentions in ten busy rooms", 1, "call", async (team) => {
     const rooms = times(10, (index) => `room-${index}`);
     for (const [index, room] of rooms.entries()) {
@@ -109,4 +121,7 @@ export const TOKEN_ROWS: CheckedRow[] = [
     const whenDone = capture(await team.get("/claims/todo/next/bob"), /^when done: (.*)$/m);
     return callsUntil(team, whenDone, (reply) => reply.includes("task two"));
   }),
+  counted("tools", "the list of MCP tools, with `--tools team`", 1600, "tokens", async ({ url }) =>
+    countTokens(JSON.stringify({ tools: await (await startTools(url, TEAM_TOOLS)).list() })),
+  ),
 ];

@@ -1,26 +1,29 @@
 import { figure, yesOrNo } from "../harness/checks.ts";
 import { itemAt } from "../harness/lookup.ts";
 import { hasFigure, medianOf, medianRatio, type Round } from "../harness/rounds.ts";
-import type { Group } from "../harness/row.ts";
+import type { Cells, Group } from "../harness/row.ts";
 import { describePeers, PEERS } from "../peers/index.ts";
 import { barChart } from "../report/chart.ts";
 import { ROWS, type ThroughputRow } from "./rows.ts";
 
-const DEFAULT_PEER_TARGETS: Record<string, number> = { ntfy: 2 };
 const SERVERS = ["ours", ...PEERS.map(({ name }) => name)];
 
 const rateHeading = (name: string) => `${name} per second`;
 const ratioHeading = (name: string) => `ours ÷ ${name}`;
 
-function peerCells({ peerTargets }: ThroughputRow, rounds: Round[]): [heading: string, cell: string][] {
-  return PEERS.filter(({ name }) => hasFigure(rounds, name)).map(({ name }) => {
-    const ratio = medianRatio(rounds, "ours", name);
-    const target = peerTargets?.[name] ?? DEFAULT_PEER_TARGETS[name];
-    return [
-      ratioHeading(name),
-      figure(ratio) + (target ? ` (≥ ${target}: ${yesOrNo(ratio >= target)})` : ""),
-    ];
-  });
+function peerCells(rounds: Round[]): [heading: string, cell: string][] {
+  return PEERS.filter(({ name }) => hasFigure(rounds, name)).map(({ name }) => [
+    ratioHeading(name),
+    figure(medianRatio(rounds, "ours", name)),
+  ]);
+}
+
+function verdict({ target }: ThroughputRow, rounds: Round[]): Cells {
+  if (typeof target === "number")
+    return { target: target.toFixed(2), met: yesOrNo(medianRatio(rounds, "ours", "floor") >= target) };
+  const { aheadOf } = target;
+  const met = hasFigure(rounds, aheadOf) ? yesOrNo(medianRatio(rounds, "ours", aheadOf) > 1) : "unknown";
+  return { target: `ahead of ${aheadOf}`, met };
 }
 
 /** Rates, judged as a share of the floor's. Every contender gets a column. */
@@ -42,12 +45,10 @@ export const throughput: Group<ThroughputRow> = {
       rateHeading(name),
       figure(medianOf(rounds, name)),
     ]);
-    const ratio = medianRatio(rounds, "ours", "floor");
     return {
-      ...Object.fromEntries([...rates, ...peerCells(row, rounds)]),
-      ratio: ratio.toFixed(3),
-      target: row.target.toFixed(2),
-      met: yesOrNo(ratio >= row.target),
+      ...Object.fromEntries([...rates, ...peerCells(rounds)]),
+      ratio: medianRatio(rounds, "ours", "floor").toFixed(3),
+      ...verdict(row, rounds),
     };
   },
 
@@ -57,7 +58,7 @@ export const throughput: Group<ThroughputRow> = {
       series: ["Technocore", ...SERVERS.slice(1)],
       rows: results.map(({ row, rounds }) => ({
         label: row.work,
-        target: row.target,
+        target: typeof row.target === "number" ? row.target : undefined,
         values: SERVERS.map((name) =>
           hasFigure(rounds, name) ? medianRatio(rounds, name, "floor") : undefined,
         ),

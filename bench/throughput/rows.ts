@@ -2,13 +2,11 @@ import { ed25519Floor } from "../floors/ed25519.ts";
 import type { Row } from "../harness/row.ts";
 import { noteNames, roomNames } from "../traffic/names.ts";
 import { requestRate, type Workload } from "./request-rate.ts";
-import { wakeRate } from "./wake-rate.ts";
+import { streamRate, wakeRate } from "./wake-rate.ts";
 
 export interface ThroughputRow extends Row {
-  /** The share of the floor's rate to reach. */
-  target: number;
-  /** The multiple of a peer's rate to reach, by the peer's name. */
-  peerTargets?: Record<string, number>;
+  /** The share of the floor's rate to reach, or the name of a peer to outdo. */
+  target: number | { aheadOf: string };
 }
 
 type InitialData = Pick<Workload, "names" | "fill">;
@@ -61,7 +59,7 @@ export const ROWS: ThroughputRow[] = [
   {
     id: "read-note",
     work: "read a note",
-    target: 0.6,
+    target: 0.75,
     setUp: requestRate({ ...notes(10_000), request: (note) => `/kv/${note}` }),
   },
   {
@@ -79,7 +77,7 @@ export const ROWS: ThroughputRow[] = [
   {
     id: "write-note",
     work: "synced note write, 10,000 keys",
-    target: 0.3,
+    target: 0.35,
     setUp: requestRate({ ...notes(10_000), request: (note, writes) => writes.set(note) }),
   },
   {
@@ -106,13 +104,18 @@ export const ROWS: ThroughputRow[] = [
     id: "wake-waiters",
     work: "one write wakes 5,000 waiters",
     target: 0.9,
-    peerTargets: { nchan: 0.5 },
     setUp: wakeRate(5000),
+  },
+  {
+    id: "wake-streams",
+    work: "one write reaches 5,000 event streams",
+    target: { aheadOf: "ntfy" },
+    setUp: streamRate(5000),
   },
   {
     id: "read-uncached",
     work: "read a room that is in no cache",
-    target: 0.25,
+    target: 0.3,
     setUp: requestRate(readableRooms(MORE_ROOMS_THAN_CACHED)),
   },
 ];
