@@ -7,7 +7,7 @@ import { selectList } from "../columns.ts";
 import type { Queries } from "../engine.ts";
 import type { StoreOptions } from "../types.ts";
 import { blobToUtf8, type Utf8 } from "../utf8.ts";
-import { IN_KEY_RANGE, overRecords, type Values } from "./dialect.ts";
+import { IN_KEY_RANGE, LIMIT_COUNT, overRecords, type Values } from "./dialect.ts";
 
 /** Counting costs by the message, so it stops here. */
 export const MAX_COUNTED_UNREAD = 10_000;
@@ -48,7 +48,7 @@ export class TeamReader {
   /** A line for each record, in the order of the selection: its position, its room and its stored line, with spaces between. */
   async feed({ inbox, after, before, count, newestFirst }: FeedSelection): Promise<Utf8> {
     const { dialect } = this.#queries;
-    const order = `ORDER BY 1 ${newestFirst ? "DESC" : "ASC"} LIMIT :count`;
+    const order = `ORDER BY 1 ${newestFirst ? "DESC" : "ASC"} ${LIMIT_COUNT}`;
     const isSelected = inbox
       ? `record.position IN (${this.#inboxPositions()} ${order})`
       : `record.position > :after AND record.position < :before AND (${dialect.roomId} > 0 OR at > :expiredUntil)`;
@@ -109,7 +109,7 @@ export class TeamReader {
   claims(range: KeyRange, count: number, name?: string): Promise<KeyedClaim[]> {
     return this.#select(
       `SELECT key, ${selectList("claims")} FROM ${this.#schema}.claims
-       WHERE ${name ? "name = :name AND" : ""} ${IN_KEY_RANGE} AND expires_at > :now ORDER BY key LIMIT :count`,
+       WHERE ${name ? "name = :name AND" : ""} ${IN_KEY_RANGE} AND expires_at > :now ORDER BY key ${LIMIT_COUNT}`,
       { ...range, count, name: name ?? "", now: this.#options.clock() },
     );
   }
@@ -124,7 +124,7 @@ export class TeamReader {
     const withState = (state: string): string =>
       `SELECT key, task, given_to AS name FROM ${this.#schema}.notes
        WHERE task = '${state}' AND ${IN_KEY_RANGE} AND (expires_at IS NULL OR expires_at > :now)`;
-    return this.#select(`${withState("done")} UNION ALL ${withState("failed")} ORDER BY 1 LIMIT :count`, {
+    return this.#select(`${withState("done")} UNION ALL ${withState("failed")} ORDER BY 1 ${LIMIT_COUNT}`, {
       ...range,
       count,
       now: this.#options.clock(),
@@ -134,7 +134,7 @@ export class TeamReader {
   /** The names that were active last, latest first. */
   activeNames(count: number): Promise<{ name: string; seenAt: number }[]> {
     return this.#select(
-      `SELECT key AS name, seen_at AS "seenAt" FROM ${this.#schema}.names WHERE seen_at > 0 ORDER BY seen_at DESC LIMIT :count`,
+      `SELECT key AS name, seen_at AS "seenAt" FROM ${this.#schema}.names WHERE seen_at > 0 ORDER BY seen_at DESC ${LIMIT_COUNT}`,
       { count },
     );
   }
@@ -151,7 +151,7 @@ export class TeamReader {
         const rows = await this.#select<{ key: string }>(
           `SELECT key FROM ${this.#schema}.namespaces WHERE ${IN_KEY_RANGE} AND EXISTS (
              SELECT 1 FROM ${this.#schema}.notes WHERE notes.key > namespaces.key || '/' AND notes.key < namespaces.key || '0'
-           ) ORDER BY key LIMIT :count`,
+           ) ORDER BY key ${LIMIT_COUNT}`,
           { ...range, count },
         );
         listed.push(...rows.map(({ key }) => key).filter((ns) => !isPrivate(ns)));

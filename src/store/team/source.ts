@@ -1,5 +1,5 @@
 import type { TeamSource } from "../../rules/draft.ts";
-import { type Dialect, IN_KEY_RANGE, overRecords, type Values } from "./dialect.ts";
+import { type Dialect, IN_KEY_RANGE, LIMIT_COUNT, overRecords, type Values } from "./dialect.ts";
 
 /** The team rules' lookups, on an engine that runs a query with `select`. */
 export function teamSource(dialect: Dialect, select: (sql: string, values: Values) => unknown[]): TeamSource {
@@ -16,7 +16,7 @@ export function teamSource(dialect: Dialect, select: (sql: string, values: Value
 
     claimsOfOthers: (name, range, now, count) =>
       keys(
-        `SELECT key FROM ${schema}.claims WHERE ${IN_KEY_RANGE} AND ${isOthers} ORDER BY key LIMIT :count`,
+        `SELECT key FROM ${schema}.claims WHERE ${IN_KEY_RANGE} AND ${isOthers} ORDER BY key ${LIMIT_COUNT}`,
         {
           name,
           ...range,
@@ -30,14 +30,14 @@ export function teamSource(dialect: Dialect, select: (sql: string, values: Value
       keys(
         `SELECT key FROM ${schema}.notes WHERE task = 'open' AND ${IN_KEY_RANGE}
          AND NOT EXISTS (SELECT 1 FROM ${schema}.claims WHERE claims.key = notes.key || '/' AND ${isOthers})
-         ORDER BY key LIMIT :count`,
+         ORDER BY key ${LIMIT_COUNT}`,
         { name, ...range, now, count },
       ),
 
     feedAfter: (position, count) =>
       select(
         `${overRecords(dialect, (from) => `SELECT position, ${roomId} AS "roomId", at, line FROM ${from} WHERE position > :position`)}
-         ORDER BY position LIMIT :count`,
+         ORDER BY position ${LIMIT_COUNT}`,
         { position, count },
       ) as ReturnType<TeamSource["feedAfter"]>,
   };
