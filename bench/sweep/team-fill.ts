@@ -3,14 +3,20 @@ import { diffOf } from "../traffic/diffs.ts";
 import { times } from "../traffic/sequences.ts";
 import { Writes } from "../traffic/writes.ts";
 
+const PIECE_KILOBYTES = 20;
+let piece: string | undefined;
+
 /** Something that a team's store holds, and the writes that put `count` of it there. */
 export interface Stock {
   size: [usual: number, unit: string];
   fill: (count: number) => Request[];
 }
 
-export const diffOfSize = (kilobytes: number): string =>
-  diffOf(1, kilobytes * 1000).slice(0, kilobytes * 1000);
+/** The same piece over and over, since one character beyond Latin-1 doubles the cost of a whole string. */
+export function diffOfSize(kilobytes: number): string {
+  piece ??= diffOf(1, PIECE_KILOBYTES * 1000).slice(0, PIECE_KILOBYTES * 1000);
+  return piece.repeat(kilobytes / PIECE_KILOBYTES);
+}
 
 export const pathsOf = (owner: string, count: number): string[] =>
   times(count, (index) => `src/${owner}/file-${index}.ts`);
@@ -45,7 +51,7 @@ export const TASKS: Stock = {
 
 /** The first message of `dev`, and the note `plans/next`. */
 export const BODY: Stock = {
-  size: [20, "KB of body"],
+  size: [PIECE_KILOBYTES, "KB of body"],
   fill: (kilobytes) =>
     ["/r/dev/say/ann/fix", "/kv/plans/next/set/fix"].map((path) => ({ path, body: diffOfSize(kilobytes) })),
 };
