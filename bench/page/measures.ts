@@ -39,9 +39,9 @@ export async function loadEverything(page: Page, url: string): Promise<void> {
   await page.locator("[data-seq]").first().waitFor();
   await page.evaluate(async () => {
     // The page spaces out its reads by the clock. Running that fast spares each round a minute's wait.
-    const now = Date.now;
+    const now = performance.now.bind(performance);
     let aheadMs = 0;
-    Date.now = () => now() + aheadMs;
+    performance.now = () => now() + aheadMs;
     while (!document.querySelector('[data-seq="1"]')) {
       aheadMs += 1000;
       (document.querySelector("[role=log]") as Element).scrollTop = 0;
