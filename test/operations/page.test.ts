@@ -13,7 +13,7 @@ test("the page works on a private server with a token, in its field or its path,
   await enter("Access token", typed);
   await see("members only");
   await admin("revoke-token", { name: "typed" });
-  await see("did not accept that token");
+  await see("does not accept the token that this browser has");
 
   await page.goto(`${url}/t/${inPath}/humans#r/lobby`);
   await see("members only");
