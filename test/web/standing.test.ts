@@ -112,5 +112,5 @@ test("a read-only token is shown in rooms and notes, and can be changed there", 
   await button("Use another token").click();
   await enter("Access token", await newToken("writer"));
   await enter("Message", "now I can");
-  await row(1).getByText("~writer").waitFor();
+  await row(1).getByText("writer", { exact: true }).waitFor();
 });

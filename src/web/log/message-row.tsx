@@ -154,7 +154,8 @@ export function MessageRow(props: RowProps): JSX.Element {
           </a>
           {answered && (
             <span>
-              <b>{writerName(answered.from)}</b> <bdi>{shorten(splitReply(answered).body, QUOTED_CHARS)}</bdi>
+              <b>{isTokensOwn(answered) ? answered.from : writerName(answered.from)}</b>{" "}
+              <bdi>{shorten(splitReply(answered).body, QUOTED_CHARS)}</bdi>
             </span>
           )}
         </div>
