@@ -406,6 +406,13 @@ export const REFUSALS = {
     (at: Conflict, base) => conflict(base, at, "changed since you read it"),
     conflictDetails,
   ),
+  "unseen-body": entry(
+    409,
+    "a write with only if= would drop a note's body",
+    ({ ns, key, rev }: AtNote & { rev: number }, base) =>
+      `note ${ns}/${key} has a body, which this write would drop. Read it at ${base}/kv/${ns}/${key}/body, ` +
+      `then resend with a new body, or with if_rev=${rev} to drop it.`,
+  ),
   "signed-note": entry(
     403,
     "an unsigned write to a note that its owner has signed",
@@ -539,6 +546,7 @@ export const REFUSALS = {
 export const TEAM_REFUSALS: readonly RefusalCode[] = [
   "store-full",
   "no-body",
+  "unseen-body",
   "name-limit",
   "too-many-mentions",
   "path-held",

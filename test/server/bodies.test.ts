@@ -130,6 +130,18 @@ it("text views point to a body, but a note's only when asked", async () => {
   expect(footer(await api.get("/kv/dev/fix?meta=1"), "body")).toBe("# body: 2B /kv/dev/fix/body");
 });
 
+it("a write that compares only a note's line cannot drop a body that the line does not spell out", async () => {
+  const { api } = await startTeam();
+  const set = async (query) => verdict(await api.get(`/kv/ns/key/set/next?${query}`));
+  const { rev } = await api.json("/kv/ns/key/set/title", { body: "the\ndetails" });
+  expect(await set("if=title")).toBe("unseen-body");
+  expect((await api.get("/kv/ns/key/body?raw=1")).text).toBe("the\ndetails");
+  expect(await set("if=title&body=new")).toBe("ok");
+  expect(await set(`if=next&if_rev=${rev + 1}`)).toBe("ok");
+  await api.put("ns", "key", "two\nlines");
+  expect(await set("if=two%20lines")).toBe("ok");
+});
+
 it("a search finds words in a body, and an export has bodies when asked", async () => {
   const { api, tell, feed } = await startTeam();
   await tell("ann", "plain name");

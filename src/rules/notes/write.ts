@@ -1,10 +1,11 @@
 import { ROOM_OWNERS, TOPICS } from "../../protocol/names.ts";
 import { nonceExceeds, type Signature } from "../../protocol/signing.ts";
+import { sweepSingleLine } from "../../protocol/text.ts";
 import { checkName, checkNotBanned } from "../checks.ts";
 import type { Draft } from "../draft.ts";
 import { spendNonce } from "../nonces.ts";
 import { Refusal, type RefusalData, refuse } from "../refusals.ts";
-import type { Note } from "../rows.ts";
+import { type Note, noteId } from "../rows.ts";
 import { checkMayDelete, checkMayWrite, isOwnershipNote, noteNonceId } from "./access.ts";
 import { checkNoteSpace, findNote, type NoteContent, noteGoesAt, removeNote, saveNote } from "./lifecycle.ts";
 import { lastOwnershipNonce, settleOwnership } from "./ownership.ts";
@@ -50,6 +51,7 @@ export function setNote(draft: Draft, command: SetNote): NoteSet {
   if (!current) checkCondition(command, undefined, draft.now);
   checkNoteSpace(draft, ns, key, command);
   if (current) checkCondition(command, current, draft.now);
+  if (current) checkBodyWasSeen(draft, command, current);
 
   const note = saveNote(draft, ns, key, command);
   draft.totals.notesWritten++;
@@ -90,4 +92,12 @@ function checkCondition(
   ) {
     throw refuse("note-changed", { ns, key, current, now });
   }
+}
+
+/** A plain read shows only a note's line. So a writer who compares just that would destroy a body without knowing of it. */
+function checkBodyWasSeen(draft: Draft, { ns, key, ifValue, ifRev, body }: SetNote, current: Note): void {
+  if (current.bodySha256 === null || ifValue === undefined || ifRev !== undefined || body) return;
+  const stored: string = JSON.parse(draft.noteBodies.get(noteId(ns, key))?.json ?? '""');
+  const isCovered = ifValue.includes(`sha256:${current.bodySha256}`) || sweepSingleLine(stored) === ifValue;
+  if (!isCovered) throw refuse("unseen-body", { ns, key, rev: current.rev });
 }

@@ -109,11 +109,15 @@ export class Sender {
       resume?.();
     };
     socket.on("drain", caughtUp);
-    response.on("close", caughtUp).flushHeaders();
+    response.on("close", caughtUp);
+    let hasBegun = false;
     try {
       await body((chunk) => {
         // An empty chunk would end the body.
         if (chunk === "" || !socket.writable) return undefined;
+        // The headers wait for the first chunk, so that a reader who has them is already subscribed.
+        if (!hasBegun) response.flushHeaders();
+        hasBegun = true;
         const framed = response.chunkedEncoding ? `${chunk.length.toString(16)}\r\n${chunk}\r\n` : chunk;
         if (socket.write(framed, "latin1")) return undefined;
         this.#unread.hold(response, COPIES.ofChunk * chunk.length);

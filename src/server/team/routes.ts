@@ -31,7 +31,7 @@ function withBodies(route: Route): Route[] {
   if (id === "postToEvents" || (json !== "RoomWritten" && json !== "NoteWritten")) return [route];
   const isMessage = json === "RoomWritten";
   const options: readonly ParameterName[] = isMessage ? TEAM_MESSAGE_OPTIONS : ["body"];
-  const more: RefusalCode[] = isMessage ? ["store-full", "name-limit", "too-many-mentions"] : [];
+  const more: RefusalCode[] = isMessage ? ["store-full", "name-limit", "too-many-mentions"] : ["unseen-body"];
   const write = { ...route, query: [...query, ...options], refusals: [...refusals, ...UPLOAD, ...more] };
   if (method === "POST") return [{ ...write, body: isMessage ? "NewTeamMessage" : "NewTeamNote" }];
   return [

@@ -5,7 +5,7 @@ import type { Rows, Totals } from "../../rules/rows.ts";
 import type { Database } from "../../sqlite/database.ts";
 import { SqliteError } from "../../sqlite/errors.ts";
 import { type DirectoryEntry, type Queries, READABLE_TABLES, type ReadableTable } from "../engine.ts";
-import type { Values } from "../team/dialect.ts";
+import { LIMIT_COUNT, limitTo, type Values } from "../team/dialect.ts";
 import type { AuditEntry, Controls, Sample } from "../types.ts";
 import { blobToUtf8, type Utf8 } from "../utf8.ts";
 import { RowTable, readControls, totalsReader } from "./row-table.ts";
@@ -50,19 +50,19 @@ export class SqliteQueries implements Queries {
         .prepare<number[], DirectoryEntry>(
           `SELECT position, rooms.key, notes.value, id, head, oldest_seq, bytes, rooms.written_at
            FROM rooms LEFT JOIN notes ON notes.key = '${TOPICS}/' || rooms.key AND (expires_at IS NULL OR expires_at > ?)
-           WHERE position < ? ORDER BY position DESC LIMIT ?`,
+           WHERE position < ? ORDER BY position DESC ${limitTo("?")}`,
         )
         .raw(),
       // Expired notes that await deletion are few. Excluding them by rowid lets SQLite answer from the index alone.
       noteIds: db
         .prepare<[object], string>(
           `SELECT substr(key, :skip + 1) FROM notes WHERE key >= :first AND key < :end
-           AND rowid NOT IN (SELECT rowid FROM notes WHERE expires_at <= :now) ORDER BY key LIMIT :count`,
+           AND rowid NOT IN (SELECT rowid FROM notes WHERE expires_at <= :now) ORDER BY key ${LIMIT_COUNT}`,
         )
         .pluck(),
       fullestNamespace: db.prepare<[], number | null>("SELECT max(notes) FROM namespaces").pluck(),
       audit: db.prepare<[number, number], AuditEntry>(
-        "SELECT id, at, json FROM audit WHERE id < ? ORDER BY id DESC LIMIT ?",
+        `SELECT id, at, json FROM audit WHERE id < ? ORDER BY id DESC ${limitTo("?")}`,
       ),
       samples: db.prepare<[], Sample>("SELECT at, json FROM samples ORDER BY at"),
       serverSeed: db

@@ -14,6 +14,7 @@ import type { Database } from "../../sqlite/database.ts";
 import type { Statement } from "../../sqlite/statement.ts";
 import { DURABLE_TABLES, type DurableTable, EXPIRY_INDEXES, RECORD_BYTES } from "../columns.ts";
 import { droppedRecords } from "../engine.ts";
+import { limitTo } from "../team/dialect.ts";
 import { teamSource } from "../team/source.ts";
 import { type Controls, MAX_AUDIT_ENTRIES } from "../types.ts";
 import { RowTable, readControls, totalsReader } from "./row-table.ts";
@@ -87,7 +88,7 @@ export class SqliteSource implements Source {
         Object.entries(EXPIRY_INDEXES).map(([index, { table, time, filter }]) => [
           index,
           keys<[number, number]>(
-            `SELECT key FROM ${table} WHERE ${filter} AND ${time} ${comparison} ? ORDER BY ${time} LIMIT ?`,
+            `SELECT key FROM ${table} WHERE ${filter} AND ${time} ${comparison} ? ORDER BY ${time} ${limitTo("?")}`,
           ),
         ]),
       );
@@ -97,7 +98,7 @@ export class SqliteSource implements Source {
       // A full ring needs one of these rows for each write, and the driver makes arrays faster than objects.
       sizes: db
         .prepare<number[], [seq: number, at: number, bytes: number]>(
-          `SELECT ${RECORD_SEQ}, at, ${RECORD_BYTES} FROM ${table} WHERE ${IN_RANGE} ORDER BY id LIMIT ?`,
+          `SELECT ${RECORD_SEQ}, at, ${RECORD_BYTES} FROM ${table} WHERE ${IN_RANGE} ORDER BY id ${limitTo("?")}`,
         )
         .raw(),
       line: keys<[number, number]>(`SELECT line FROM ${table} WHERE id = ${RECORD_ID}`),
@@ -113,7 +114,7 @@ export class SqliteSource implements Source {
       nonceInRange: keys<[string, string]>("SELECT key FROM nonces WHERE key BETWEEN ? AND ? LIMIT 1"),
       largestRooms: keys<[number]>(
         `SELECT key FROM rooms WHERE size_class > 0
-         AND size_class = (SELECT max(size_class) FROM rooms WHERE size_class > 0) LIMIT ?`,
+         AND size_class = (SELECT max(size_class) FROM rooms WHERE size_class > 0) ${limitTo("?")}`,
       ),
       addInboxEntry: db.prepare(
         "INSERT OR IGNORE INTO inbox_entries VALUES (:name, :position, :writer, :ephemeralAt)",

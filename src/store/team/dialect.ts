@@ -29,4 +29,5 @@ export function overRecords({ schema, recordTables }: Dialect, query: (from: str
 export const IN_KEY_RANGE = "key >= :first AND key < :end";
 
 /** Without the cast, SQLite builds the bound number into its plan, and so compiles the statement at every call. */
-export const LIMIT_COUNT = "LIMIT CAST(:count AS bigint)";
+export const limitTo = (parameter: string): string => `LIMIT CAST(${parameter} AS bigint)`;
+export const LIMIT_COUNT = limitTo(":count");

@@ -38,6 +38,8 @@ export class Notes {
       (this.#fits(ns, current, fields) ? undefined : "note-limit") ??
       this.#condition(ns, key, fields);
     if (refusal) return refusal;
+    if (current?.body && !body && fields.if !== undefined && fields.if_rev === undefined)
+      return "unseen-body";
 
     this.save(ns, key, { value, did, by, body, endsAt: ttl && model.clock() + ttl * 1000 });
     if (ns === "room-owners" && !current) this.emptyAllowList(key);
