@@ -3,16 +3,21 @@ import { postgresPrograms } from "./test/support/postgres.ts";
 
 /** Files that take many seconds each. The quick run leaves them out, but keeps others from every folder. */
 const SLOW_FILES = [
-  "bridges/team-server",
-  "cli/{lease,setup,team}",
-  "cluster/crash-run",
+  "bridges/{activitypub-inbound,activitypub-outbound,bounds,team-server}",
+  "cli/{lease,serve,setup,team,terminal}",
+  "client/{bad-network,did-records,leases}",
+  "cluster/{budgets,crash-run,failures,freshness,migrate,starting,team}",
+  "docs/a2a-card",
+  "examples/programs",
   "hosts/{delivery,exec,names}",
-  "mcp/real-hosts",
-  "operations/redaction",
-  "proof/{crashes,disk-faults,fuzz-requests,interrupted-jobs,overload,soak}",
-  "server/slow-upload",
-  "upgrade/bridges",
-  "web/{accessibility,connection,firefox,identity,log,notes,outbox,phone,place,rooms,standing}",
+  "mcp/{real-hosts,stdio}",
+  "operations/{backup,redaction}",
+  "proof/{crashes,disk-faults,fuzz-requests,interrupted-jobs,limits,overload,soak}",
+  "server/{budgets,import,profiles,restore,ring,slow-upload,streams}",
+  "store/{grace,large-rooms,team}",
+  "upgrade/{bridges,profiles}",
+  "web/{accessibility,connection,firefox,foreign-origin,identity,log,long-search,notes,outbox,phone,place}",
+  "web/{private-server,rooms,signatures,standing}",
   "web/team/*",
 ];
 
@@ -25,7 +30,12 @@ const SLOW_FILES = [
  */
 const PROJECTS = [
   { name: "sqlite", files: ["**/*"], slow: SLOW_FILES, isolate: true },
-  { name: "postgres", files: ["{protocol,server,store}/*"], slow: ["{protocol,server}/*"], isolate: false },
+  {
+    name: "postgres",
+    files: ["{protocol,server,store}/*"],
+    slow: ["{protocol,server}/*", "store/{grace,large-rooms,model,team}"],
+    isolate: false,
+  },
   { name: "three nodes", files: ["protocol/*"], slow: ["protocol/*"], isolate: false },
 ];
 
