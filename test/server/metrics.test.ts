@@ -28,9 +28,11 @@ test("the figures follow the traffic, and no label is a caller's", async () => {
   const { server, api, newToken } = await operate({ statsToken: "for-stats", maxRooms: 50, maxWait: 600 });
   const caller = api.withHeaders(bearer(await newToken("chosen")));
   const read = () => scrape(server, bearer("for-stats"));
+  for (const target of ["/r/chosen", "/chosen", "/r/CHOSEN"]) await caller.get(target);
+  // The token's first use is saved in the background, and must not share a commit with the writes below.
+  await expect.poll(async () => (await read()).batch_writes_sum, { timeout: 20_000 }).toBe(2);
   expectOk(await caller.say("chosen", "chosen"));
   expectOk(await caller.set("chosen", "chosen", "chosen"));
-  for (const target of ["/r/chosen", "/chosen", "/r/CHOSEN"]) await caller.get(target);
   await caller.hold("/r/chosen?since=1&wait=600");
   await expect.poll(async () => (await read()).waiters, { timeout: 20_000 }).toBe(1);
 
@@ -41,8 +43,7 @@ test("the figures follow the traffic, and no label is a caller's", async () => {
     'refusals_total{code="bad-name"}': 1,
     write_seconds_count: 2,
     read_seconds_count: 2,
-    commit_seconds_count: 3,
-    // The token's first use is saved with the first write.
+    commit_seconds_count: 4,
     batch_writes_sum: 4,
     'cap_used{cap="rooms"}': 2,
     'cap_limit{cap="rooms"}': 50,

@@ -195,7 +195,7 @@ const REMEDIES: [clue: RegExp, remedy: string][] = [
   [/^28|SASL|password/, "Check the user and password"],
   [/^3D000/, "Create that database, or name another"],
   [/^42501/, "Make this user the owner of it or of a schema technocore in it, or name another"],
-  [/^25006/, "It is read-only: name the primary"],
+  [/^(25006|55000)/, "It is read-only or in recovery: name the primary"],
   [/^53300/, "Raise its max_connections, or name a pooler"],
   [
     /SELF_SIGNED|UNABLE_TO_(GET_ISSUER|VERIFY)/,
