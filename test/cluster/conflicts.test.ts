@@ -68,6 +68,22 @@ test("a write that was overtaken in its own room is decided again", async () => 
   expect(tries).toBe(2);
 });
 
+test("a node that keeps being overtaken reserves its turn before it reads", async () => {
+  const { url, slow, fast, sent, overtake } = await twoNodes();
+  const room = await fast.roomWith(["first"]);
+  for (const _ of range(1, 2))
+    await overtake(
+      (node) => node.say(room, "slow"),
+      (node) => node.say(room, "fast"),
+    );
+  sent.length = 0;
+  expectOk(await slow.say(room, "reserved"));
+  expect(sent.filter((bytes) => bytes.includes("SELECT false"))).toHaveLength(1);
+  expectRefusal(await slow.set("ns", "key", "refused", { if: "another" }), "409 ");
+  expect(await sql(url, "SELECT reserved_for FROM technocore.state")).toEqual([{ reserved_for: null }]);
+  expect(textsOf(await fast.exported(room))).toEqual(["first", "fast", "slow", "fast", "slow", "reserved"]);
+});
+
 test("the loser of a condition is refused, and leaves no reservation behind", async () => {
   const { url, overtake } = await twoNodes();
   const { reply } = await overtake(

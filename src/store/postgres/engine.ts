@@ -6,9 +6,10 @@ import { backfillSql, END_BACKFILL, LAST_BACKFILLED, totalsAfterBackfill } from 
 import type { StoreOptions } from "../types.ts";
 import { PostgresBudgets } from "./budgets.ts";
 import { CommitFollower } from "./commit-follower.ts";
+import { Contention } from "./contention.ts";
 import { causeOf, Database, type Session, UNLESS_FROZEN } from "./database.ts";
 import { Parameters } from "./parameters.ts";
-import { propose } from "./propose.ts";
+import { propose, reserve } from "./propose.ts";
 import { PostgresQueries } from "./queries.ts";
 import { DIALECT, parseTotals } from "./rows.ts";
 import { savingStatement } from "./save.ts";
@@ -30,6 +31,7 @@ export class PostgresEngine extends PostgresQueries implements Engine {
   readonly #database: Database;
   readonly #options: StoreOptions;
   readonly #follower: CommitFollower;
+  readonly #contention = new Contention();
   #hasFailedToWrite = false;
 
   /** @throws {StartupError} if the database cannot be used. */
@@ -97,6 +99,14 @@ export class PostgresEngine extends PostgresQueries implements Engine {
     let source = new FetchingSource();
     let ticket: number | undefined;
     let decidingMs = 0;
+    const isReserved = job.kind === "batch" && this.#contention.shouldReserve();
+    if (isReserved) {
+      ticket = this.#follower.version + Math.random();
+      ({ decidingMs } = this.#contention);
+      const turn = { source, ticket, decidingMs };
+      this.#attempt(source, job);
+      source.learn(checkFormat(await this.#database.withSession((session) => reserve(session, turn))));
+    }
     for (let conflicts = 0; performance.now() - startedAt < LONGEST_CONTENTION_MS; conflicts++) {
       const decidingFrom = performance.now();
       const decided = await this.#decide(source, job);
@@ -122,11 +132,12 @@ export class PostgresEngine extends PostgresQueries implements Engine {
       progress.isCommitting = false;
       if (!fresh) {
         this.#hasFailedToWrite &&= !change;
+        if (job.kind === "batch" && !isReserved) this.#contention.record(conflicts > 0, decidingMs);
         return report;
       }
       source = source.startOver(checkFormat(fresh));
     }
-    throw new Contention();
+    throw new Overtaken();
   }
 
   /**
@@ -135,16 +146,8 @@ export class PostgresEngine extends PostgresQueries implements Engine {
    */
   async #decide(source: FetchingSource, job: Timed): Promise<Decided | undefined> {
     for (;;) {
-      source.beginRun();
-      const draft = new Draft(source, this.#options.limits, job.now);
-      try {
-        const report = decide(draft, job);
-        if (!source.isMissingSomething) return { draft, report };
-      } catch (error) {
-        // A rule can also throw because a row that was not fetched yet looked absent.
-        if (!source.isMissingSomething && source.isConsistent) throw error;
-        if (!source.isMissingSomething) return undefined;
-      }
+      const decided = this.#attempt(source, job);
+      if (!source.isMissingSomething) return decided;
       const parameters = new Parameters();
       const text = source.fetchSql(parameters);
       const values = parameters.values.length > 0 ? [parameters.values] : [];
@@ -152,6 +155,18 @@ export class PostgresEngine extends PostgresQueries implements Engine {
         session.query<[Fetched]>({ text, values, rowMode: "array" }),
       );
       source.learn(checkFormat(rows[0]?.[0]));
+    }
+  }
+
+  #attempt(source: FetchingSource, job: Timed): Decided | undefined {
+    source.beginRun();
+    const draft = new Draft(source, this.#options.limits, job.now);
+    try {
+      return { draft, report: decide(draft, job) };
+    } catch (error) {
+      // A rule can throw because a row that was not fetched yet looked absent.
+      if (source.isMissingSomething || !source.isConsistent) return undefined;
+      throw error;
     }
   }
 
@@ -180,7 +195,7 @@ async function backfill(session: Session): Promise<void> {
 type Timed = Exclude<Job, { kind: "sample" }>;
 type Decided = { draft: Draft; report: JobReport };
 
-class Contention extends Error {
+class Overtaken extends Error {
   readonly code = "other servers kept changing the same rows";
 }
 

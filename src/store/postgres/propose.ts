@@ -25,7 +25,7 @@ export interface Proposal {
 }
 
 /** Other servers wait this long if this one dies with a reservation, so it is only a few times what a retry needs. */
-function reservationMs({ conflicts, decidingMs }: Proposal): number {
+function reservationMs({ conflicts, decidingMs }: Pick<Proposal, "conflicts" | "decidingMs">): number {
   return Math.ceil(Math.min(LONGEST_RESERVATION_MS, (50 + 3 * decidingMs) * (conflicts + 1)));
 }
 
@@ -72,4 +72,18 @@ export async function propose(
   // With a reply, the commit is durable even if following it fails. The follower then drops the caches before the next read.
   await follower.follow(call).catch((error) => reply ?? Promise.reject(error));
   return reply && "fresh" in reply ? reply.fresh : undefined;
+}
+
+/** Waits for the next commit to be free, reserves it, and then fetches what a source lacks. */
+export async function reserve(
+  session: Session,
+  { source, ticket, decidingMs }: Pick<Proposal, "source" | "ticket" | "decidingMs">,
+): Promise<Fetched> {
+  const reads = new Parameters();
+  const values = [
+    ...[MIGRATIONS.length, null, null, null, ticket, reservationMs({ conflicts: 0, decidingMs })],
+    ...["SELECT false", source.fetchSql(reads), reads.values],
+    ...[null, null, null, null],
+  ];
+  return (await session.query(CALL, values)).rows[0].reply.fresh;
 }
