@@ -35,7 +35,8 @@ async function readAsTeam(team) {
       await team.feed({ ...whose, after: 0, before: 9, count: 1, newestFirst });
   await team.countUnread(inbox);
   await team.recordBody("lobby", 1);
-  for (const name of [undefined, "ann"]) await team.claims(range, 1, name);
+  await team.claims(range, 1);
+  await team.claimsOf("ann", 1);
   await team.settledTasks(range, 1);
   await team.activeNames(1);
   await team.namespaces("", 1);

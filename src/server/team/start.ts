@@ -3,9 +3,9 @@ import type { Json } from "../../protocol/shapes.ts";
 import { compactLines } from "../../protocol/team/compact.ts";
 import { escapeInvisible, shorten } from "../../protocol/text.ts";
 import { UNTRUSTED_BANNER } from "../../protocol/wire.ts";
-import { isPrivatePath, keysStartingWith, namespaceOfClaim } from "../../rules/team/claim-keys.ts";
+import { isPrivatePath, namespaceOfClaim } from "../../rules/team/claim-keys.ts";
 import { MAX_CLAIMS_PER_NAME } from "../../rules/team/claims.ts";
-import type { Inbox } from "../../store/team/reader.ts";
+import type { Inbox, KeyedClaim } from "../../store/team/reader.ts";
 import { toUtf8 } from "../../store/utf8.ts";
 import { Body, JSON_TYPE, type Reply, success, TEXT } from "../http/reply.ts";
 import { wantsJson } from "../parameters/lenient.ts";
@@ -105,11 +105,14 @@ async function gather(call: Call, service: Service, inbox: Inbox): Promise<Start
 
 /** The name's claims, tasks first, less those in private namespaces and on private keys. */
 async function listedClaims({ store }: Service, name: string): Promise<Start["claims"]> {
-  const claims = await store.team.claims(keysStartingWith(""), MAX_CLAIMS_PER_NAME, name);
+  const wanted = LISTS.claims.most + 1;
+  const isListed = ({ key, path }: KeyedClaim): boolean =>
+    !isPrivate(namespaceOfClaim(key)) && !isPrivatePath(path);
+  const first = await store.team.claimsOf(name, wanted);
+  const claims = first.every(isListed) ? first : await store.team.claimsOf(name, MAX_CLAIMS_PER_NAME);
   return claims
-    .filter(({ key, path }) => !isPrivate(namespaceOfClaim(key)) && !isPrivatePath(path))
-    .sort((a, b) => b.isTask - a.isTask)
-    .slice(0, LISTS.claims.most + 1)
+    .filter(isListed)
+    .slice(0, wanted)
     .map((claim) => ({
       ...claimJson(claim),
       path: shorten(claim.path, CHARS.path),

@@ -105,13 +105,17 @@ export class TeamReader {
     return row?.rev === rev ? row.json : undefined;
   }
 
-  /** The live claims in a range of keys, of everyone or of one name. */
-  claims(range: KeyRange, count: number, name?: string): Promise<KeyedClaim[]> {
-    return this.#select(
-      `SELECT key, ${selectList("claims")} FROM ${this.#schema}.claims
-       WHERE ${name ? "name = :name AND" : ""} ${IN_KEY_RANGE} AND expires_at > :now ORDER BY key ${LIMIT_COUNT}`,
-      { ...range, count, name: name ?? "", now: this.#options.clock() },
+  /** The live claims in a range of keys. */
+  claims(range: KeyRange, count: number): Promise<KeyedClaim[]> {
+    return this.#liveClaims(IN_KEY_RANGE, { ...range, count });
+  }
+
+  /** One name's live claims, tasks first. */
+  async claimsOf(name: string, count: number): Promise<KeyedClaim[]> {
+    const kinds = [1, 0].map((isTask) =>
+      this.#liveClaims("name = :name AND is_task = :isTask", { name, isTask, count }),
     );
+    return (await Promise.all(kinds)).flat().slice(0, count);
   }
 
   async claim(key: string): Promise<KeyedClaim | undefined> {
@@ -166,6 +170,14 @@ export class TeamReader {
     const sql = `SELECT key, used_at FROM ${this.#schema}.token_uses`;
     return new Map(
       (await this.#select<{ key: string; used_at: number }>(sql, {})).map((row) => [row.key, row.used_at]),
+    );
+  }
+
+  #liveClaims(condition: string, values: Values): Promise<KeyedClaim[]> {
+    return this.#select(
+      `SELECT key, ${selectList("claims")} FROM ${this.#schema}.claims
+       WHERE ${condition} AND expires_at > :now ORDER BY key ${LIMIT_COUNT}`,
+      { ...values, now: this.#options.clock() },
     );
   }
 
