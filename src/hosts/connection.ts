@@ -1,10 +1,10 @@
 import { userInfo } from "node:os";
 import { type FetchLike, resolveAddress, TechnocoreError } from "../client/internal.ts";
 import { isName, NAME_PATTERN } from "../protocol/names.ts";
+import { stemOf } from "../protocol/team/mentions.ts";
 import { quote } from "../protocol/text.ts";
 import { isHost } from "./formats.ts";
 import { httpFetch } from "./http-fetch.ts";
-import { stemOf } from "./names.ts";
 import { ownServerFetch, ownServerUrl } from "./own-server.ts";
 import { type Project, readConfig } from "./project.ts";
 

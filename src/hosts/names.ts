@@ -1,5 +1,6 @@
 import { ConflictError, RefusedError, TechnocoreError, type Transport } from "../client/internal.ts";
 import { parseObject } from "../protocol/json.ts";
+import { stemOf } from "../protocol/team/mentions.ts";
 import type { NoteJson } from "../protocol/wire.ts";
 import { isRunning, machineId, type ProcessId } from "./processes.ts";
 
@@ -23,9 +24,6 @@ interface Holder extends AgentId {
   machine: string;
   at: number;
 }
-
-/** `carol-2` gives `carol`: the name of the token that reserves it. */
-export const stemOf = (name: string): string => name.replace(/-(?:[2-9]|[1-9]\d+)$/, "");
 
 function* series(base: string): Generator<string> {
   yield base;

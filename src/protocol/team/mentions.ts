@@ -30,9 +30,12 @@ export function writerOf({ from, by }: { from: string; by?: string | undefined }
   return from.startsWith("did:") ? by : from;
 }
 
+/** `carol-2` gives `carol`: the name of the token that reserves it. */
+export const stemOf = (name: string): string => name.replace(/-(?:[2-9]|[1-9]\d+)$/, "");
+
 /** The token that has reserved `name`. A token `ann` reserves `ann`, `ann-2`, `ann-3` and so on. */
 export function tokenReserving(tokens: { get(name: string): unknown }, name: string): string | undefined {
   if (tokens.get(name)) return name;
-  const base = /^(.+)-(?:[2-9]|[1-9]\d+)$/.exec(name)?.[1];
-  return base !== undefined && tokens.get(base) ? base : undefined;
+  const stem = stemOf(name);
+  return stem !== name && tokens.get(stem) ? stem : undefined;
 }
