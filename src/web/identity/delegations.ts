@@ -1,6 +1,7 @@
 import { type CheckedNote, checkNote, mergeRecords } from "../../client/core/dids/records.ts";
 import { type Change, earlyExpiryWarning, reviseNote } from "../../client/core/dids/revise.ts";
 import { ConflictError, WouldReplaceError } from "../../client/core/errors.ts";
+import { sha256Hex } from "../../client/core/team/bodies.ts";
 import { didNoteAddress, isDid } from "../../protocol/did.ts";
 import {
   type Delegation,
@@ -15,7 +16,7 @@ import type { NoteJson } from "../../protocol/wire.ts";
 import { readNote, transport } from "../api/http.ts";
 import { replaceNote } from "../notes/write.ts";
 import { type Pairs, setAt, storedCell, valueAt } from "../state/cell.ts";
-import { type Identity, sha256Hex, signingKey, verify } from "./ed25519.ts";
+import { type Identity, signingKey, verify } from "./ed25519.ts";
 
 const MAX_ATTEMPTS = 3;
 

@@ -56,7 +56,3 @@ export async function verify(did: string, payload: string, sig: string): Promise
   const key = await crypto.subtle.importKey("raw", raw, ALGORITHM, false, ["verify"]);
   return crypto.subtle.verify(ALGORITHM, key, signature, utf8(payload));
 }
-
-export async function sha256Hex(text: string): Promise<string> {
-  return toHex(new Uint8Array(await crypto.subtle.digest("SHA-256", utf8(text))));
-}

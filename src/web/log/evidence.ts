@@ -1,8 +1,8 @@
 import { evidenceFromRecord } from "../../client/core/evidence.ts";
-import { messagePlace, readBody } from "../../client/core/team/bodies.ts";
+import { messagePlace, readBody, sha256Hex } from "../../client/core/team/bodies.ts";
 import { type Receipt, receiptPayload } from "../../protocol/receipt.ts";
 import { requestJson, transport } from "../api/http.ts";
-import { sha256Hex, verify } from "../identity/ed25519.ts";
+import { verify } from "../identity/ed25519.ts";
 import { download } from "../parts/copy.tsx";
 import { PUBLIC_URL } from "../state/address.ts";
 import { cachedBody } from "../team/bodies/load.ts";
